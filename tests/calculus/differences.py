@@ -1,18 +1,36 @@
 """Judges derivatives by central differences of the undifferentiated expression, with steps of 2^-70."""
 
+from itertools import product
+
 from flint import arb, fmpq
 
 from derive.core.operations import DERIVATIVES
 from derive.exact.numbers.balls import working_precision
-from tests.internals import Value, build, opened
+from tests.explain.audit import worked_steps
+from tests.internals import Evaluator, Value, build, opened
 
 STEP = fmpq(1, 2**70)
 BITS = 512
+PLACES = [Value(1, 1, [fmpq(place)]) for place in (1, 2)]
 
 
 def are_close(left, right):
     with working_precision(BITS):
         return len(left) == len(right) and all(abs(a - b) < 1e-20 * (1 + abs(b)) for a, b in zip(left, right))
+
+
+def assert_lines_true(solution, numbers):
+    """Each line of the working in symbols holds of these givens."""
+    givens, _ = opened("1", numbers)
+    values = {name: givens.value(givens.sheet.node(name)) for name in givens.sheet.definitions}
+    evaluator = Evaluator(solution.derived, values)
+    for step in worked_steps(solution.report()):
+        free = [free for free in step.start.free if free.op == "local"] if step.start else []
+        # A differential may be any change, and an index any place.
+        choices = [[values[part.name[1:]]] if part.name[0] == "∂" else PLACES for part in free]
+        for link, choice in product(step.links, product(*choices)):
+            sides = [evaluator.value(side, dict(zip(free, choice))).balls(BITS) for side in (step.start, link.node)]
+            assert are_close(*sides), link
 
 
 def by_differences(evaluator, node):

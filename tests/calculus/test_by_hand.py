@@ -3,12 +3,11 @@
 from itertools import product
 
 import pytest
-from flint import fmpq
 
 import derive
-from tests.calculus.differences import BITS, are_close, assert_right
+from tests.calculus.differences import BITS, are_close, assert_lines_true, assert_right
 from tests.explain.audit import worked_steps
-from tests.internals import Evaluator, Value, opened
+from tests.internals import Evaluator, opened
 from tests.sheets import solve
 
 SYMBOLS = """t, c : real
@@ -33,7 +32,6 @@ v = [0.7, -1.2]
 n = 3
 m = 2
 """
-PLACES = [Value(1, 1, [fmpq(place)]) for place in (1, 2)]
 DEFINITIONS = "h = sigmoid(X*x)\np = softmax(X*x)\nC = S + s*eye(n)\nT = (exp(2*t) - 1)/(exp(2*t) + 1)\n"
 CROSS_ENTROPY = "-sum(y .* log(h) + (1 - y) .* log(1 - h))/m"
 # A derivative, what its page must show, and its `exact` in the JSON.
@@ -128,17 +126,7 @@ def test_a_formula_is_stated_as_a_textbook_would(text, exact):
 
 @pytest.mark.parametrize("text", [*[f"find {case[0]}" for case in CASES], *[case[0] for case in FORMULAS]])
 def test_each_line_in_symbols_is_true_of_numbers(text):
-    solution = solve(SYMBOLS + DEFINITIONS + text)
-    givens, _ = opened("t", NUMBERS)
-    values = {name: givens.value(givens.sheet.node(name)) for name in givens.sheet.definitions}
-    evaluator = Evaluator(solution.derived, values)
-    for step in worked_steps(solution.report()):
-        free = [free for free in step.start.free if free.op == "local"] if step.start else []
-        # A differential may be any change, and an index any place.
-        choices = [[values[part.name[1:]]] if part.name[0] == "∂" else PLACES for part in free]
-        for link, choice in product(step.links, product(*choices)):
-            sides = [evaluator.value(side, dict(zip(free, choice))).balls(BITS) for side in (step.start, link.node)]
-            assert are_close(*sides), link
+    assert_lines_true(solve(SYMBOLS + DEFINITIONS + text), NUMBERS)
 
 
 LABELS = "U : matrix(d, n) | v : vector(d) | o, w : positive integer | assume o <= n and w <= n and w != o | "

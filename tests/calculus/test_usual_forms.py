@@ -1,12 +1,8 @@
 """Small derivatives are taken entry by entry, and results are left as a textbook leaves them."""
 
-from itertools import product
-
 import pytest
 
-from tests.calculus.differences import BITS, are_close
-from tests.explain.audit import worked_steps
-from tests.internals import Evaluator, build, opened
+from tests.calculus.differences import assert_lines_true
 from tests.sheets import printed, solve
 
 # The sheet's symbols, numbers for them, the question, and what its page must show.
@@ -55,13 +51,4 @@ def test_the_page_has_the_usual_form_and_is_true(symbols, numbers, question, sho
     page = printed(f"{symbols}\n{question}")
     assert shown in page
     assert "⋮" not in page and "(I" not in page
-    solution, (givens, _) = solve(f"{symbols}\n{question}"), opened("1", numbers)
-    values = {name: givens.value(givens.sheet.node(name)) for name in givens.sheet.definitions}
-    evaluator = Evaluator(solution.derived, values)
-    places = [givens.value(build.number(place)) for place in (1, 2)]
-    for step in worked_steps(solution.report()):
-        free = [free for free in step.start.free if free.op == "local"] if step.start else []
-        choices = [[values[part.name[1:]]] if part.name[0] == "∂" else places for part in free]
-        for link, choice in product(step.links, product(*choices)):
-            sides = [evaluator.value(side, dict(zip(free, choice))).balls(BITS) for side in (step.start, link.node)]
-            assert are_close(*sides), link
+    assert_lines_true(solve(f"{symbols}\n{question}"), numbers)
