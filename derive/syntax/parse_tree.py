@@ -17,6 +17,7 @@ class Syntax(NamedTuple):
     binary     `text` is + - * / ^ .* ./ .^ .. and or; two arguments
     unary      `text` is - ' not; one argument
     chain      `text` is the relations, parted by spaces ('= <='); one more argument than relations
+    cases      if … then … else …: the condition and the two branches
     call       `text` is the function; the arguments, then any `for` clauses
     for        `text` is the index; the arguments are its source and, if it has one, its filter
     index      the indexed expression, then one or two selectors; `:` is the kind `all`

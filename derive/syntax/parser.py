@@ -65,7 +65,7 @@ class Parser:
         elif token.text == ":" and after_value:
             message = "a range is written with two dots, as in 1..n"
         elif token.text == "if" and after_value:
-            message = "'if' only filters a range; write a case as a product with its condition, as in (x > 0)*x"
+            message = "the condition comes first, as in: if x > 0 then x else 0"
         elif after_value and (token.kind in ("name", "number") or token.text == "("):
             message = f"an operator is missing before {token.text}; write * for a product"
         else:
@@ -123,7 +123,19 @@ class Parser:
             self.take()
             operand = self.expression(NOT if token.text == "not" else SIGNED)
             return operand if token.text == "+" else Syntax("unary", token.place, token.text, (operand,))
-        return self._postfix(self._primary())
+        return self._cases() if self.sees("if") else self._postfix(self._primary())
+
+    def _cases(self) -> Syntax:
+        """`then` and `else` are no keywords: they stand where no name could, so a sheet may have such names."""
+        place, parts = self.take().place, []
+        outside, self.in_list = self.in_list, False
+        for word in ("then", "else"):
+            parts.append(self.expression())
+            if not self.accept(word, "name"):
+                hint = "; a statement goes on to the next line only inside brackets" * (self.next.kind == "end")
+                raise SheetError(f"expected '{word}', as in: if x > 0 then x else 0{hint}", self.next.place)
+        self.in_list = outside
+        return Syntax("cases", place, "", (*parts, self.expression()))
 
     def _attached(self, sign: str) -> bool:
         return self.sees(sign) and not (self.in_list and self.next.gap)

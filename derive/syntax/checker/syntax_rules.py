@@ -73,6 +73,7 @@ RULES: dict[str, Rule] = {
     "unary": operators.unary,
     "chain": operators.chain,
     "condition": truth_conditions.condition,
+    "cases": _misplaced("a definition by cases has no value yet"),
     "index": operators.index,
     "call": calls.call,
     "list": literals.bracketed,
