@@ -333,6 +333,14 @@ def _iterates(args: tuple[Node, ...], _: str, states: int) -> Shape:
     return Shape(_outside(steps, loops[0::3]).plus(SINGLE), entry_count(args[0].shape))
 
 
+def _joint(args: tuple[Node, ...], goal: str, position: int) -> Shape:
+    if goal == "multipliers":
+        return _vector(fold_left(Size.plus, [entry_count(constraint.shape) for constraint in args[1].args]))
+    if goal == "solutions":
+        return Shape(UNKNOWN, fold_left(Size.plus, [entry_count(unknown.shape) for unknown in args[3:]]))
+    return args[3 + position].shape
+
+
 def _vector(length: Size) -> Shape:
     return Shape(length, SINGLE)
 
@@ -364,6 +372,7 @@ _SHAPES: dict[str, _ShapeRule] = {
     "fold": _fold,
     "iterates": _iterates,
     "solutions": lambda args, *_: Shape(UNKNOWN, entry_count(args[0].shape)),
+    "joint": _joint,
     "separator": lambda args, *_: _vector(args[0].shape.cols.plus(SINGLE)),
     "grad": lambda args, *_: args[1].shape,
     "jacobian": lambda args, *_: Shape(entry_count(args[0].shape), entry_count(args[1].shape)),

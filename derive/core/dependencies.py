@@ -100,7 +100,7 @@ class Reads(dict[Node, int]):
             mask |= self.bit(node)
         if meaning is not None:
             mask |= self[meaning]
-        elif node.op in ("name", "apply", "fold") or node.op in SEARCHES:
+        elif node.op in ("name", "apply", "fold", "joint") or node.op in SEARCHES:
             for atom in node.shape.atoms:
                 mask |= self[atom]
         for arg, bound in zip(node.args, node.scopes()):

@@ -29,6 +29,10 @@ def _unknown(node: Node) -> Scopes:
     return [None, *[node.args[:1]] * (len(node.args) - 1)]
 
 
+def _unknowns(node: Node) -> Scopes:
+    return [*[node.args[3:]] * 3, *[None] * (len(node.args) - 3)]
+
+
 def _kernel_arguments(node: Node) -> Scopes:
     return [(), None, None, node.args[1:3]]
 
@@ -166,6 +170,15 @@ _PRIMITIVES = (
     _search("argmax", "(variable, objective)"),
     _search("solve", "(variable, left, right)"),
     _search("solutions", "as solve; a row for each solution, ascending, or one row with free parameters t1, t2, …"),
+    Op(
+        "joint",
+        "(objective, stated, implied, unknown, …): one result of a `core.programme.Programme`",
+        "goal",
+        "position",
+        _unknowns,
+        rebinds=True,
+        cost=_SEARCH,
+    ),
     Op("separator", "(points as rows, labels): weights, bias last, positive just on the greater label", cost=_SEARCH),
     Op("features", "(x, u, v, k(u, v)): the feature vector at x of a polynomial kernel", binds=_kernel_arguments),
     Op("diff", "(e, scalar variable); a variable is a name, a local or an `index` of one"),
@@ -207,8 +220,9 @@ REBINDERS = _all_that(lambda op: op.rebinds)
 ITERATIONS = _all_that(lambda op: op.binds is _states_and_indices)
 # A body, and (variable, value) pairs that are put into it.
 SUBSTITUTIONS = _all_that(lambda op: op.binds is _pairs)
+# The searches over one unknown, with no constraints.
 SEARCHES = _all_that(lambda op: op.binds is _unknown)
 # The searches whose result is one value of the variable.
 POINT_SEARCHES = SEARCHES - {"solutions"}
 # What `derive.solve` answers.
-SOLVED = SEARCHES | {"separator"}
+SOLVED = SEARCHES | {"joint", "separator"}

@@ -106,7 +106,7 @@ class Node:
     __slots__ = (
         *("op", "args", "shape", "depth", "detail", "name", "value", "digits", "function", "relation", "kind"),
         *("domain", "text", "columns", "state_count", "typed_count", "is_built_in", "is_with_extreme"),
-        *("_free", "_order", "__weakref__"),
+        *("goal", "position", "_free", "_order", "__weakref__"),
     )
     op: str
     args: tuple[Node, ...]
@@ -127,6 +127,9 @@ class Node:
     kind: Kind
     # Of a search: the values that its variable may take.
     domain: Domain
+    # Of `joint`: argmin, argmax, solve, solutions or multipliers, and which unknown's value it is, from 0.
+    goal: str
+    position: int
     text: str
     columns: int
     # Of an iteration: how many variables it updates.
@@ -150,7 +153,8 @@ class Node:
             node = object.__new__(cls)
             node.op, node.args, node.shape, node.detail = op, args, shape, (label, amount)
             node.name = node.digits = node.function = node.relation = node.kind = node.domain = node.text = ""
-            node.columns = node.state_count = node.typed_count = 0
+            node.goal = ""
+            node.columns = node.state_count = node.typed_count = node.position = 0
             node.is_built_in = node.is_with_extreme = False
             node.value = _ZERO
             if label:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 
 from derive.core import build
+from derive.core.programme import Programme
 from derive.core.tree import Node
 
 # How tightly each operator of the sheet language binds.
@@ -32,6 +33,8 @@ def function_name(node: Node) -> str:
     """The name of the function that the node is written with; '' for an operator or a leaf."""
     if node.op in ("map", "reduce", "apply", "fold"):
         return node.function or node.kind or node.name
+    if node.op == "joint":
+        return node.goal
     is_function = node.op not in _RULES or node.op in ("ones", "zeros", "at") or None in node.scopes()
     return "diag" if node.op == "diagonal" else node.op if is_function else ""
 
@@ -145,6 +148,16 @@ def _equation(node: Node) -> _Written:
     return f"{node.op}({_operand(left, RANGE)} = {_operand(right, RANGE)}, {variable.name})", _ATOM
 
 
+def _joint(node: Node) -> _Written:
+    """The whole call, which has a result for each unknown. The declarations' constraints are left to them."""
+    programme = Programme.of(node)
+    subject, where = _operand(programme.objective, RANGE), programme.stated
+    if node.goal in ("solve", "solutions"):
+        subject, where = " and ".join(map(unparse, programme.stated)), programme.implied
+    constraints = " where " * bool(where) + " and ".join(map(unparse, where))
+    return f"{node.goal}({subject}, {_joined(programme.unknowns)}{constraints})", _ATOM
+
+
 def _features(node: Node) -> _Written:
     kernel = node.args[3]
     return f"features({kernel.name or unparse(kernel)}, {unparse(node.args[0])})", _ATOM
@@ -180,4 +193,5 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
         _ATOM,
     ),
     "features": _features,
+    "joint": _joint,
 }

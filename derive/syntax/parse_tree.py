@@ -20,6 +20,8 @@ class Syntax(NamedTuple):
     cases      if … then … else …: the condition and the two branches
     call       `text` is the function; the arguments, then any `for` clauses
     for        `text` is the index; the arguments are its source and, if it has one, its filter
+    where      the last argument of a search; its one argument is the constraints
+    result     one name's share of `a, b = call(…)`: `text` is its position from 0 and the count of names ('1 2')
     index      the indexed expression, then one or two selectors; `:` is the kind `all`
     list       [a, b]: entries, or lists as rows; or one body and its `for` clauses
     rows       [a, b; c, d]: each argument is a `list`

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from itertools import pairwise
 from typing import TypeVar
 
@@ -191,6 +192,10 @@ class Parser:
                 parts.append(Syntax("all", self.take().place))
             else:
                 parts.append(self.expression())
+            if closer == ")" and self.accept("where", "name"):
+                place, constraints = self.next.place, self.separated(self.expression)
+                parts.append(Syntax("where", place, "", (reduce(_conjunction, constraints),)))
+                break
             if self.sees("for"):
                 parts += self.clauses()
                 break
@@ -233,6 +238,10 @@ class Parser:
                 separators[" "] = self.next
         self.in_list = outside
         return _literal(opener, [row for row in rows if row], separators)
+
+
+def _conjunction(left: Syntax, right: Syntax) -> Syntax:
+    return Syntax("binary", right.place, "and", (left, right))
 
 
 def _literal(opener: Token, rows: list[list[Syntax]], separators: dict[str, Token]) -> Syntax:

@@ -79,7 +79,8 @@ class _StatementParser(Parser):
             self.take()
             found = [_KEYWORDS[first.text](self, first)]
         elif follows in (":", ","):
-            found = [*self._declarations()]
+            names = self._names("a name")
+            found = [*(self._definitions(names) if self.accept("=") else self._declarations(names))]
         elif follows in ("=", "("):
             found = [self._definition()]
         else:
@@ -125,10 +126,15 @@ class _StatementParser(Parser):
     def _names(self, described: str) -> list[Token]:
         return self.separated(lambda: self.expect_kind("name", described))
 
-    def _declarations(self) -> list[Declare]:
-        names = self._names("a name")
-        if self.sees("="):
+    def _definitions(self, names: list[Token]) -> list[Define]:
+        """`a, b = call(…)`."""
+        call, typed = self.expression(), self._source_text(0)
+        if self.sees(","):
             raise SheetError("define each name on a line of its own", self.next.place)
+        bodies = [Syntax("result", call.place, f"{k} {len(names)}", (call,)) for k in range(len(names))]
+        return [Define(name.text, name.place, None, body, "", typed) for name, body in zip(names, bodies)]
+
+    def _declarations(self, names: list[Token]) -> list[Declare]:
         self.expect(":")
         start = self.position
         kinds, parameters = self.separated(self._kind), None

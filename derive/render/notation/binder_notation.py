@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.programme import Programme
 from derive.core.tree import AT_POINT, DIFFERENTIAL, Node
 from derive.render.layout.boxes import Binomial, Box, Fence, Fraction, Glyph, Row, Scripts
 from derive.render.layout.rows import THIN, TRANSPOSE, edge, is_kind, listed, words
@@ -94,6 +95,24 @@ def _variable_with_domain(notation: Notation, node: Node) -> Box:
 def extremum(notation: Notation, node: Node) -> Form:
     symbol = Scripts(Glyph(f"arg\u2009{node.op[3:]}", "function"), _variable_with_domain(notation, node), limits=True)
     return operator(symbol, notation.form(node.args[1]))
+
+
+def joint(notation: Notation, node: Node) -> Form:
+    programme = Programme.of(node)
+    unknowns = listed([notation.script(unknown) for unknown in programme.unknowns])
+    conditions = listed([notation.condition(part).box for part in (*programme.stated, *programme.implied)])
+    if programme.goal in ("solve", "solutions"):
+        whole = Row(listed(notation.boxes(programme.unknowns)), *words(" such that ").items, conditions)
+    else:
+        symbol = Scripts(Glyph(f"arg\u2009{programme.goal[3:]}", "function"), unknowns, limits=True)
+        whole = Row(operator(symbol, notation.form(programme.objective)).box)
+        if programme.stated or programme.implied:
+            whole = Row(*whole.items, *words(" subject to ").items, conditions)
+    if node.goal == "multipliers":
+        whole = Row(*words("the multipliers of ").items, whole)
+    elif programme.unknowns[1:] and node.goal != "solutions":
+        whole = Row(notation.form(programme.unknowns[node.position]).box, *words(" in ").items, whole)
+    return Form(whole, LOOSE)
 
 
 def _stated(notation: Notation, node: Node) -> Box:

@@ -326,6 +326,7 @@ RULES: dict[str, Rule] = {
     "at": binder_notation.substitution,
     **dict.fromkeys(("iterate", "iterates"), recurrence_notation.iteration),
     **dict.fromkeys(("argmin", "argmax"), binder_notation.extremum),
+    "joint": binder_notation.joint,
     **dict.fromkeys(("solve", "solutions"), binder_notation.equation),
     "features": binder_notation.features,
     **dict.fromkeys(("diff", "jacobian"), binder_notation.partial),

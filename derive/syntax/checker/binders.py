@@ -1,4 +1,4 @@
-"""Checks what varies a name: derivatives, `at`, `argmin` and `solve`."""
+"""Checks what varies a name: derivatives and `at`."""
 
 from __future__ import annotations
 
@@ -7,24 +7,20 @@ from dataclasses import replace
 
 from derive.core import build
 from derive.core.errors import Place, SheetError
-from derive.core.idioms import extreme_position
-from derive.core.operations import DERIVATIVES, SEARCHES
-from derive.core.substitute import fresh_local
+from derive.core.operations import DERIVATIVES, ITERATIONS
 from derive.core.tree import Node, Size
 from derive.core.unparse import brief
 from derive.syntax.assembly import mentioned
 from derive.syntax.checker.checking import Context
 from derive.syntax.checker.comprehensions import assignment, hiding, variable
 from derive.syntax.checker.masks import is_mask, refuse_changed_masks
-from derive.syntax.checker.operators import spread
-from derive.syntax.checker.resizing import new_sizes, size_name
+from derive.syntax.checker.resizing import new_sizes, size_name, varied
 from derive.syntax.parse_tree import Syntax
-from derive.syntax.statements import SCALAR_TYPES
 
 HIGHEST_DERIVATIVE = 50
 
 
-def _derivative_variable(context: Context, syntax: Syntax) -> Node:
+def variable_or_entry(context: Context, syntax: Syntax) -> Node:
     node = context.check(syntax)
     if not (node.is_variable or (node.op == "index" and node.args[0].is_variable)):
         raise SheetError(f"a derivative is taken by a name or an entry of one, but this is {brief(node)}", syntax.place)
@@ -32,7 +28,7 @@ def _derivative_variable(context: Context, syntax: Syntax) -> Node:
 
 
 def diff(context: Context, syntax: Syntax) -> Node:
-    result, by = context.check(syntax.args[0]), _derivative_variable(context, syntax.args[1])
+    result, by = context.check(syntax.args[0]), variable_or_entry(context, syntax.args[1])
     if not by.is_scalar:
         other = "grad" if result.is_scalar else "jacobian"
         context.sizes.scalar(by, "the variable of diff", syntax.args[1].place, f"; did you mean {other}?")
@@ -47,7 +43,7 @@ def diff(context: Context, syntax: Syntax) -> Node:
 
 def gradient(context: Context, syntax: Syntax) -> Node:
     """`grad`, `jacobian` and `hessian`."""
-    op, by = syntax.text, _derivative_variable(context, syntax.args[1])
+    op, by = syntax.text, variable_or_entry(context, syntax.args[1])
     if op == "jacobian":
         target = context.check(syntax.args[0])
         if not context.sizes.is_vector(target):
@@ -69,8 +65,8 @@ def gradient(context: Context, syntax: Syntax) -> Node:
 def refuse_hidden_variables(context: Context, roots: Iterable[Node]) -> None:
     """Refuses [diff(f, t) for t in 1..3]: f can't see the index, so the derivative would silently be zero."""
     for node in Node("roots", tuple(roots)).walk():
-        if node.op in DERIVATIVES or node.op in SEARCHES:
-            by, *bodies = node.args[::-1] if node.op in DERIVATIVES else node.args
+        variables, bodies = varied(node) if node.op not in ITERATIONS else ((), ())
+        for by in variables:
             by = by.args[0] if by.op == "index" else by
             if hiding(context.binding(by), [by], bodies):
                 hint = f"write at({brief(node)}, {by.name} = {by.name})" if node.op in DERIVATIVES else "rename it"
@@ -85,7 +81,7 @@ def at(context: Context, syntax: Syntax, unhidden: Sequence[str] = ()) -> Node:
     parameters: list[Node] = []
     for typed in syntax.args[1:]:
         target, value = assignment(typed, "at(f, w = [1, 2])")
-        if _is_new(context, target, syntax.args[0]):
+        if is_new(context, target, syntax.args[0]):
             argument = context.check(value)
             name = build.local(target.text, argument.shape)
             parameters.append(name)
@@ -129,15 +125,6 @@ def _reshaped(context: Context, name: Node, value: Node, place: Place) -> Node:
     return Node(name.op, label=name.name, shape=value.shape)
 
 
-def _domain(context: Context, name: Node, place: Place) -> str:
-    symbol = context.table.symbols.get(name.name) if name.op == "name" else None
-    properties = symbol.properties if symbol else frozenset()
-    if others := sorted(properties.difference(SCALAR_TYPES)):
-        raise SheetError(f"a search can't keep {name.name} {others[0]}; declare it without that property", place)
-    signs = [word for word in ("positive", "nonnegative") if word in properties]
-    return " ".join(signs[:1] + ["integer"] * ("integer" in properties))
-
-
 def entry_replaced(whole: Node, entry: Node, value: Node) -> Node:
     """The matrix with the value at the position that the `index` node picks."""
     rows, columns = [build.span(build.ONE, count) for count in (build.rows(whole), build.cols(whole))]
@@ -147,56 +134,8 @@ def entry_replaced(whole: Node, entry: Node, value: Node) -> Node:
     return build.add(build.mul(whole, build.sub(build.ONE, mask)), build.mul(value, mask))
 
 
-def _with_unknown(context: Context, syntax: Syntax) -> Context:
-    """The context, with a new real variable if the sheet has no name for the unknown, as in solve(x^2 = 2, x)."""
-    expression, unknown = syntax.args
-    return context.binding(build.local(unknown.text)) if _is_new(context, unknown, expression) else context
-
-
-def _is_new(context: Context, name: Syntax, expression: Syntax) -> bool:
+def is_new(context: Context, name: Syntax, expression: Syntax) -> bool:
     """Whether the name is none of the sheet's, but one that the expression uses."""
     if name.kind != "name":
         return name.kind == "fresh"
     return (context.in_library or name.text not in context.names()) and name.text in mentioned(expression)
-
-
-def _search(context: Context, syntax: Syntax, *parts: Node) -> Node:
-    """`argmin` or `solve` over a name, or over one entry of it with the others held."""
-    typed = syntax.args[1]
-    if typed.kind != "index":
-        name = variable(context, typed)
-        return build.make(syntax.text, name, *parts, domain=_domain(context, name, typed.place))
-    entry = context.sizes.scalar(_derivative_variable(context, typed), "the entry to be found", typed.place)
-    entry = entry if entry.op == "index" else entry.args[0]
-    name = entry.args[0]
-    unknown = fresh_local(f"{name.name}_entry", entry, *parts)
-    held = [build.at(part, {name: entry_replaced(name, entry, unknown)}) for part in parts]
-    return build.make(syntax.text, unknown, *held, domain=_domain(context, name, typed.place))
-
-
-def extremum(context: Context, syntax: Syntax) -> Node:
-    """`argmin` and `argmax`."""
-    if len(syntax.args) == 2:
-        context = _with_unknown(context, syntax)
-        return _search(context, syntax, context.scalar(syntax.args[0], f"the objective of {syntax.text}"))
-    # With no variable it is the position of the first least or greatest entry.
-    vector = context.check(syntax.args[0])
-    if vector.is_scalar or not (vector.shape.is_column or vector.shape.is_row):
-        raise SheetError(f"{syntax.text} takes an objective and its variable, or one vector", syntax.place)
-    return extreme_position(
-        syntax.text.removeprefix("arg"), vector if vector.shape.is_column else build.flipped(vector)
-    )
-
-
-def equation(context: Context, syntax: Syntax) -> Node:
-    """`solve` and `solutions`."""
-    context = _with_unknown(context, syntax)
-    typed = context.read(syntax.args[0])
-    denied = typed.args[0] if (typed.kind, typed.text) == ("unary", "not") else None
-    if denied and (denied.kind, denied.text, len(denied.args)) == ("call", "invertible", 1):
-        matrix = context.sizes.square(context.check(denied.args[0]), "invertible", denied.place)
-        return _search(context, syntax, build.make("det", matrix), build.ZERO)
-    if typed.kind != "chain" or typed.text != "=":
-        raise SheetError(f"{syntax.text} needs one equation, as in {syntax.text}(A*x = b, x)", typed.place)
-    left, right = map(context.check, typed.args)
-    return _search(context, syntax, *spread(context.sizes, left, right, "=", typed.place))

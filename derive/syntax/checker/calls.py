@@ -13,7 +13,7 @@ from derive.core.functions import FUNCTIONS
 from derive.core.names import did_you_mean
 from derive.core.sheet import Function
 from derive.core.tree import UNKNOWN, Node, Shape, Size
-from derive.syntax.checker import binders, comprehensions
+from derive.syntax.checker import binders, comprehensions, search_calls
 from derive.syntax.checker.checking import Context, Rule
 from derive.syntax.checker.literals import joined
 from derive.syntax.checker.masks import is_mask
@@ -254,8 +254,7 @@ _BUILT_IN: dict[str, BuiltIn] = {
     **dict.fromkeys(("ones", "zeros"), BuiltIn(_constant_array, 1, 2)),
     **dict.fromkeys(("hcat", "vcat"), BuiltIn(_blocks, 1, _ANY)),
     **dict.fromkeys(("grad", "jacobian", "hessian"), BuiltIn(binders.gradient, 2, 2)),
-    **dict.fromkeys(("argmin", "argmax"), BuiltIn(binders.extremum, 1, 2)),
-    **dict.fromkeys(("solve", "solutions"), BuiltIn(binders.equation, 2, 2)),
+    **dict.fromkeys(("argmin", "argmax", "solve", "solutions", "multipliers"), BuiltIn(search_calls.single, 1, _ANY)),
     **dict.fromkeys(("iterate", "iterates"), BuiltIn(comprehensions.iteration, 1, _ANY)),
     "norm": BuiltIn(_norm, 1, 2),
     "diag": BuiltIn(_diag),

@@ -102,16 +102,21 @@ def _require_fit(context: Context, variable: Node, actual: Shape, resized: Mappi
     return all(old.unknown or sizes.same(old, new) for old, new in zip(actual, wanted))
 
 
+def varied(node: Node) -> tuple[Sequence[Node], Sequence[Node]]:
+    """The variables of an iteration, a search or a derivative, and the expressions in which they vary."""
+    if node.op in DERIVATIVES:
+        return node.args[1:], node.args[:1]
+    if node.op in ITERATIONS:
+        variables, _, updates = zip(*node.states)
+        return variables, updates
+    if node.op == "joint":
+        return node.args[3:], node.args[:3]
+    return (node.args[:1], node.args[1:]) if node.op in SEARCHES else ((), ())
+
+
 def refuse_varied_size(context: Context, node: Node, measured: Sequence[Node], place: Place) -> None:
     """Refuses an iteration, a search or a derivative that varies the size of something that it reads."""
-    if node.op in DERIVATIVES:
-        variables, bodies = node.args[1:], node.args[:1]
-    elif node.op in ITERATIONS:
-        variables, _, bodies = zip(*node.states)
-    elif node.op in SEARCHES:
-        variables, bodies = node.args[:1], node.args[1:]
-    else:
-        return
+    variables, bodies = varied(node)
     for size in (variable for variable in variables if variable.op == "name" and variable.is_scalar):
         for other in _affected(context, [*bodies, *measured], {}, {size: build.add(size, build.ONE)}):
             if other in variables or not context.table.formula(other):

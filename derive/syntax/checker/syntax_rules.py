@@ -6,7 +6,7 @@ from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.names import did_you_mean
 from derive.core.tree import Node
-from derive.syntax.checker import calls, literals, operators, truth_conditions
+from derive.syntax.checker import calls, literals, operators, several, truth_conditions
 from derive.syntax.checker.checking import Context, Rule
 from derive.syntax.parse_tree import Syntax
 
@@ -76,10 +76,12 @@ RULES: dict[str, Rule] = {
     "cases": _misplaced("a definition by cases has no value yet"),
     "index": operators.index,
     "call": calls.call,
+    "result": several.result,
     "list": literals.bracketed,
     "rows": literals.rows,
     "spaced": literals.spaced,
     "string": _misplaced("text in quotation marks is a caption after a definition, or the name of a file"),
     "all": _misplaced("':' stands for a whole row or column inside an index, as in A[i, :]"),
+    "where": _misplaced("'where' follows the unknowns of argmin, argmax, solve, solutions or multipliers"),
     "for": _misplaced("'for' stands inside [ ], or in a function such as sum or iterate"),
 }
