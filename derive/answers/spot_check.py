@@ -8,7 +8,8 @@ from itertools import product
 
 from derive.calculus.derived import Derived
 from derive.core.errors import Unsettled
-from derive.core.operations import SEARCHES
+from derive.core.operations import ALL_SEARCHES
+from derive.core.programme import Programme
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
@@ -28,9 +29,14 @@ _STYLES = ("proper", "positive", "plain")
 def spot_check(derived: Derived, asked: Node, formula: Node, conditions: Sequence[Node]) -> None:
     """Raises Unsettled if the formula is not the value asked for, at a point that meets the conditions."""
     held = derived.depends_on(asked)
-    searches = [part for part in derived.parts(derived.lower(asked)) if part.op in SEARCHES]
+    searches = [part for part in derived.parts(derived.lower(asked)) if part.op in ALL_SEARCHES]
     # A condition on an unknown says where it was sought, so the search's own result must meet it.
-    results = {search.args[0]: search for search in searches if search.args[0].name not in held}
+    results = {
+        unknown: Programme.of(search).result(position) if search.op == "joint" else search
+        for search in searches
+        for position, unknown in enumerate(Programme.of(search).unknowns)
+        if unknown.name not in held
+    }
     tests = (*[known.node for known in derived.sheet.assumptions], *[substitute(test, results) for test in conditions])
     refuter = Refuter(testable(derived), Relation(parts=(asked, formula), assumptions=tests, relation="="))
     trials = refuter.trials

@@ -240,4 +240,5 @@ RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     **loop_rules.RULES,
     "call": lambda d, node, out: _softmax(d, node.args[2], out),
     **dict.fromkeys(("rank", "nullspace", "span", "batches", "apply", "solutions", "separator"), _no_derivative),
+    "joint": _no_derivative,
 }

@@ -9,16 +9,16 @@ from derive.algebra.simplify.as_written import summands
 from derive.algebra.simplify.cancel import Canceller
 from derive.algebra.simplify.rational_functions import is_sum
 from derive.algebra.simplify.terms import Term, filled, in_polynomial_order
-from derive.calculus.assumed import refuse_assumed_unknown
 from derive.calculus.chain import ROOT, Chain, as_change, entry_count
 from derive.calculus.lexical import Opener, base_variable, changing_names, expressions
 from derive.calculus.parts import flattened
 from derive.calculus.pullback import LISTED_ENTRIES, Pullback
 from derive.core import build
+from derive.core.assumed import refuse_unkept_assumptions
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies
 from derive.core.errors import SheetError, TooLarge
-from derive.core.operations import DERIVATIVES, ITERATIONS, SEARCHES
+from derive.core.operations import ALL_SEARCHES, DERIVATIVES, ITERATIONS
 from derive.core.sheet import Sheet
 from derive.core.substitute import substitute
 from derive.core.tree import Node
@@ -110,8 +110,8 @@ class Lowering:
             return self.canceller.collected(self.derivative(expression, variable))
         if (opened := self.with_formulas_passed(node)) is not node:
             return self.lower(opened)
-        if node.op in SEARCHES and self.sheet.assumptions:
-            refuse_assumed_unknown(self.sheet, node)
+        if node.op in ALL_SEARCHES and self.sheet.assumptions:
+            refuse_unkept_assumptions(self.sheet, node)
         lowered = build.rebuild(node, [self.lower(arg) for arg in node.args])
         if node.op in ("solve", "solutions") and lowered is not node:
             self.equations[lowered] = node

@@ -10,7 +10,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from functools import reduce
 
 from derive.core.caching import cached_method
-from derive.core.operations import REBINDERS, SEARCHES
+from derive.core.operations import ALL_SEARCHES, REBINDERS
 from derive.core.tree import Node, reachable
 
 # What a name stands for; None for a symbol.
@@ -100,7 +100,7 @@ class Reads(dict[Node, int]):
             mask |= self.bit(node)
         if meaning is not None:
             mask |= self[meaning]
-        elif node.op in ("name", "apply", "fold", "joint") or node.op in SEARCHES:
+        elif node.op in ("name", "apply", "fold") or node.op in ALL_SEARCHES:
             for atom in node.shape.atoms:
                 mask |= self[atom]
         for arg, bound in zip(node.args, node.scopes()):

@@ -224,5 +224,7 @@ SUBSTITUTIONS = _all_that(lambda op: op.binds is _pairs)
 SEARCHES = _all_that(lambda op: op.binds is _unknown)
 # The searches whose result is one value of the variable.
 POINT_SEARCHES = SEARCHES - {"solutions"}
+# Those too with several unknowns or with constraints. `Programme.of` reads each.
+ALL_SEARCHES = SEARCHES | {"joint"}
 # What `derive.solve` answers.
-SOLVED = SEARCHES | {"joint", "separator"}
+SOLVED = ALL_SEARCHES | {"separator"}

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from derive.core import build
 from derive.core.tree import Node
+
+# The constraint that each word of a declaration makes.
+SCALAR_DOMAINS: dict[str, Callable[[Node], Node]] = {
+    "positive": lambda unknown: build.compare(">", unknown, build.ZERO),
+    "nonnegative": lambda unknown: build.compare(">=", unknown, build.ZERO),
+    "integer": lambda unknown: build.compare("=", build.entrywise("floor", unknown), unknown),
+}
 
 
 class Programme(NamedTuple):
@@ -19,11 +26,18 @@ class Programme(NamedTuple):
     objective: Node
     # The equations to solve, or the constraints after `where`, each of whose entries has a multiplier.
     stated: tuple[Node, ...]
-    # What else the unknowns must keep to, such as their declarations.
+    # What else the unknowns must keep to: their declarations, and the assumptions, which may be any conditions.
     implied: tuple[Node, ...]
 
     @classmethod
     def of(cls, node: Node) -> Programme:
+        """The programme of a `joint` node, or of a plain search."""
+        if node.op != "joint":
+            unknown, *sides = node.args
+            declared = tuple(SCALAR_DOMAINS[word](unknown) for word in node.domain.split())
+            if sides[1:]:
+                return cls(node.op, (unknown,), build.ZERO, (build.compare("=", *sides),), declared)
+            return cls(node.op, (unknown,), sides[0], (), declared)
         objective, stated, implied, *unknowns = node.args
         goal = "argmin" if node.goal == "multipliers" else node.goal
         return cls(goal, tuple(unknowns), objective, conjuncts(stated), conjuncts(implied))
@@ -34,6 +48,10 @@ class Programme(NamedTuple):
 
     def multipliers(self) -> Node:
         return self._node("multipliers", 0)
+
+    def like(self, node: Node) -> Node:
+        """The result that the node is of its own programme."""
+        return self._node(node.goal, node.position) if node.op == "joint" else self.result(0)
 
     def _node(self, goal: str, position: int) -> Node:
         parts = (self.objective, _conjunction(self.stated), _conjunction(self.implied), *self.unknowns)

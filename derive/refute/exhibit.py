@@ -10,7 +10,7 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.names import is_typed
-from derive.core.operations import DERIVATIVES, SEARCHES
+from derive.core.operations import ALL_SEARCHES, DERIVATIVES
 from derive.core.sheet import Claim
 from derive.core.steps import Assertion, Link, Phrase, Step, listed
 from derive.core.substitute import fresh_local, substitute
@@ -180,7 +180,7 @@ class Exhibit:
                 return links_to_value(self.scene.value(build.transpose(inner)))[0].node
             return build.rebuild(part, list(map(put_in, part.args)))
 
-        if not known or node.contains("fold", "apply", "iterate", "eigenvalues", *DERIVATIVES, *SEARCHES):
+        if not known or node.contains("fold", "apply", "iterate", "eigenvalues", *DERIVATIVES, *ALL_SEARCHES):
             return []
         with suppress(SheetError, IndexError):
             line = put_in(node)

@@ -21,6 +21,8 @@ def search(interpreter: Interpreter, node: Node, bindings: Bindings) -> Found:
         if weights is None:
             raise Undefined("the classes are not linearly separable; `disprove separable(…)` shows why")
         return Found(weights, lambda: steps)
+    if node.op == "joint":
+        raise Symbolic
     problem = Problem(interpreter, node, bindings)
     try:
         return (optimiser if node.op in ("argmin", "argmax") else solution)(problem)

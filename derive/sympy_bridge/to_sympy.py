@@ -299,6 +299,15 @@ def _search(to: Translator, node: Node) -> Any:
     return Operation(node.op, *map(to.size, node.shape), sympy.Lambda(unknown, body), *domain)
 
 
+def _joint(to: Translator, node: Node) -> Any:
+    """Its operands are the goal, the position, and the objective and the constraints as a function of the unknowns."""
+    unknowns = {variable: sympy.Dummy(variable.name, real=True) for variable in node.args[3:]}
+    values = {v: x if v.is_scalar else Operation("bound", *map(to.size, v.shape), x) for v, x in unknowns.items()}
+    parts = sympy.Tuple(*map(to.within(values).visit, node.args[:3]))
+    problem = sympy.Lambda(tuple(unknowns.values()), parts)
+    return Operation("joint", *map(to.size, node.shape), Str(node.goal), sympy.Integer(node.position), problem)
+
+
 def _table(to: Translator, node: Node) -> Any:
     table = to.sheet.tables[node.name]
     return sympy.ImmutableMatrix(table.rows, table.cols, [sympy.S(Fraction(Decimal(cell))) for cell in table.cells()])
@@ -354,6 +363,7 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "apply": _apply,
     **dict.fromkeys(("iterate", "iterates"), _iteration),
     **dict.fromkeys(SEARCHES, _search),
+    "joint": _joint,
     **dict.fromkeys(("pinv", "rank", *SPECTRAL, "nullspace", "groups", "batches", "separator"), _operation),
     **dict.fromkeys((*DERIVATIVES, *SUBSTITUTIONS, "features"), _not_lowered),
 }

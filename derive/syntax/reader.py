@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from derive.core.assumed import with_assumed_constraints
 from derive.core.errors import SheetError
 from derive.core.names import did_you_mean, not_defined
 from derive.core.sheet import Condition, Function, Remark, Sheet
@@ -94,7 +95,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
     formulas = [definition.formula for definition in sheet.definitions.values() if definition.formula]
     asked = [find.node for find in sheet.finds] + [side for one in sheet.checks for side in (one.subject, one.stated)]
     refuse_hidden_variables(context, [*formulas, *asked, *(part for claim in sheet.claims for part in claim.parts)])
-    return sheet
+    return with_assumed_constraints(sheet)
 
 
 def _notation(shows: list[Directive], assembly: Assembly, file: str) -> dict[str, str]:

@@ -15,7 +15,7 @@ from derive.calculus.derived import Derived
 from derive.core.errors import BrokenAssumption, Place, TooLarge, Undefined, Unsettled
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
-from derive.core.operations import REBINDERS, SEARCHES
+from derive.core.operations import ALL_SEARCHES, REBINDERS
 from derive.core.sheet import Check, Remark
 from derive.core.tree import Node
 from derive.core.unparse import unparse
@@ -117,7 +117,7 @@ class Solution:
         derived = self.derived
         trees = [derived.lower(node), *map(derived.meaning, derived.depends_on(node))]
         parts = [part for tree in trees if tree for part in tree.walk()]
-        if None in trees or not any(part.op in SEARCHES or part.function == "step" for part in parts):
+        if None in trees or not any(part.op in ALL_SEARCHES or part.function == "step" for part in parts):
             return None
         for part in parts:
             # Only a range has a length that no other part bounds.

@@ -100,15 +100,11 @@ def test_a_derivative_through_a_search_inside_its_domain():
 @pytest.mark.parametrize(
     "text",
     [
-        "assume t >= 2 | find argmax(-t^2, t)",
-        "assume t >= 2 | check solve(t + 1 = 0, t) = -1",
-        "assume t >= 2 | prove rows(solutions(t^2 = 9, t)) = 2",
-        "u = t - 2 | assume u >= 0 | find argmin(t^2, t)",
         "u = 2*t | assume t >= 2 | find argmin(u^2, u)",
-        "w : vector(2) | assume w[1] >= 1 | find argmin(w[1]^2, w[1])",
+        "m = argmin(t^2, t) | assume t >= m + 1 | find m",
     ],
 )
-def test_a_search_whose_unknown_has_an_assumption_is_refused(text, numpy):
+def test_an_assumption_that_cannot_be_a_constraint_is_refused(text, numpy):
     with pytest.raises(derive.SheetError, match="can't keep to the assumption"):
         solved(f"t : real | {text}", numpy=numpy).record()
 
@@ -116,8 +112,6 @@ def test_a_search_whose_unknown_has_an_assumption_is_refused(text, numpy):
 def test_other_assumptions_leave_a_search_alone():
     assert number("t : real | a = 3 | assume a > 2 | find argmin((t - a)^2, t)") == 3
     assert solved("t : real | assume t >= 2 | m = argmin(t^2, t) | prove t^2 >= 4").status == 0
-    with pytest.raises(derive.SheetError, match="can't keep to the assumption"):
-        derive.parse("t : real\nassume t >= 2\nm = argmin(t^2, t)").lambdify("m")
 
 
 @ROUTES

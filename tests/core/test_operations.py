@@ -15,7 +15,7 @@ from derive.calculus.derived import Derived
 from derive.codegen.generated import numeric_value
 from derive.codegen.translate import term_rules
 from derive.core import build
-from derive.core.operations import DERIVATIVES, DISPLAY_ONLY, OPS, PRIMITIVES, SEARCHES, SUBSTITUTIONS, Op
+from derive.core.operations import DERIVATIVES, DISPLAY_ONLY, OPS, PRIMITIVES, SOLVED, SUBSTITUTIONS, Op
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.exact import primitives
@@ -41,7 +41,7 @@ TABLES = {
     "working": ({*entry_by_entry.RULES, *methods.METHODS}, SELECTORS | {"name", "local"}),
     "prover": (
         {*named_functions.ARITHMETIC, *translate.OF_MATRICES, *translate.RULES},
-        LOWERED | SELECTORS | SUBSTITUTIONS | SEARCHES | {"iterate", "iterates", "separator", "table", "nullspace"},
+        LOWERED | SELECTORS | SUBSTITUTIONS | SOLVED | {"iterate", "iterates", "table", "nullspace"},
     ),
 }
 X = build.name("x")

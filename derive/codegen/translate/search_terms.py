@@ -166,6 +166,10 @@ def equation(scope: CodeScope, node: Node) -> Matrix:
     return Matrix.of(found)
 
 
+def joint(_: CodeScope, node: Node) -> Matrix:
+    raise SheetError("there is no generated code for a search with constraints or several unknowns", node=node)
+
+
 def separator(scope: CodeScope, node: Node) -> Matrix:
     points, labels = map(scope.value, node.args)
     scope.same_size(points.row, labels.flat().row)

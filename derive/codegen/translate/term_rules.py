@@ -135,6 +135,7 @@ RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
     **dict.fromkeys(("argmin", "argmax"), search_terms.extremum),
     **dict.fromkeys(("solve", "solutions"), search_terms.equation),
     "separator": search_terms.separator,
+    "joint": search_terms.joint,
 }
 
 

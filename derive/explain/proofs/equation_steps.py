@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from derive.core import build
-from derive.core.operations import DERIVATIVES, POINT_SEARCHES, SEARCHES
+from derive.core.operations import ALL_SEARCHES, DERIVATIVES, POINT_SEARCHES
 from derive.core.steps import Link, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
@@ -70,7 +70,7 @@ def _by_searching(setting: Setting) -> list[Step]:
     derived = setting.derived
     for side, other in (setting.stated, setting.stated[::-1]) if setting.solved else ():
         search = derived.lower((derived.typed(side.name) if side.op == "name" else None) or side)
-        if search.op not in POINT_SEARCHES or any(part.op in SEARCHES for part in derived.parts(other)):
+        if search.op not in POINT_SEARCHES or any(part.op in ALL_SEARCHES for part in derived.parts(other)):
             continue
         worked, checker = Evaluator(derived).derivations.of(search), Checker(setting)
         with setting.writing():

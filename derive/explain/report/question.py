@@ -12,7 +12,8 @@ from derive.core import build
 from derive.core.dependencies import parts_reached
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
 from derive.core.names import split_label
-from derive.core.operations import DERIVATIVES, SEARCHES, SPECTRAL
+from derive.core.operations import ALL_SEARCHES, DERIVATIVES, SPECTRAL
+from derive.core.programme import Programme
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
@@ -202,7 +203,7 @@ def _unneeded(solution: Solution, wanted: list[Node], names: list[str]) -> set[s
     sheet = solution.sheet
     formulas = {name: entry.formula for name in names if (entry := sheet.definitions.get(name)) and entry.formula}
     parts = [part for tree in (*wanted, *formulas.values()) for part in tree.walk()]
-    variables = {part.args[0].name for part in parts if part.op in SEARCHES}
+    variables = {unknown.name for part in parts if part.op in ALL_SEARCHES for unknown in Programme.of(part).unknowns}
     variables |= {part.args[1].name for part in parts if part.op in DERIVATIVES}
     read = {name for node in wanted for name in solution.derived.depends_on(node)}
     absent = {name for name in names if name not in sheet.definitions} - read - variables

@@ -12,7 +12,7 @@ from derive.calculus.working.usual_forms import is_by_selectors
 from derive.core import build
 from derive.core.document import Block, Paragraph
 from derive.core.errors import SheetError
-from derive.core.operations import SEARCHES, SUBSTITUTIONS
+from derive.core.operations import ALL_SEARCHES, SUBSTITUTIONS
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
@@ -219,7 +219,7 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     if chain := simplified(derived, node, value):
         return [chain.links[-1].node]
     form = open_iteration(solution.value_of(node)) if node in [answer.node for answer in solution.answers] else None
-    if form and not form.contains(*SEARCHES):
+    if form and not form.contains(*ALL_SEARCHES):
         from derive.prove.recurrences import without_iterations
 
         return [with_literals(without_iterations(derived, form)[0], _root(solution).in_decimals(node))]
@@ -237,7 +237,7 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     is_long = form is None or tree_size(derived.final_form(form)) > _LONG_FORMULA * (1 + (own is node))
     if form is None or (isinstance(value, Formula) and is_long and not has_numbers and own.op != "at"):
         return [derived.final_form(own)]
-    is_open = own.contains(*SUBSTITUTIONS, *SEARCHES, "iterate") or (form.op == "matrix" and is_by_selectors(own))
+    is_open = own.contains(*SUBSTITUTIONS, *ALL_SEARCHES, "iterate") or (form.op == "matrix" and is_by_selectors(own))
     form = by_degree(with_literals(derived.final_form(form), _root(solution).in_decimals(node)))
     if has_numbers or is_open or own is node:
         return [form]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from derive.answers.found import Answer
 from derive.core import build
 from derive.core.document import Block, Equations, Notice, Paragraph
-from derive.core.operations import SEARCHES
+from derive.core.operations import ALL_SEARCHES
+from derive.core.programme import Programme
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.report.matrix_answers import matrix_answer
@@ -40,7 +41,8 @@ def stated_answers(solution: Solution, answers: list[Answer], boxed: bool) -> It
                 continue
             steps += own
             if conditions:
-                unknowns = {part.args[0] for part in solution.derived.parts(answer.node) if part.op in SEARCHES}
+                searches = [part for part in solution.derived.parts(answer.node) if part.op in ALL_SEARCHES]
+                unknowns = {unknown for search in searches for unknown in Programme.of(search).unknowns}
                 held = set(solution.derived.depends_on(answer.node))
                 sought = {unknown for unknown in unknowns if unknown.name not in held}
                 region = tuple(test for test in conditions if not sought.isdisjoint(test.free))
@@ -76,7 +78,9 @@ def unfinished(solution: Solution, answers: list[Answer]) -> Iterator[Block]:
     for answer in answers:
         if not answer.finished:
             left = solution.derived.final_form(answer.closed_form() or answer.node)
-            is_quoted = tree_size(left) <= _LONGEST_QUOTED and left.op not in SEARCHES and not left.contains("iterate")
+            is_quoted = (
+                tree_size(left) <= _LONGEST_QUOTED and left.op not in ALL_SEARCHES and not left.contains("iterate")
+            )
             reached = (" It comes to ", left, ".") if is_quoted and answer.node.op == "name" else ()
             yield Notice("unsure", "Unfinished", ("No closed form was found for ", answer.node, ".", *reached))
 
@@ -96,7 +100,7 @@ def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step
         return steps, ()
     plain = answer_step(solution, answer, in_full)
     plain = plain._replace(start=label_for(derived, plain.start or node))
-    if not any(part.op in SEARCHES for part in derived.parts(node)) or not derived.free_symbols(node):
+    if not any(part.op in ALL_SEARCHES for part in derived.parts(node)) or not derived.free_symbols(node):
         is_plain = answer.value.is_formula and not any(part.op == "iterate" for part in derived.parts(node))
         return [plain], () if is_plain else answer.conditions
     if has_numbers(derived, node):

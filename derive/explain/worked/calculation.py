@@ -11,7 +11,7 @@ from derive.algebra.simplify.final_form import jump_conditions, where
 from derive.core import build, detail
 from derive.core.errors import SheetError
 from derive.core.idioms import extreme_position, extreme_sought
-from derive.core.operations import DERIVATIVES, SEARCHES
+from derive.core.operations import ALL_SEARCHES, DERIVATIVES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
@@ -182,7 +182,11 @@ class Calculation:
         limit = _UNFOLDED_SIZE if isinstance(self.result.value, Formula) else _FORMULA_SIZE
         if form and isinstance(self.result.value, Formula) and not self.task.scope.bound:
             self._add_cancellation(chain, form)
-        if form is not None and tree_size(derived.final_form(form), limit) <= limit and not form.contains(*SEARCHES):
+        if (
+            form is not None
+            and tree_size(derived.final_form(form), limit) <= limit
+            and not form.contains(*ALL_SEARCHES)
+        ):
             form = with_literals(form, self.result.decimals)
             if not is_rearranged(derived.final_form(form), derived.without_jumps(chain.last)):
                 chain.add(line is None or line.exact, form)
@@ -197,7 +201,7 @@ class Calculation:
         derived = self.task.scope.derived
         unfolded, stated = derived.unfold(self.task.node), derived.final_form(form)
         is_cancelled = derived.cancels_inverse(unfolded) and tree_size(stated) < tree_size(unfolded)
-        if is_cancelled and tree_size(unfolded) <= _CANCELLED_SIZE and not unfolded.contains(*SEARCHES):
+        if is_cancelled and tree_size(unfolded) <= _CANCELLED_SIZE and not unfolded.contains(*ALL_SEARCHES):
             opened = derived.multiplied_out(form)
             chain.add(True, regrouped(form if opened else unfolded))
             if opened:

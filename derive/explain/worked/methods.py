@@ -235,7 +235,7 @@ METHODS: dict[str, Method] = {
     **dict.fromkeys(("rank", "nullspace"), worked_matrices.by_reducing),
     **dict.fromkeys(("logic", "apply", "table"), by_statement),
     "features": by_expanding_kernel,
-    "separator": worked_searches.by_searching,
+    **dict.fromkeys(("separator", "joint"), worked_searches.by_searching),
     "at": rebinding.by_recomputing,
     "inv": worked_matrices.by_inverting,
     "pinv": worked_matrices.by_pseudo_inverting,

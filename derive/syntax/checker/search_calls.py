@@ -8,7 +8,7 @@ from typing import NamedTuple
 from derive.core import build
 from derive.core.errors import Place, SheetError
 from derive.core.idioms import extreme_position
-from derive.core.programme import Programme
+from derive.core.programme import SCALAR_DOMAINS, Programme
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 from derive.syntax.checker import operators
@@ -134,10 +134,8 @@ def _declared(context: Context, unknowns: Sequence[Node], typed: _Typed) -> Iter
     for unknown, syntax in zip(unknowns, typed.unknowns):
         symbol = context.table.symbols.get(unknown.name) if unknown.op == "name" else None
         for word in sorted(symbol.properties if symbol else ()):
-            if word in ("positive", "nonnegative"):
-                yield build.compare(">" if word == "positive" else ">=", unknown, build.ZERO)
-            elif word == "integer":
-                yield build.compare("=", build.entrywise("floor", unknown), unknown)
+            if word in SCALAR_DOMAINS:
+                yield SCALAR_DOMAINS[word](unknown)
             elif word == "symmetric":
                 yield build.compare("=", unknown, build.transpose(unknown))
             elif word in ("positive definite", "positive semidefinite"):
