@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from derive.core.tree import Node
@@ -10,6 +10,7 @@ from derive.core.tree import Node
 # Running text, with mathematics in it. Strings are plain text, never markup.
 Phrase = tuple[str | Node, ...]
 _Part = TypeVar("_Part")
+FLIPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "=": "=", "!=": "!="}
 
 
 class Link(NamedTuple):
@@ -55,3 +56,14 @@ def listed(items: Sequence[tuple[_Part, ...]], between: str = ", ", last: str = 
     for joint, item in zip(["", *[between] * (len(items) - 2), last], items):
         parts += [joint, *item]
     return tuple(part for part in parts if part != "")
+
+
+def enumerated(items: Iterable[str | Node]) -> Phrase:
+    """Each item once: a, b and c, or with semicolons if they are clauses."""
+    phrases: list[Phrase] = [(item,) for item in dict.fromkeys(items)]
+    are_clauses = any(isinstance(item, str) and len(item) > 12 for (item,) in phrases)
+    return listed(phrases, "; ", "; ") if are_clauses else listed(phrases)
+
+
+def with_commas(phrases: Iterable[Phrase]) -> Phrase:
+    return listed(list(phrases), last=", ")

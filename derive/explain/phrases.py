@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from derive.core import build
 from derive.core.sheet import Claim
-from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 
@@ -67,14 +65,3 @@ def _predicate(claim: Claim) -> Phrase:
             return (kernel, " is a valid kernel" + (f" on vectors of length {length}" if length else ""))
     points, labels = claim.parts
     return ("the rows of ", points, ", with the labels ", labels, ", are linearly separable")
-
-
-def enumerated(items: Iterable[str | Node]) -> Phrase:
-    """Each item once: a, b and c, or with semicolons if they are clauses."""
-    phrases: list[Phrase] = [(item,) for item in dict.fromkeys(items)]
-    are_clauses = any(isinstance(item, str) and len(item) > 12 for (item,) in phrases)
-    return listed(phrases, "; ", "; ") if are_clauses else listed(phrases)
-
-
-def with_commas(phrases: Iterable[Phrase]) -> Phrase:
-    return listed(list(phrases), last=", ")

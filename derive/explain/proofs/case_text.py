@@ -6,10 +6,10 @@ from derive.algebra.normal import signs
 from derive.algebra.normal.poly import Poly
 from derive.algebra.normal.readback import Writer
 from derive.core import build
+from derive.core.steps import FLIPPED
 from derive.core.tree import Node
 
 _RELATIONS = {allowed: relation for relation, allowed in signs.OF_RELATION.items()}
-FLIPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "=": "=", "!=": "!="}
 
 
 def case_text(writer: Writer, subject: Poly, allowed: int) -> Node:

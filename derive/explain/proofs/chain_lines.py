@@ -6,12 +6,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from derive.algebra.normal.poly import Poly
+from derive.algebra.written import printed_size, unshadowed
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.explain.proofs.proof_phrases import PROOF, SIMPLIFY, read_backwards
-from derive.explain.proofs.rewriting.written import printed_size, unshadowed
+from derive.prove.bounding.proof_phrases import PROOF, SIMPLIFY, read_backwards
 from derive.syntax.assertions import asserted, sentence
 
 # A line with more nodes than this helps nobody.

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator
 from derive.algebra.normal.poly import Atom, GiveUp, Poly
 from derive.algebra.normal.readback import Writer
 from derive.algebra.properties.justifications import Remark, Said, Subject
+from derive.algebra.written import key
 from derive.core import build
 from derive.core.steps import Assertion, Link, Step
 from derive.core.tree import Node
 from derive.explain.proofs.bounding.workbench import Workbench, in_own_names
 from derive.explain.proofs.conclusions import claimed, conclusion
 from derive.explain.proofs.fact_steps import DECLARED, FactWriter
-from derive.explain.proofs.proof_phrases import PROOF
 from derive.explain.proofs.rewriting.mean_letters import called
-from derive.explain.proofs.rewriting.written import key
+from derive.prove.bounding.proof_phrases import PROOF
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import sentence

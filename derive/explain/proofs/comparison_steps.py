@@ -8,24 +8,23 @@ from itertools import islice, permutations, product
 
 from derive.algebra.normal import signs, zero
 from derive.algebra.properties import conditions
+from derive.algebra.written import is_square, summed
 from derive.core import build
-from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.steps import FLIPPED, Link, Phrase, Step, listed
 from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
-from derive.explain.proofs.bounding import reshaping
-from derive.explain.proofs.bounding.bound_chains import Search, backwards, logarithm
-from derive.explain.proofs.bounding.evident_signs import against_zero
-from derive.explain.proofs.bounding.reshaping import with_indices
 from derive.explain.proofs.bounding.sign_chains import by_eigenbasis, end_of, opened, visible_sign
 from derive.explain.proofs.bounding.workbench import Workbench
-from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.fact_steps import FactWriter
-from derive.explain.proofs.proof_phrases import DIFFERENCE, PROOF
 from derive.explain.proofs.quadratic_steps import by_descent
-from derive.explain.proofs.rewriting.written import is_square, summed
 from derive.explain.proofs.semidefinite_steps import by_assumed_form, by_leverage
 from derive.explain.proofs.slope_steps import by_derivative
+from derive.prove.bounding import reshaping
+from derive.prove.bounding.bound_chains import Search, backwards, logarithm
+from derive.prove.bounding.evident_signs import against_zero
+from derive.prove.bounding.proof_phrases import DIFFERENCE, PROOF
+from derive.prove.bounding.reshaping import with_indices
 from derive.prove.tactics import squares
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from derive.algebra.normal import signs, zero
 from derive.algebra.properties import conditions
 from derive.algebra.properties.convex_claims import affine_arguments
+from derive.algebra.written import is_sigma, printed_size
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError
@@ -23,11 +24,10 @@ from derive.explain.proofs.bounding.workbench import Workbench, attempt
 from derive.explain.proofs.closure_steps import by_rules
 from derive.explain.proofs.comparison_steps import by_bounds, with_extremes_as_written
 from derive.explain.proofs.conclusions import conclusion, objective_of
-from derive.explain.proofs.proof_phrases import merged
 from derive.explain.proofs.rewriting.bridges import bridged
-from derive.explain.proofs.rewriting.written import is_sigma, printed_size
 from derive.explain.proofs.semidefinite_steps import form_sign
 from derive.explain.proofs.slope_steps import is_interval_around, is_smooth, signs_of_slope
+from derive.prove.bounding.proof_phrases import merged
 from derive.solve.evaluator import Evaluator
 from derive.syntax.assertions import asserted, sentence
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from derive.algebra.normal.poly import ONE
 from derive.algebra.simplify import simplify
+from derive.algebra.written import added, inside_squared_norm, key, product, product_of, terms
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
@@ -14,7 +15,6 @@ from derive.explain.proofs import identity_steps
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.chain_lines import Line
 from derive.explain.proofs.induction_steps import by_induction
-from derive.explain.proofs.proof_phrases import PROOF
 from derive.explain.proofs.rank_steps import by_null_spaces
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.block_laws import written_out
@@ -23,8 +23,8 @@ from derive.explain.proofs.rewriting.entry_laws import LONGEST_WRITTEN_OUT
 from derive.explain.proofs.rewriting.laws import Law
 from derive.explain.proofs.rewriting.mean_letters import with_means
 from derive.explain.proofs.rewriting.rewrite_search import Reached, Route, route
-from derive.explain.proofs.rewriting.written import added, inside_squared_norm, key, product, product_of, terms
 from derive.explain.proofs.square_steps import completing_the_square
+from derive.prove.bounding.proof_phrases import PROOF
 from derive.prove.setting import Setting
 
 OTHER_SIDE: Phrase = ("The other side comes to the same",)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
+from derive.algebra.written import is_mean, key
 from derive.core import build
 from derive.core.operations import ALL_SEARCHES, DERIVATIVES, POINT_SEARCHES
-from derive.core.steps import Link, Step
+from derive.core.steps import Link, Step, enumerated
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.explain.phrases import enumerated
 from derive.explain.proofs import identity_steps
 from derive.explain.proofs.chain_lines import Line
 from derive.explain.proofs.equation_plans import (
@@ -22,12 +22,11 @@ from derive.explain.proofs.equation_plans import (
     lines_in,
     step_of,
 )
-from derive.explain.proofs.proof_phrases import PROOF
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.entry_laws import indexed
 from derive.explain.proofs.rewriting.mean_letters import called
 from derive.explain.proofs.rewriting.rewrite_search import route
-from derive.explain.proofs.rewriting.written import is_mean, key
+from derive.prove.bounding.proof_phrases import PROOF
 from derive.prove.setting import Setting
 from derive.solve.evaluator import Evaluator
 from derive.syntax.assertions import asserted

@@ -9,18 +9,17 @@ from itertools import pairwise
 
 from derive.algebra.normal import signs
 from derive.algebra.normal.poly import Atom, GiveUp
+from derive.algebra.written import is_square
 from derive.core import build
-from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.steps import Link, Phrase, Step, enumerated, listed
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.explain.phrases import enumerated
-from derive.explain.proofs.bounding import reshaping
-from derive.explain.proofs.bounding.evident_signs import against_zero
-from derive.explain.proofs.bounding.form_steps import quadratic_form, towards_squares
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.case_text import case_text
-from derive.explain.proofs.proof_phrases import merged
-from derive.explain.proofs.rewriting.written import is_square
+from derive.prove.bounding import reshaping
+from derive.prove.bounding.evident_signs import against_zero
+from derive.prove.bounding.form_steps import quadratic_form, towards_squares
+from derive.prove.bounding.proof_phrases import merged
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import asserted, sentence

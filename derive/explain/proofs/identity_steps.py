@@ -13,9 +13,9 @@ from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.explain.proofs.chain_lines import Line, printable_lines
 from derive.explain.proofs.normal_chains import normal_chain
-from derive.explain.proofs.proof_phrases import PROOF, definitions_of
 from derive.explain.proofs.rewriting.rewrite_search import route
 from derive.explain.proofs.rewriting.sheet_laws import WRITTEN_OUT
+from derive.prove.bounding.proof_phrases import PROOF, definitions_of
 from derive.prove.setting import Setting
 from derive.syntax.record_formulas import formula
 

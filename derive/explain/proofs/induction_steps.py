@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from derive.algebra.written import printed_size
 from derive.core import build
 from derive.core.steps import Link, Step
 from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
-from derive.explain.proofs.bounding.bound_chains import Search, known_from
 from derive.explain.proofs.bounding.sign_chains import end_of
 from derive.explain.proofs.bounding.workbench import Workbench
-from derive.explain.proofs.proof_phrases import merged
 from derive.explain.proofs.rewriting.bridges import bridged
 from derive.explain.proofs.rewriting.rewrite_search import route
-from derive.explain.proofs.rewriting.written import printed_size
+from derive.prove.bounding.bound_chains import Search, known_from
+from derive.prove.bounding.proof_phrases import merged
 from derive.prove.refolding import Names
 from derive.syntax.assertions import asserted, sentence
 

@@ -9,19 +9,18 @@ from itertools import product
 from derive.algebra.normal import matching, reduction, scalars, signs, zero
 from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
 from derive.algebra.normal.readback import Writer
+from derive.algebra.written import heads_in, is_sum, visible
 from derive.core import build
-from derive.core.steps import Link, Phrase, Step
+from derive.core.steps import Link, Phrase, Step, enumerated
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.explain.phrases import enumerated
 from derive.explain.proofs.case_text import case_text
 from derive.explain.proofs.chain_lines import Line, meeting_chain
-from derive.explain.proofs.proof_phrases import PROOF, SIMPLIFY
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.bridges import bridged
 from derive.explain.proofs.rewriting.rewrite_search import route
-from derive.explain.proofs.rewriting.written import heads_in, is_sum, visible
+from derive.prove.bounding.proof_phrases import PROOF, SIMPLIFY
 from derive.prove.setting import Setting
 
 # The most characters in a normal form that is printed.

@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterator
 
 from derive.algebra.normal.poly import GiveUp
 from derive.core import build
-from derive.core.steps import Link, Step
+from derive.core.steps import Link, Step, enumerated
 from derive.core.unparse import unparse
-from derive.explain.phrases import enumerated
 from derive.explain.proofs import equation_steps, identity_steps, property_steps
-from derive.explain.proofs.bounding.reshaping import with_distinct_indices
 from derive.explain.proofs.conclusions import claimed
 from derive.explain.proofs.identity_steps import between
-from derive.explain.proofs.proof_phrases import PROOF
 from derive.explain.proofs.rewriting.mean_letters import introductions
 from derive.explain.proofs.semidefinite_steps import by_numerical_minors
+from derive.prove.bounding.proof_phrases import PROOF
+from derive.prove.bounding.reshaping import with_distinct_indices
 from derive.prove.refolding import Names
 from derive.prove.setting import Setting
 from derive.prove.trusted.proof import Proof

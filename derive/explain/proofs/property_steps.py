@@ -9,21 +9,20 @@ from functools import partial
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties.justifications import Remark, Said
 from derive.core import build
-from derive.core.steps import Link, Step
+from derive.core.steps import FLIPPED, Link, Step
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.explain.proofs import curvature_steps, identity_steps
-from derive.explain.proofs.bounding.reshaping import is_table
 from derive.explain.proofs.bounding.workbench import Workbench, attempt, in_own_names
-from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.closure_steps import by_rules
 from derive.explain.proofs.comparison_steps import compared, with_extremes_as_written
 from derive.explain.proofs.conclusions import claimed, objective_of
 from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.induction_steps import by_induction
-from derive.explain.proofs.proof_phrases import DIFFERENCE, PROOF
 from derive.explain.proofs.quadratic_steps import by_threshold
 from derive.explain.proofs.semidefinite_steps import by_features, by_minors, by_positive_form, by_quadratic_form
+from derive.prove.bounding.proof_phrases import DIFFERENCE, PROOF
+from derive.prove.bounding.reshaping import is_table
 from derive.prove.setting import Setting
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact

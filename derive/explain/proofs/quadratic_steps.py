@@ -8,11 +8,11 @@ from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import replaced, substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.explain.proofs.bounding.form_steps import quadratic_form
-from derive.explain.proofs.bounding.reshaping import added, magnitude, product, squared
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.conclusions import claimed, objective_of
-from derive.explain.proofs.proof_phrases import PROOF
+from derive.prove.bounding.form_steps import quadratic_form
+from derive.prove.bounding.proof_phrases import PROOF
+from derive.prove.bounding.reshaping import added, magnitude, product, squared
 from derive.syntax.assertions import asserted, sentence
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from derive.algebra.written import factors, key, product_of
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import fresh_name
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Checker
-from derive.explain.proofs.rewriting.written import factors, key, product_of
 from derive.prove.setting import Setting
 
 

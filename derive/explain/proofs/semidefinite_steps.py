@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from functools import partial
 
 from derive.algebra.normal import signs, zero
+from derive.algebra.written import printed_size, summed
 from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
-from derive.explain.proofs.bounding.evident_signs import against_zero
-from derive.explain.proofs.bounding.form_steps import PROJECTION, is_projection, quadratic_form, towards_squares
 from derive.explain.proofs.bounding.sign_chains import by_eigenbasis, sign_shown, visible_sign
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.fact_steps import FactWriter
-from derive.explain.proofs.proof_phrases import DIFFERENCE
-from derive.explain.proofs.rewriting.written import printed_size, summed
+from derive.prove.bounding.evident_signs import against_zero
+from derive.prove.bounding.form_steps import PROJECTION, is_projection, quadratic_form, towards_squares
+from derive.prove.bounding.proof_phrases import DIFFERENCE
 from derive.prove.setting import Setting
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact

@@ -10,20 +10,19 @@ from derive.algebra.normal import scalars, signs, zero
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties import conditions
 from derive.algebra.properties.degree import is_affine
+from derive.algebra.written import is_square, printed_size
 from derive.core import build
 from derive.core.functions import FUNCTIONS, Smoothness
-from derive.core.steps import Link, Step
+from derive.core.steps import FLIPPED, Link, Step
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.explain.proofs.bounding import reshaping
-from derive.explain.proofs.bounding.reshaping import with_indices
 from derive.explain.proofs.bounding.sign_chains import visible_sign
 from derive.explain.proofs.bounding.workbench import Workbench
-from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.conclusions import so
-from derive.explain.proofs.proof_phrases import DIFFERENCE
-from derive.explain.proofs.rewriting.written import is_square, printed_size
+from derive.prove.bounding import reshaping
+from derive.prove.bounding.proof_phrases import DIFFERENCE
+from derive.prove.bounding.reshaping import with_indices
 from derive.prove.trusted.facts import Fact
 
 LONGEST_REST = 25

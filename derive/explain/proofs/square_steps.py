@@ -5,16 +5,16 @@ from __future__ import annotations
 from contextlib import suppress
 from itertools import pairwise, starmap
 
+from derive.algebra.written import Product, added, collected, factors, key, product, product_of, terms
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.explain.proofs.identity_steps import between
-from derive.explain.proofs.proof_phrases import PROOF, definitions_of
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.matrix_laws import flipped_chain, squared_norm
 from derive.explain.proofs.rewriting.scalar_laws import expanded_terms
-from derive.explain.proofs.rewriting.written import Product, added, collected, factors, key, product, product_of, terms
+from derive.prove.bounding.proof_phrases import PROOF, definitions_of
 from derive.prove.setting import Setting
 
 

@@ -10,9 +10,8 @@ from derive.algebra.properties import existence
 from derive.algebra.properties.conditions import Requirement
 from derive.core import build
 from derive.core.names import is_typed
-from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.steps import FLIPPED, Link, Phrase, Step, listed
 from derive.core.tree import Node
-from derive.explain.proofs.case_text import FLIPPED
 from derive.explain.proofs.curvature_steps import against_convexity
 from derive.explain.proofs.proof_steps import steps_of
 from derive.prove.verdicts import Certificate, Finding, Verdict

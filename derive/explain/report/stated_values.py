@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING
 from derive.core import build
 from derive.core.names import canonical, is_typed
 from derive.core.sheet import Sheet
-from derive.core.steps import Link, Step, listed
+from derive.core.steps import Link, Step, listed, with_commas
 from derive.core.tree import Node
-from derive.explain.phrases import with_commas
 from derive.explain.report.results import value_links
 from derive.explain.worked.numerals import is_printable, laid_out
 

@@ -11,12 +11,11 @@ from derive.core import build, detail
 from derive.core.document import Grid
 from derive.core.errors import SheetError
 from derive.core.operations import SPREADING
-from derive.core.steps import Phrase
+from derive.core.steps import Phrase, with_commas
 from derive.core.tree import Node, reachable
 from derive.exact.iteration.trajectory import Trajectory
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
-from derive.explain.phrases import with_commas
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.numerals import as_rounded, exact_number, laid_out, rational
 from derive.explain.worked.quantity import Quantity

@@ -11,6 +11,17 @@ from math import prod
 
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.simplify.terms import filled
+from derive.algebra.written import (
+    Product,
+    added,
+    factors,
+    key,
+    length,
+    multiplied,
+    product,
+    terms,
+    visible,
+)
 from derive.answers.spot_check import spot_check
 from derive.calculus.derived import Derived
 from derive.core import build
@@ -23,17 +34,6 @@ from derive.explain.proofs.rewriting.aim import Aim, Checker
 from derive.explain.proofs.rewriting.laws import Rewriter
 from derive.explain.proofs.rewriting.rewrite_search import route, routine_lines
 from derive.explain.proofs.rewriting.sheet_laws import equation
-from derive.explain.proofs.rewriting.written import (
-    Product,
-    added,
-    factors,
-    key,
-    length,
-    multiplied,
-    product,
-    terms,
-    visible,
-)
 from derive.prove.setting import Lemma, Setting, setting_of
 from derive.solve.evaluator import Evaluator
 

@@ -9,10 +9,9 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 from derive.core import build
-from derive.core.steps import Link, Phrase, Step
+from derive.core.steps import Link, Phrase, Step, with_commas
 from derive.core.substitute import transform
 from derive.core.tree import Node
-from derive.explain.phrases import with_commas
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.named_methods import names_method
 from derive.explain.worked.numerals import as_decimal, exact_number, scaled, signed_sum

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from derive.core import build
 from derive.core.errors import Unsettled
-from derive.core.steps import Link, Phrase, Step
+from derive.core.steps import Link, Phrase, Step, with_commas
 from derive.core.tree import Node
-from derive.explain.phrases import with_commas
 from derive.explain.worked.lines import Demand
 from derive.explain.worked.numerals import as_decimal
 from derive.explain.worked.quantity import Quantity

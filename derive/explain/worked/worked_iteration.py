@@ -10,13 +10,12 @@ from derive.algebra.simplify.as_written import product
 from derive.answers.found import open_iteration
 from derive.core import build, detail
 from derive.core.operations import DERIVATIVES, ITERATIONS
-from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.steps import Link, Phrase, Step, listed, with_commas
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.exact.iteration.trajectory import Trajectory
 from derive.exact.numbers.value import Value
-from derive.explain.phrases import with_commas
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.iteration_table import all_rows, batch, index_node, objective_at, table_of
 from derive.explain.worked.linearity import coefficients, prepare_constants

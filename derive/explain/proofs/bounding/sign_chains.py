@@ -7,18 +7,18 @@ from contextlib import suppress
 
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.signs import OF_RELATION
+from derive.algebra.written import printed_size
 from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node
-from derive.explain.proofs.bounding import reshaping
-from derive.explain.proofs.bounding.bound_chains import Search
-from derive.explain.proofs.bounding.evident_signs import RELATIONS, against_zero
-from derive.explain.proofs.bounding.form_steps import in_eigenbasis, towards_squares
-from derive.explain.proofs.bounding.reshaping import with_indices
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.rewriting.sheet_laws import WRITTEN_OUT
-from derive.explain.proofs.rewriting.written import printed_size
+from derive.prove.bounding import reshaping
+from derive.prove.bounding.bound_chains import Search
+from derive.prove.bounding.evident_signs import RELATIONS, against_zero
+from derive.prove.bounding.form_steps import in_eigenbasis, towards_squares
+from derive.prove.bounding.reshaping import with_indices
 from derive.syntax.record_formulas import formula
 
 LONGEST_FACTORED = 45

@@ -1,179 +1,33 @@
-"""What the writers of proofs ask of the normal form, about formulas that are in the sheet's own names."""
+"""The bench with what only a page needs: the named laws and the assumptions behind an equality."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from derive.algebra.normal import folds, reduction, signs, spectral
-from derive.algebra.normal.poly import GiveUp, Poly
-from derive.algebra.normal.translate import Locals, Translator
+from derive.algebra.normal import spectral
+from derive.algebra.normal.poly import GiveUp
+from derive.algebra.normal.translate import Translator
 from derive.algebra.properties import conditions
-from derive.algebra.simplify import simplify
+from derive.algebra.written import printed_size
 from derive.core import build
 from derive.core.errors import SheetError
-from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
-from derive.core.substitute import fresh_name, substitute
-from derive.core.tree import Node, Shape
+from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs import identity_steps
-from derive.explain.proofs.bounding.reshaping import Loops, entry, with_indices, with_means_written
-from derive.explain.proofs.proof_phrases import merged
 from derive.explain.proofs.rewriting.rewrite_search import route
-from derive.explain.proofs.rewriting.written import body_of, is_entrywise_product, printed_size
-from derive.prove.premises import conditions_of
+from derive.prove.bounding.bench import Bench
+from derive.prove.bounding.reshaping import with_indices, with_means_written
 from derive.prove.refolding import Names
-from derive.prove.setting import Lemma, Setting
+from derive.prove.setting import Setting
 
 MOST_REWRITES = 3
 STEPS_TO_WRITE = 12_000
 
 
-class Workbench:
-    def __init__(self, setting: Setting) -> None:
-        self.setting, self.reader, self.ctx = setting, setting.reader, setting.ctx
-        self._indices: dict[tuple, Locals] = {(): {}}
-        self._unfolded: dict[Node, Node] = {}
-        self._free: dict[Node, Node] = {}
-
-    def fresh(self, wanted: str, shape: Shape = build.SCALAR) -> Node:
-        """A variable with the first of the wanted letters that the sheet does not use, even as an index."""
-        bound = {part.name for tree in self.setting.parts for part in tree.walk() if part.op == "local"}
-        return build.local(self.index(wanted, bound).name, shape)
-
-    def index(self, wanted: str, others: Iterable[str] = ()) -> Node:
-        sheet = self.setting.sheet
-        taken = {*sheet.symbols, *sheet.definitions, *sheet.functions, *sheet.signatures, *others}
-        return build.local(next((letter for letter in wanted if letter not in taken), fresh_name(wanted[0], taken)))
-
-    def function(self, wanted: str, formula: Node, x: Node) -> Node:
-        """The formula as a call of a new function of x."""
-        parameter = build.local(x.name, x.shape)
-        body = substitute(self.in_terms_of(formula, {x.name}), {x: parameter})
-        return build.make("call", body, parameter, x, name=self.fresh(wanted).name)
-
-    def assumed(self) -> list[Node]:
-        """The sheet's assumptions as it states them, with each 'and' taken apart."""
-        return [part for each in self.setting.sheet.assumptions for part in conditions.conjuncts(each.node)]
-
-    def assumed_definite(self) -> list[tuple[Node, bool]]:
-        """Each matrix that is assumed to be semidefinite, and whether it is definite."""
-        return [found for each in self.setting.sheet.assumptions if (found := build.definite_matrix(each.node))]
-
-    def declared(self, node: Node) -> set[str]:
-        """What the sheet declares of a variable."""
-        brought_in = {variable: atom.properties for atom, variable in self.setting.writer.fresh_variables.items()}
-        own = set(brought_in.get(node) or self.reader.properties(node))
-        for matrix, is_strict in self.assumed_definite():
-            own |= {"positive definite" if is_strict else "positive semidefinite"} if matrix is node else set()
-        return own | {"positive semidefinite", "invertible"} if "positive definite" in own else own
-
-    @cached_property
-    def earlier(self) -> list[Lemma]:
-        """The sheet's earlier claims that need nothing which this one does not have."""
-        setting = self.setting
-        found = [lemma for lemma in (*setting.lemmas, *setting.results) if set(lemma.givens) <= set(setting.givens)]
-        granted = set(conditions_of(setting)) if any(lemma.conditions for lemma in found) else set()
-        return [lemma for lemma in found if granted.issuperset(lemma.conditions)]
-
-    def cited_semidefinite(self, matrix: Node, loops: Loops = ()) -> str:
-        """The earlier claim that the matrix is positive semidefinite, or ''."""
-        shown = (
-            lemma for lemma in self.earlier if lemma.kind in ("psd", "pd") and lemma.sides[0].shape == matrix.shape
-        )
-        return next((lemma.name for lemma in shown if self.same(lemma.sides[0], matrix, loops)), "")
-
-    def unfolded(self, node: Node) -> Node:
-        if node not in self._unfolded:
-            self._unfolded[node] = self.setting.unfolded(node)
-        return self._unfolded[node]
-
-    def _locals(self, loops: Loops) -> Locals:
-        key = tuple(loop.args[:2] for loop in loops)
-        if key not in self._indices:
-            index, source = key[-1]
-            loop = build.fold("sum", index, self.unfolded(source), build.ONE)
-            self._indices[key] = folds.bind_index(self.reader, loop, self._locals(loops[:-1]))
-        # The indices that the steps of an inequality leave free are those of the setting's writer.
-        free = {node: index.poly for index, node in self.setting.writer.locals.items()}
-        return {**free, **self._indices[key]}
-
-    def free_indices(self) -> list[tuple[Node, Node]]:
-        """The indices that stand for any entry of the claim's sides, each with its range."""
-        return list(self._free.items())
-
-    def any_entry(self, size: Node) -> Node:
-        """An index that stands for any of 1..size."""
-        if size is build.ONE:
-            return size
-        index = self.setting.writer.local(self.ctx.index(self.value(size)))
-        self._free[index] = build.span(build.ONE, size)
-        return index
-
-    def value(self, node: Node, loops: Loops = ()) -> Poly:
-        return reduction.settle(self.ctx, self.reader.scalar(self.unfolded(node), self._locals(loops)))
-
-    def same(self, a: Node, b: Node, loops: Loops = ()) -> bool:
-        if a is b:
-            return True
-        if a.is_scalar != b.is_scalar:
-            return False
-        left, right = (self.reader.matrix(self.unfolded(node), self._locals(loops)) for node in (a, b))
-        return (left.rows, left.cols) == (right.rows, right.cols) and (left - right).is_zero()
-
-    def mirrored(self, matrices: Sequence[Node], loops: Loops) -> int:
-        """How many of the last matrices of a product are the transposes of the first, as in xᵀBᵀABx."""
-        half = len(matrices) // 2
-        return next((k for k in range(half) if not self.same(build.transpose(matrices[k]), matrices[~k], loops)), half)
-
-    def signs(self, node: Node, loops: Loops = ()) -> int:
-        """The signs that a scalar can have."""
-        by_form = conditions.form_sign(self.reader, self.unfolded(node))
-        if by_form in (signs.POSITIVE, signs.NEGATIVE):
-            return by_form
-        as_read = self.reader.scalar(self.unfolded(node), self._locals(loops))
-        return by_form & signs.sign(self.ctx, as_read) & signs.sign(self.ctx, self.value(node, loops))
-
-    def is_positive(self, node: Node, loops: Loops = ()) -> bool:
-        return self.signs(node, loops) == signs.POSITIVE
-
-    def is_nonnegative(self, node: Node, loops: Loops = ()) -> bool:
-        return not self.signs(node, loops) & signs.NEGATIVE
-
-    def opened(self, node: Node) -> tuple[Node, Phrase] | None:
-        """What a name, a call or a derivative stands for, and the reason to print."""
-        derived = self.setting.derived
-        if node.op in DERIVATIVES:
-            return derived.lower(node), ("the derivative above",)
-        if node.op == "call":
-            name = node.name if node.is_built_in else build.name(node.name)
-            return body_of(node), ("the definition of ", name)
-        if node.op == "index" and node.args[0].op == "call" and self._free and (whole := self.opened(node.args[0])):
-            return entry(whole[0], *node.args[1:]), whole[1]
-        if node.op == "at":
-            changed = {variable.name for variable, _ in node.bindings}
-            return substitute(self.in_terms_of(node.args[0], changed), dict(node.bindings)), ("substitute",)
-        if node.op == "name" and node.name not in self.setting.symbolic and (meaning := derived.meaning(node.name)):
-            return meaning, ("the definition of ", node)
-        return None
-
-    def in_terms_of(self, node: Node, names: set[str]) -> Node:
-        """The node with just those definitions written out that read one of the names."""
-        derived, sheet = self.setting.derived, self.setting.sheet
-        others = [name for name in sheet.definitions if names.isdisjoint(derived.depends_on(sheet.node(name)))]
-        return derived.unfold(node, {*others, *names, *self.setting.symbolic})
-
-    def tidy(self, node: Node) -> Node:
-        return simplify(node, self.setting.sheet)
-
-    def uses_notation_of(self, node: Node, *models: Node) -> bool:
-        """Whether the node has none of the normal form's notation (𝟏, tr, δ, diag, ⊙) that the models lack."""
-        used = {part.op for model in models for part in model.walk()}
-        foreign = {"ones", "tr", "compare", "diag", "matmul"} - used
-        return not any(part.op in foreign or is_entrywise_product(part) for part in node.walk())
-
+class Workbench(Bench):
     @cached_property
     def _bare(self) -> Translator:
         """A reader that knows every assumption but the equations."""
@@ -227,26 +81,6 @@ class Workbench:
             identity_steps.opened(self.setting, side, self.unfolded(side)) for side in map(with_means_written, (a, b))
         ]
         return identity_steps.chain(self.setting, left, right, caption)
-
-    def with_scalars_opened(self, node: Node) -> list[Link]:
-        """The lines that write out the scalar definitions, calls and derivatives in a formula, outermost first."""
-        links: list[Link] = []
-        while True:
-            node = with_means_written(node)
-            reasons: list[Phrase] = []
-            following = self._open_outermost(node, reasons)
-            if following is node:
-                return links
-            links.append(Link("=", node := following, merged(reasons)))
-
-    def _open_outermost(self, node: Node, reasons: list[Phrase]) -> Node:
-        is_size = node.op == "name" and self.setting.sheet.is_size(node.name)
-        if node.is_scalar and not is_size and (found := self.opened(node)):
-            reasons.append(found[1])
-            return found[0]
-        if (None in node.scopes() and node.op != "fold") or node.op in (*DERIVATIVES, "call"):
-            return node
-        return build.rebuild(node, [self._open_outermost(arg, reasons) for arg in node.args])
 
 
 def attempt(setting: Setting, write: Callable[[Workbench], list[Step] | None]) -> list[Step] | None:

@@ -9,10 +9,10 @@ from operator import attrgetter
 
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties import conditions, existence
+from derive.algebra.written import is_sum, key, signed_key, visible
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.tree import Node
-from derive.explain.proofs.rewriting.written import is_sum, key, signed_key, visible
 from derive.prove.setting import Setting
 
 STEPS_TO_CHECK, STEPS_FOR_A_HINT = 30_000, 1_500

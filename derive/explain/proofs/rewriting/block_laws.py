@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from derive.core import build
-from derive.core.tree import Node
-from derive.explain.proofs.rewriting.aim import Aim
-from derive.explain.proofs.rewriting.entry_laws import entry
-from derive.explain.proofs.rewriting.matrix_laws import transposed_terms
-from derive.explain.proofs.rewriting.written import (
+from derive.algebra.written import (
     Chain,
     added,
     heads_in,
@@ -18,6 +13,11 @@ from derive.explain.proofs.rewriting.written import (
     product_of,
     terms,
 )
+from derive.core import build
+from derive.core.tree import Node
+from derive.explain.proofs.rewriting.aim import Aim
+from derive.explain.proofs.rewriting.entry_laws import entry
+from derive.explain.proofs.rewriting.matrix_laws import transposed_terms
 
 Grid = list[list[Node]]
 MOST_BLOCKS = 9

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from derive.algebra.written import added, collected, is_sum, joined, key, length, summands
 from derive.core import build
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Checker
 from derive.explain.proofs.rewriting.rewrite_search import LONGEST_LINE, route
 from derive.explain.proofs.rewriting.scalar_laws import MOST_TERMS, expanded_terms
-from derive.explain.proofs.rewriting.written import added, collected, is_sum, joined, key, length, summands
 from derive.prove.setting import Setting
 
 _VAGUE = [(word,) for word in ("expand", "collect", "simplify", "rewrite", "rearrange")]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from derive.algebra.written import multiplied
 from derive.core import build
 from derive.core.operations import SPECTRAL
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
-from derive.explain.proofs.rewriting.written import multiplied
 from derive.prove.setting import Setting
 
 

@@ -6,13 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache, reduce
 from itertools import pairwise
 
-from derive.core import build
-from derive.core.operations import SPREADING
-from derive.core.substitute import fresh_local, substitute
-from derive.core.tree import SINGLE, Node
-from derive.explain.proofs.rewriting.aim import Aim
-from derive.explain.proofs.rewriting.sum_laws import is_plain, moved
-from derive.explain.proofs.rewriting.written import (
+from derive.algebra.written import (
     Chain,
     Product,
     added,
@@ -27,6 +21,12 @@ from derive.explain.proofs.rewriting.written import (
     terms,
     unshadowed,
 )
+from derive.core import build
+from derive.core.operations import SPREADING
+from derive.core.substitute import fresh_local, substitute
+from derive.core.tree import SINGLE, Node
+from derive.explain.proofs.rewriting.aim import Aim
+from derive.explain.proofs.rewriting.sum_laws import is_plain, moved
 
 LONGEST_WRITTEN_OUT = 3
 

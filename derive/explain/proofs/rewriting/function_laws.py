@@ -5,10 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from functools import reduce
 
-from derive.core import build
-from derive.core.tree import Node
-from derive.explain.proofs.rewriting.aim import Aim
-from derive.explain.proofs.rewriting.written import (
+from derive.algebra.written import (
     Product,
     added,
     collected,
@@ -22,6 +19,9 @@ from derive.explain.proofs.rewriting.written import (
     terms,
     visible,
 )
+from derive.core import build
+from derive.core.tree import Node
+from derive.explain.proofs.rewriting.aim import Aim
 from derive.syntax.record_formulas import formula
 
 # Of the angle sa + tb, where s and t are signs.

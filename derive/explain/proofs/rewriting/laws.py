@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from operator import is_
 
+from derive.algebra.written import PRODUCTS, SUMS, heads_in, is_sum, joined, key, product, summands
 from derive.core import build
 from derive.core.operations import SPREADING
 from derive.core.steps import Phrase
@@ -20,7 +21,6 @@ from derive.explain.proofs.rewriting import sum_laws as sums
 from derive.explain.proofs.rewriting import trace_laws as traces
 from derive.explain.proofs.rewriting import vector_laws as vectors
 from derive.explain.proofs.rewriting.aim import Aim
-from derive.explain.proofs.rewriting.written import PRODUCTS, SUMS, heads_in, is_sum, joined, key, product, summands
 
 POWERS = (*PRODUCTS, "pow")
 

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Sequence
 
-from derive.core import build
-from derive.core.tree import SINGLE, Node
-from derive.explain.proofs.rewriting.aim import Aim
-from derive.explain.proofs.rewriting.written import (
+from derive.algebra.written import (
     Chain,
     Product,
     added,
@@ -24,6 +21,9 @@ from derive.explain.proofs.rewriting.written import (
     signed_key,
     terms,
 )
+from derive.core import build
+from derive.core.tree import SINGLE, Node
+from derive.explain.proofs.rewriting.aim import Aim
 
 _LONGEST_POWER = 4
 

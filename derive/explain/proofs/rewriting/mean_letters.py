@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from derive.algebra.written import body_of, is_mean, visible
 from derive.core import build
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.entry_laws import indexed
-from derive.explain.proofs.rewriting.written import body_of, is_mean, visible
 from derive.prove.setting import Setting
 
 _BAR = "_bar"

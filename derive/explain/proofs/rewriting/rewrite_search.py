@@ -7,6 +7,7 @@ from heapq import heappop, heappush
 from itertools import count, pairwise, starmap
 from typing import NamedTuple
 
+from derive.algebra.written import factors, heads_in, key, length, product, terms, unshadowed, visible
 from derive.core import build
 from derive.core.steps import Link, Phrase, listed
 from derive.core.substitute import transform
@@ -19,7 +20,6 @@ from derive.explain.proofs.rewriting.matrix_laws import cancel_inverses
 from derive.explain.proofs.rewriting.mean_letters import with_means
 from derive.explain.proofs.rewriting.sheet_laws import WRITTEN_OUT, SheetLaws
 from derive.explain.proofs.rewriting.sum_laws import linearity
-from derive.explain.proofs.rewriting.written import factors, heads_in, key, length, product, terms, unshadowed, visible
 from derive.prove.setting import Setting
 
 # The symbols in all the lines that one search may rewrite, and in those after it has found a first chain.

@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from functools import reduce
 
-from derive.core import build
-from derive.core.tree import Node
-from derive.explain.proofs.rewriting.aim import Aim
-from derive.explain.proofs.rewriting.matrix_laws import transposed
-from derive.explain.proofs.rewriting.written import (
+from derive.algebra.written import (
     Product,
     added,
     collected,
@@ -24,6 +20,10 @@ from derive.explain.proofs.rewriting.written import (
     summands,
     terms,
 )
+from derive.core import build
+from derive.core.tree import Node
+from derive.explain.proofs.rewriting.aim import Aim
+from derive.explain.proofs.rewriting.matrix_laws import transposed
 
 MOST_TERMS = 16
 

@@ -9,6 +9,25 @@ from functools import partial
 
 from derive.algebra.simplify import simplify
 from derive.algebra.simplify.terms import filled
+from derive.algebra.written import (
+    PRODUCTS,
+    SUMS,
+    Product,
+    added,
+    factors,
+    heads_in,
+    inside_squared_norm,
+    is_sigma,
+    is_sum,
+    key,
+    length,
+    multiplied,
+    on_chains,
+    product,
+    product_of,
+    terms,
+    visible,
+)
 from derive.core import build
 from derive.core.idioms import split_and
 from derive.core.steps import Phrase
@@ -28,25 +47,6 @@ from derive.explain.proofs.rewriting.matrix_laws import (
     written_power,
 )
 from derive.explain.proofs.rewriting.mean_letters import called, is_barred, is_mean, with_means
-from derive.explain.proofs.rewriting.written import (
-    PRODUCTS,
-    SUMS,
-    Product,
-    added,
-    factors,
-    heads_in,
-    inside_squared_norm,
-    is_sigma,
-    is_sum,
-    key,
-    length,
-    multiplied,
-    on_chains,
-    product,
-    product_of,
-    terms,
-    visible,
-)
 from derive.syntax.record_formulas import formula
 
 WRITTEN_OUT = {"sigmoid": "1/(1 + exp(-x))", "tanh": "(exp(x) - exp(-x))/(exp(x) + exp(-x))", "tan": "sin(x)/cos(x)"}

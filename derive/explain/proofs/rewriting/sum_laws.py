@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 
 from derive.algebra.simplify import simplify
-from derive.core import build
-from derive.core.substitute import fresh_local, substitute, transform
-from derive.core.tree import Node
-from derive.explain.proofs.rewriting.aim import Aim
-from derive.explain.proofs.rewriting.written import (
+from derive.algebra.written import (
     Chain,
     Product,
     added,
@@ -26,6 +22,10 @@ from derive.explain.proofs.rewriting.written import (
     terms,
     unshadowed,
 )
+from derive.core import build
+from derive.core.substitute import fresh_local, substitute, transform
+from derive.core.tree import Node
+from derive.explain.proofs.rewriting.aim import Aim
 
 
 def is_plain(node: Node) -> bool:

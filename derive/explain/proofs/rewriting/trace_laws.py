@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import pairwise
 
-from derive.core import build
-from derive.core.tree import Node
-from derive.explain.proofs.rewriting.aim import Aim
-from derive.explain.proofs.rewriting.matrix_laws import cancelled, flipped_chain, inverted
-from derive.explain.proofs.rewriting.written import (
+from derive.algebra.written import (
     Chain,
     Product,
     added,
@@ -20,6 +16,10 @@ from derive.explain.proofs.rewriting.written import (
     product_of,
     terms,
 )
+from derive.core import build
+from derive.core.tree import Node
+from derive.explain.proofs.rewriting.aim import Aim
+from derive.explain.proofs.rewriting.matrix_laws import cancelled, flipped_chain, inverted
 
 
 def trace(matrix: Node) -> Node:

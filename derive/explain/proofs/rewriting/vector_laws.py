@@ -4,12 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
-from derive.core import build
-from derive.core.operations import SPREADING
-from derive.core.tree import Node
-from derive.explain.proofs.rewriting.aim import Aim
-from derive.explain.proofs.rewriting.sum_laws import is_plain
-from derive.explain.proofs.rewriting.written import (
+from derive.algebra.written import (
     Product,
     factors,
     heads_in,
@@ -19,6 +14,11 @@ from derive.explain.proofs.rewriting.written import (
     product,
     product_of,
 )
+from derive.core import build
+from derive.core.operations import SPREADING
+from derive.core.tree import Node
+from derive.explain.proofs.rewriting.aim import Aim
+from derive.explain.proofs.rewriting.sum_laws import is_plain
 
 
 def _columns(vector: Node, i: Node) -> Node | None:

@@ -9,15 +9,15 @@ from derive.algebra import sign_sets
 from derive.algebra.normal.signs import OF_RELATION
 from derive.algebra.properties.sign import constant
 from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, NONNEGATIVE, NONPOSITIVE, POSITIVE
+from derive.algebra.written import is_square, printed_size
 from derive.core import build
 from derive.core.functions import FUNCTIONS
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node, Shape
 from derive.core.unparse import unparse
-from derive.explain.proofs.bounding.reshaping import Factors, Loops, bare_matrices, factors, matrix_factors, squared
-from derive.explain.proofs.bounding.workbench import Workbench
-from derive.explain.proofs.proof_phrases import merged
-from derive.explain.proofs.rewriting.written import is_square, printed_size
+from derive.prove.bounding.bench import Bench
+from derive.prove.bounding.proof_phrases import merged
+from derive.prove.bounding.reshaping import Factors, Loops, bare_matrices, factors, matrix_factors, squared
 
 RELATIONS = {POSITIVE: ">", NONNEGATIVE: ">=", NIL: "=", NONPOSITIVE: "<=", NEGATIVE: "<"}
 _NEVER_NEGATIVE = {"norm": "a norm", "abs": "an absolute value", "sqrt": "a square root", "relu": "relu"}
@@ -30,9 +30,7 @@ class Signed(NamedTuple):
     reasons: tuple[Phrase, ...] = ()
 
 
-def against_zero(
-    bench: Workbench, node: Node, relation: str, loops: Loops = (), given: Node | None = None
-) -> Link | None:
+def against_zero(bench: Bench, node: Node, relation: str, loops: Loops = (), given: Node | None = None) -> Link | None:
     """The last line of a chain that compares the node with zero, if the way it is written shows that.
 
     `given` is a strict comparison that is in force.
@@ -44,7 +42,7 @@ def against_zero(
     return None
 
 
-def cited_form(bench: Workbench, node: Node, loops: Loops) -> Phrase:
+def cited_form(bench: Bench, node: Node, loops: Loops) -> Phrase:
     """Why the node is not negative, if it is uᵀMu for an M that an earlier claim has shown to be semidefinite."""
     if node.op != "matmul" or not any(lemma.kind in ("psd", "pd") for lemma in bench.earlier):
         return ()
@@ -57,7 +55,7 @@ def cited_form(bench: Workbench, node: Node, loops: Loops) -> Phrase:
 
 
 class _Reading(NamedTuple):
-    bench: Workbench
+    bench: Bench
     # Whether it matters that a part is not zero.
     is_strict: bool
     given: Node | None

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from derive.core.steps import Phrase, listed
+from derive.core.steps import Phrase, enumerated, listed
 from derive.core.tree import Node
-from derive.explain.phrases import enumerated
 
 PROOF: Phrase = ("Proof",)
 DIFFERENCE: Phrase = ("Take the difference of the sides",)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node
-from derive.explain.proofs.bounding.reshaping import Loops
-from derive.explain.proofs.bounding.workbench import Workbench
+from derive.prove.bounding.bench import Bench
+from derive.prove.bounding.reshaping import Loops
 
 UP, DOWN = 1, -1
 # The lines that follow a part. One is an inequality, or they only rewrite the part.
@@ -38,7 +38,7 @@ class Hints(NamedTuple):
 class Spot(NamedTuple):
     """A scalar part of a formula, and the way in which it may move."""
 
-    bench: Workbench
+    bench: Bench
     hints: Hints
     node: Node
     side: int

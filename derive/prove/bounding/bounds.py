@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from derive.algebra.written import is_square
 from derive.core import build
 from derive.core.functions import FUNCTIONS
 from derive.core.steps import Link
 from derive.core.substitute import replaced, substitute
-from derive.explain.proofs.bounding import classical_bounds as classical
-from derive.explain.proofs.bounding import reshaping
-from derive.explain.proofs.bounding.evident_signs import against_zero
-from derive.explain.proofs.bounding.form_steps import in_eigenbasis
-from derive.explain.proofs.bounding.reshaping import added, magnitude, nest, product, squared, under
-from derive.explain.proofs.bounding.spots import DOWN, UP, Lines, Rule, Spot
-from derive.explain.proofs.rewriting.written import is_square
+from derive.prove.bounding import classical_bounds as classical
+from derive.prove.bounding import reshaping
+from derive.prove.bounding.evident_signs import against_zero
+from derive.prove.bounding.form_steps import in_eigenbasis
+from derive.prove.bounding.reshaping import added, magnitude, nest, product, squared, under
+from derive.prove.bounding.spots import DOWN, UP, Lines, Rule, Spot
 from derive.syntax.record_formulas import formula
 
 _ONE_TERM = "no term of the sum is negative, so it is at least any one of them"

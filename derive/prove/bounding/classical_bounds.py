@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from derive.algebra.properties.sign import constant
+from derive.algebra.written import is_square
 from derive.core import build
 from derive.core.functions import FUNCTIONS
-from derive.core.steps import Link, Phrase
+from derive.core.steps import Link, Phrase, with_commas
 from derive.core.tree import Node
-from derive.explain.phrases import with_commas
-from derive.explain.proofs.bounding import reshaping
-from derive.explain.proofs.bounding.reshaping import Loops, added, factors, magnitude, nest, product, squared, under
-from derive.explain.proofs.bounding.spots import DOWN, UP, Lines, Spot
-from derive.explain.proofs.rewriting.written import is_square
+from derive.prove.bounding import reshaping
+from derive.prove.bounding.reshaping import Loops, added, factors, magnitude, nest, product, squared, under
+from derive.prove.bounding.spots import DOWN, UP, Lines, Spot
 from derive.syntax.record_formulas import formula
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
+from derive.algebra import written
 from derive.core import build
 from derive.core.operations import SPREADING
 from derive.core.steps import Step
 from derive.core.substitute import fresh_name, transform
 from derive.core.tree import Node
-from derive.explain.proofs.rewriting import written
 
 # The sums and other loops around a part, outermost first.
 Loops = tuple[Node, ...]

@@ -11,19 +11,18 @@ from derive.algebra import sign_sets
 from derive.algebra.normal import zero
 from derive.algebra.normal.poly import GiveUp, Poly
 from derive.algebra.properties.sign import constant
+from derive.algebra.written import is_sigma, is_square, printed_size
 from derive.core import build
 from derive.core.functions import FUNCTIONS, Monotony
-from derive.core.steps import Link, Phrase
+from derive.core.steps import FLIPPED, Link, Phrase
 from derive.core.tree import RELATIONS, Node
 from derive.core.unparse import unparse
-from derive.explain.proofs.bounding import reshaping
-from derive.explain.proofs.bounding.bounds import BOUNDS, REWRITINGS
-from derive.explain.proofs.bounding.evident_signs import against_zero
-from derive.explain.proofs.bounding.spots import DOWN, UP, Hints, Known, Lines, Rule, Spot
-from derive.explain.proofs.bounding.workbench import Workbench
-from derive.explain.proofs.case_text import FLIPPED
-from derive.explain.proofs.proof_phrases import read_backwards
-from derive.explain.proofs.rewriting.written import is_sigma, is_square, printed_size
+from derive.prove.bounding import reshaping
+from derive.prove.bounding.bench import Bench
+from derive.prove.bounding.bounds import BOUNDS, REWRITINGS
+from derive.prove.bounding.evident_signs import against_zero
+from derive.prove.bounding.proof_phrases import read_backwards
+from derive.prove.bounding.spots import DOWN, UP, Hints, Known, Lines, Rule, Spot
 from derive.prove.tactics import probe
 
 # The formulas that one search may visit, the rules on the way to one of them, and the size of one.
@@ -39,7 +38,7 @@ def known_from(condition: Node, reason: Phrase) -> list[Known]:
     return [Known(smaller, larger, "=" not in condition.relation, reason)]
 
 
-def _quotable(bench: Workbench) -> list[Known]:
+def _quotable(bench: Bench) -> list[Known]:
     """The inequalities that the sheet has proved or assumed."""
     proved = [(build.compare(each.kind, *each.sides), each.name) for each in bench.earlier if each.kind in RELATIONS]
     cited = [known for part, name in proved for known in known_from(part, (name,))]
@@ -149,7 +148,7 @@ def backwards(start: Node, links: Sequence[Link]) -> list[Link]:
 class Search:
     """For a chain from `first` up to `last`, or down."""
 
-    def __init__(self, bench: Workbench, first: Node, relation: str, last: Node, known: Sequence[Known] = ()) -> None:
+    def __init__(self, bench: Bench, first: Node, relation: str, last: Node, known: Sequence[Known] = ()) -> None:
         self.bench, self.is_strict = bench, "=" not in relation
         self.side = UP if "<" in relation else DOWN
         self.ends = {self.side: first, -self.side: last}

@@ -6,14 +6,17 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
+from derive.algebra.written import is_sigma, is_square, multiplied, summed
 from derive.core import build
 from derive.core.steps import Link, Phrase
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.explain.proofs.bounding import reshaping
-from derive.explain.proofs.bounding.evident_signs import cited_form
-from derive.explain.proofs.bounding.reshaping import (
+from derive.prove.bounding import reshaping
+from derive.prove.bounding.bench import Bench
+from derive.prove.bounding.evident_signs import cited_form
+from derive.prove.bounding.proof_phrases import merged
+from derive.prove.bounding.reshaping import (
     Factors,
     Loops,
     added,
@@ -23,9 +26,6 @@ from derive.explain.proofs.bounding.reshaping import (
     matrix_factors,
     summands,
 )
-from derive.explain.proofs.bounding.workbench import Workbench
-from derive.explain.proofs.proof_phrases import merged
-from derive.explain.proofs.rewriting.written import is_sigma, is_square, multiplied, summed
 
 MOST_LINES = 9
 PROJECTION = (" is symmetric and equal to its square",)
@@ -35,7 +35,7 @@ Rewritten = tuple[Node, Phrase] | None
 class Form(NamedTuple):
     """scale · uᵀCu, where C is the product of `centre`, which may be empty."""
 
-    bench: Workbench
+    bench: Bench
     loops: Loops
     scale: Factors
     vector: Node
@@ -56,7 +56,7 @@ def quadratic_form(matrix: Node, vector: Node) -> Node:
     return multiplied((build.flipped(vector), *(parts if is_flat else (matrix,)), vector))
 
 
-def _as_form(bench: Workbench, node: Node, loops: Loops) -> Form | None:
+def _as_form(bench: Bench, node: Node, loops: Loops) -> Form | None:
     if node.op != "matmul" or not node.is_scalar:
         return None
     whole = matrix_factors(node)
@@ -86,7 +86,7 @@ def _squared_length(form: Form) -> Rewritten:
     return (build.power(magnitude(form.vector), build.TWO), ("the definition of the norm",)) if is_plain else None
 
 
-def is_projection(bench: Workbench, matrix: Node, loops: Loops = ()) -> bool:
+def is_projection(bench: Bench, matrix: Node, loops: Loops = ()) -> bool:
     if not bench.unfolded(matrix).contains("inv", "pinv", "ones", "div") and not bench.setting.assumptions:
         return False
     # Squaring a Hessian full of exponentials would use up the steps that its own chain needs.
@@ -156,7 +156,7 @@ def _tabulated(form: Form) -> Rewritten:
     return summed(i, form.vector, summed(j, form.vector, term)), ("entry by entry",)
 
 
-def _gathered(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
+def _gathered(bench: Bench, node: Node, loops: Loops) -> Rewritten:
     """Σᵢ Σⱼ cᵢcⱼ aᵢᵀMaⱼ = (Σᵢ cᵢaᵢ)ᵀM(Σᵢ cᵢaᵢ), for vectors or numbers aᵢ, after the steps that bring it to that."""
     sums, term = reshaping.nest(node)
     if len(sums) < 2:
@@ -194,7 +194,7 @@ def _copies(part: Node, i: Node, j: Node) -> tuple[Node, ...]:
     return (part.args[0],) * 2 if is_square(part) and {i, j} <= set(part.free) else (part,)
 
 
-def _by_entries(bench: Workbench, sums: Loops, weight: Node, vectors: list[Node], scale: Factors) -> Rewritten:
+def _by_entries(bench: Bench, sums: Loops, weight: Node, vectors: list[Node], scale: Factors) -> Rewritten:
     """A product of two inner products is one, whose features are the products of their entries."""
     i, j = (loop.args[0] for loop in sums)
     if any(i in vector.free for vector in vectors) or {i, j} & set(scale.node.free):
@@ -210,7 +210,7 @@ def _by_entries(bench: Workbench, sums: Loops, weight: Node, vectors: list[Node]
     return scale.scaling(line), ("write out both inner products",)
 
 
-def in_eigenbasis(bench: Workbench, matrix: Node, x: Node) -> list[Link]:
+def in_eigenbasis(bench: Bench, matrix: Node, x: Node) -> list[Link]:
     """The lines from xᵀMx to Σ λᵢ(uᵢᵀx)²."""
     i = bench.fresh("ijk")
     u, value = build.index(build.make("eigenvectors", matrix), build.ALL, i), build.make("eigenvalues", matrix)
@@ -227,7 +227,7 @@ def in_eigenbasis(bench: Workbench, matrix: Node, x: Node) -> list[Link]:
     ]
 
 
-def _as_forms(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
+def _as_forms(bench: Bench, node: Node, loops: Loops) -> Rewritten:
     """A trace as a sum, and an eigenvalue as a quadratic form."""
     whole = node.args[0] if node.op in ("tr", "index") else None
     if whole is None:
@@ -246,7 +246,7 @@ def _as_forms(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
 
 
 def _of_form(rule: Callable[[Form], Rewritten], needs_centre: bool = True) -> Callable[..., Rewritten]:
-    def applied(bench: Workbench, node: Node, loops: Loops) -> Rewritten:
+    def applied(bench: Bench, node: Node, loops: Loops) -> Rewritten:
         form = _as_form(bench, node, loops)
         found = rule(form) if form and (form.centre or not needs_centre) else None
         return form and found and (form.scale.scaling(found[0]), found[1])
@@ -263,7 +263,7 @@ _RULES = (
 )
 
 
-def _everywhere(bench: Workbench, node: Node, loops: Loops, reasons: list[Phrase]) -> Node:
+def _everywhere(bench: Bench, node: Node, loops: Loops, reasons: list[Phrase]) -> Node:
     """The node with the first rule that changes it applied to each form in it."""
     for rule in () if cited_form(bench, node, loops) else _RULES:
         found = rule(bench, node, loops)
@@ -280,7 +280,7 @@ def _everywhere(bench: Workbench, node: Node, loops: Loops, reasons: list[Phrase
     return added([changed]) if node.op in ("add", "sub") else reshaping.factors(changed).node
 
 
-def towards_squares(bench: Workbench, node: Node) -> list[Link]:
+def towards_squares(bench: Bench, node: Node) -> list[Link]:
     """The lines that follow the node, each checked to be equal to it."""
     links: list[Link] = []
     for _ in range(MOST_LINES):
