@@ -19,6 +19,7 @@ from derive.core.build import ONE, ZERO
 from derive.core.caching import cached_method
 from derive.core.functions import FUNCTIONS, Smoothness
 from derive.core.operations import OPS, POINT_SEARCHES
+from derive.core.programme import is_identity
 from derive.core.substitute import transform
 from derive.core.tree import HAS_VALUE, IS_REGULAR, Node, Size
 
@@ -58,7 +59,7 @@ class Guards:
         if derivative := scaled_derivative(node):
             conditions = [*map(self.guarded, self._partial_parts(derivative.args[0])), *self._searches(derivative)]
             return guard(HAS_VALUE, lowered, conditions)
-        if node.op == "features":
+        if node.op == "features" or is_identity(node):
             return lowered
         if (opened := lowering.with_formulas_passed(node)) is not node:
             return self.guarded(opened)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.as_written import summands
@@ -19,9 +20,13 @@ from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies
 from derive.core.errors import SheetError, TooLarge
 from derive.core.operations import ALL_SEARCHES, DERIVATIVES, ITERATIONS
+from derive.core.programme import is_identity
 from derive.core.sheet import Sheet
 from derive.core.substitute import substitute
 from derive.core.tree import Node
+
+if TYPE_CHECKING:
+    from derive.calculus.coefficients import Matched
 
 # Distinct operations in a second or higher derivative that is differentiated yet again.
 MOST_REPEATED_NODES = 600
@@ -112,6 +117,9 @@ class Lowering:
             return self.lower(opened)
         if node.op in ALL_SEARCHES and self.sheet.assumptions:
             refuse_unkept_assumptions(self.sheet, node)
+        if is_identity(node):
+            self.equations[lowered := self.lower(self.matched(node).search)] = node
+            return lowered
         lowered = build.rebuild(node, [self.lower(arg) for arg in node.args])
         if node.op in ("solve", "solutions") and lowered is not node:
             self.equations[lowered] = node
@@ -122,6 +130,12 @@ class Lowering:
 
             return feature_vector(self, lowered)
         return self.tidy.visit(lowered) if scaled_derivative(node) else lowered
+
+    @cached_method
+    def matched(self, search: Node) -> Matched:
+        from derive.calculus.coefficients import matched
+
+        return matched(self, search)
 
     def _check_filters(self, lowered: Node, typed: Node) -> None:
         """Refuses a filter that reads the iteration's state, as its steps are chosen before it starts."""

@@ -352,7 +352,9 @@ def _square(side: Size) -> Shape:
 _ShapeRule = Callable[[tuple[Node, ...], str, int], Shape]
 _SHAPES: dict[str, _ShapeRule] = {
     **dict.fromkeys(SPREADING, _broadcast),
-    **dict.fromkeys(("only", "logic", "reduce", "norm", "det", "tr", "rank", "rows", "cols"), lambda *_: SCALAR),
+    **dict.fromkeys(
+        ("only", "logic", "every", "reduce", "norm", "det", "tr", "rank", "rows", "cols"), lambda *_: SCALAR
+    ),
     **dict.fromkeys(("matpow", "inv", "eigenvectors", "diff"), lambda args, *_: args[0].shape),
     **dict.fromkeys(("needs", "needs_regular", "iterate", *POINT_SEARCHES), lambda args, *_: args[0].shape),
     **dict.fromkeys(("transpose", "pinv"), lambda args, *_: args[0].shape.transposed),

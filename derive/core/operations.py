@@ -33,6 +33,10 @@ def _unknowns(node: Node) -> Scopes:
     return [*[node.args[3:]] * 3, *[None] * (len(node.args) - 3)]
 
 
+def _variables(node: Node) -> Scopes:
+    return [node.args[1:], *[None] * (len(node.args) - 1)]
+
+
 def _kernel_arguments(node: Node) -> Scopes:
     return [(), None, None, node.args[1:3]]
 
@@ -178,6 +182,12 @@ _PRIMITIVES = (
         _unknowns,
         rebinds=True,
         cost=_SEARCH,
+    ),
+    Op(
+        "every",
+        "(equation, variable, …): in a `joint`, that it holds for all their values",
+        binds=_variables,
+        rebinds=True,
     ),
     Op("separator", "(points as rows, labels): weights, bias last, positive just on the greater label", cost=_SEARCH),
     Op("features", "(x, u, v, k(u, v)): the feature vector at x of a polynomial kernel", binds=_kernel_arguments),

@@ -58,6 +58,11 @@ class Programme(NamedTuple):
         return build.make("joint", *parts, goal=goal, position=position)
 
 
+def is_identity(node: Node) -> bool:
+    """Whether it seeks the values that make equations hold for all values of a variable."""
+    return node.op == "joint" and any(stated.op == "every" for stated in node.args[1].args)
+
+
 def conjuncts(condition: Node) -> tuple[Node, ...]:
     """The conditions that must all hold."""
     if condition.op == "logic" and condition.kind == "and":

@@ -194,4 +194,5 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
     ),
     "features": _features,
     "joint": _joint,
+    "every": lambda node: (f"{unparse(node.args[0])} for all [{_joined(node.args[1:])}]", OR),
 }

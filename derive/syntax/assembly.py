@@ -51,13 +51,16 @@ class Assembly:
     replacements: list[Replacement] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
 
+    def roots(self) -> list[Syntax]:
+        """Every expression."""
+        bodies = [entry.definition.body for entry in self.entries.values() if entry.definition]
+        return bodies + [part for line in self.directives for part in line.parts]
+
     def assigned(self) -> frozenset[str]:
         """The names that stand before '=' in an `at` or an iteration."""
-        roots = [entry.definition.body for entry in self.entries.values() if entry.definition]
-        roots += [part for line in self.directives for part in line.parts]
         return frozenset(
             arg.args[0].text
-            for root in roots
+            for root in self.roots()
             for part in root.walk()
             if part.kind == "call" and part.text in ("at", "iterate", "iterates")
             for arg in part.args

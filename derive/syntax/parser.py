@@ -196,6 +196,12 @@ class Parser:
                 place, constraints = self.next.place, self.separated(self.expression)
                 parts.append(Syntax("where", place, "", (reduce(_conjunction, constraints),)))
                 break
+            if (
+                self.sees("for")
+                and self.tokens[self.position + 1].text == "all"
+                and self.tokens[self.position + 2].text != "in"
+            ):
+                parts[-1] = self._for_all(parts[-1])
             if self.sees("for"):
                 parts += self.clauses()
                 break
@@ -204,6 +210,12 @@ class Parser:
         self.expect(closer)
         self.in_list = outside
         return parts
+
+    def _for_all(self, equations: Syntax) -> Syntax:
+        """`… for all x` or `… for all [x, y]`."""
+        self.position += 2
+        variables = self._enclosed("]") if self.sees("[") else [self._primary()]
+        return Syntax("every", equations.place, "", (equations, *variables))
 
     def clauses(self) -> list[Syntax]:
         """The `for i in … if …` clauses that come next."""

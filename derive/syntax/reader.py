@@ -17,6 +17,7 @@ from derive.syntax.checker.checking import Context, Shared
 from derive.syntax.checker.name_table import Names
 from derive.syntax.checker.plots import plot
 from derive.syntax.checker.syntax_rules import RULES
+from derive.syntax.checker.unknowns import declare_shared
 from derive.syntax.files import Folders, read_sheet
 from derive.syntax.statements import Directive, parse_statements
 from derive.syntax.tables.table import Tables
@@ -53,8 +54,12 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         return tuple(requests.condition(context, part, keyword) for line in listed(keyword) for part in line.parts)
 
     notation = _notation(listed("show"), assembly, file)
+    roots, assumed = assembly.roots(), [part for line in listed("assume") for part in line.parts]
+    declare_shared(assembly.entries, roots)
     names = Names(assembly, file, lambda syntax, expected: context.check(syntax, expected))
-    context: Context = Context(Shared(RULES, is_built_in, names, tables, notation, bool(listed("rows"))))
+    context: Context = Context(
+        Shared(RULES, is_built_in, names, tables, notation, bool(listed("rows")), roots, assumed)
+    )
     names.bind_sizes()
     for name, entry in assembly.entries.items():
         if names.has_value(name) and any(part.place.file == file for part in entry.statements()):

@@ -115,6 +115,11 @@ def joint(notation: Notation, node: Node) -> Form:
     return Form(whole, LOOSE)
 
 
+def every(notation: Notation, node: Node) -> Form:
+    stated, variables = notation.condition(node.args[0]).box, listed(notation.boxes(node.args[1:]))
+    return Form(Row(stated, *words(" for all ").items, variables), LOOSE)
+
+
 def _stated(notation: Notation, node: Node) -> Box:
     left, right = (notation.form(side).first_operand(SUM).box for side in node.args[1:])
     return Row(left, relation("="), right)

@@ -327,6 +327,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("iterate", "iterates"), recurrence_notation.iteration),
     **dict.fromkeys(("argmin", "argmax"), binder_notation.extremum),
     "joint": binder_notation.joint,
+    "every": binder_notation.every,
     **dict.fromkeys(("solve", "solutions"), binder_notation.equation),
     "features": binder_notation.features,
     **dict.fromkeys(("diff", "jacobian"), binder_notation.partial),

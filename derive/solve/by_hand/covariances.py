@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from derive.algebra.simplify.log_expansion import LogExpander
 from derive.algebra.simplify.terms import filled, write
 from derive.core import build
 from derive.core.names import scratch
 from derive.core.steps import Link
 from derive.core.tree import Node
-from derive.solve.by_hand.log_likelihoods import LogExpander
 from derive.solve.by_hand.matrix_equations import is_definite
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
@@ -25,7 +25,7 @@ def best_covariance(work: WriteUp, objective: Node, takes_logarithm: bool) -> De
     if takes_logarithm:
         label, objective = (build.entrywise("log", part) for part in (label, objective))
         work.say("The logarithm is increasing, so work with ", label, " instead.")
-    expander = LogExpander(algebra)
+    expander = LogExpander(algebra.tidy, algebra.varies)
     objective = expander.expanded(objective)
     if not all(map(provisos.holds, expander.positive)):
         raise Stuck

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from derive.algebra.properties.degree import degree, named
+from derive.algebra.simplify.log_expansion import LogExpander
 from derive.algebra.simplify.rational_functions import TooBig, is_sum
 from derive.algebra.simplify.terms import Term, atom, collect, filled, write
 from derive.core import build
@@ -12,7 +13,6 @@ from derive.core.steps import Link, Phrase
 from derive.core.substitute import transform
 from derive.core.tree import SINGLE, Node, Shape
 from derive.solve.by_hand import matrix_equations, small_systems
-from derive.solve.by_hand.log_likelihoods import LogExpander
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
 from derive.solve.by_hand.scalar_equations import Line, solved
@@ -75,7 +75,7 @@ class Optimisation:
         self.objective = lines[-1]
 
     def _expand_logarithms(self, takes_logarithm: bool) -> None:
-        work, tidy, expander = self.work, self.algebra.tidy, LogExpander(self.algebra)
+        work, tidy, expander = self.work, self.algebra.tidy, LogExpander(self.algebra.tidy, self.algebra.varies)
         whole = build.entrywise("log", self.objective) if takes_logarithm else self.objective
         form = tidy.visit(expander.expanded(whole))
         if form is tidy.visit(whole):

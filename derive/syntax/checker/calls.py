@@ -19,6 +19,7 @@ from derive.syntax.checker.literals import joined
 from derive.syntax.checker.masks import is_mask
 from derive.syntax.checker.operators import spread
 from derive.syntax.checker.resizing import refuse_varied_size
+from derive.syntax.checker.unknowns import with_results_hidden
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.statements import Define, parse_statements
 
@@ -86,7 +87,7 @@ def call(context: Context, syntax: Syntax) -> Node:
     rule, least, most = _BUILT_IN[name]
     _count_arguments(syntax, least, most)
     first_measure = len(context.table.measured)
-    node = rule(context, syntax)
+    node = rule(with_results_hidden(context, syntax), syntax)
     refuse_varied_size(context, node, context.table.measured[first_measure:], place)
     return node
 
@@ -150,7 +151,7 @@ def _defined(context: Context, definition: Define, args: Sequence[Node], place: 
             elif error.place and error.place[:2] == definition.place[:2] != place[:2] and "×" in error.message:
                 error.message += f" (as {name} is called at {place.file}:{place.line})"
             raise
-        if not built_in:
+        if not built_in and all(node.op == "name" for node in context.reshaped):
             model = table.model_of(definition.place)
             table.functions.setdefault(
                 name, Function(name, definition.place, parameters, bodies[key], definition.caption, model)

@@ -30,6 +30,9 @@ class Shared:
     tables: Tables
     notation: Mapping[str, str]
     row_gradients: bool
+    # Every expression of the sheet as it was typed, and those after `assume`.
+    roots: Sequence[Syntax] = ()
+    assumed: Sequence[Syntax] = ()
     places: dict[Node, Place] = field(default_factory=dict)
     # The body of a defined function, for each list of parameter shapes that it is called with.
     bodies: dict[tuple, Node] = field(default_factory=dict)
@@ -47,7 +50,8 @@ class Context:
     ranges: Mapping[Node, Node] = field(default_factory=dict)
     # The parameters and indices that hold truth values.
     masks: frozenset[Node] = frozenset()
-    # Names to which an enclosing `at` gives another kind of shape, such as a vector for a scalar.
+    # Names to which an enclosing `at` gives another kind of shape, such as a vector for a scalar; and,
+    # as locals, the unknowns that hide their own results.
     reshaped: tuple[Node, ...] = ()
     # Inside a function that is written in the language but built in, the sheet's own names hide nothing.
     in_library: bool = False

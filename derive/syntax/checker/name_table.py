@@ -96,8 +96,8 @@ class Names:
 
     def signature(self, declaration: Declare) -> Signature:
         if declaration.name not in self.signatures:
-            parameters = tuple(self._shape(sizes) for sizes in declaration.parameters or ())
-            self.signatures[declaration.name] = Signature(parameters, self._shape(declaration.sizes), declaration.place)
+            parameters = tuple(self.shape(sizes) for sizes in declaration.parameters or ())
+            self.signatures[declaration.name] = Signature(parameters, self.shape(declaration.sizes), declaration.place)
         return self.signatures[declaration.name]
 
     def bind_sizes(self) -> None:
@@ -130,7 +130,7 @@ class Names:
             self.symbols[name] = Symbol(node, entry.statements()[0].place, SIZE_PROPERTIES, is_size=True)
         return node
 
-    def _shape(self, sizes: tuple[Syntax, ...]) -> Shape:
+    def shape(self, sizes: tuple[Syntax, ...]) -> Shape:
         checked = [self.sizes.scalar(self.check(size, None), "a size", size.place) for size in sizes]
         for syntax, node in zip(sizes, checked):
             fixed = self.sizes.resolve(build.to_size(node)).fixed
@@ -139,7 +139,7 @@ class Names:
         return Shape(*[*map(build.to_size, checked), SINGLE, SINGLE][:2])
 
     def _declare(self, declaration: Declare) -> Node:
-        node = build.name(declaration.name, self._shape(declaration.sizes))
+        node = build.name(declaration.name, self.shape(declaration.sizes))
         for quality in sorted(declaration.properties.intersection(SQUARE_PROPERTIES)):
             self.sizes.square(node, f"'{quality}'", declaration.place)
         self.symbols[declaration.name] = Symbol(node, declaration.place, declaration.properties)

@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from derive.core import build
-from derive.core.errors import Place, SheetError
+from derive.core.errors import Place, SheetError, TooLarge
 from derive.core.idioms import extreme_position
-from derive.core.programme import SCALAR_DOMAINS, Programme
+from derive.core.programme import SCALAR_DOMAINS, Programme, conjuncts
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
-from derive.syntax.checker import operators
+from derive.syntax.checker import operators, truth_conditions
 from derive.syntax.checker.binders import entry_replaced, is_new, variable_or_entry
 from derive.syntax.checker.checking import Context
 from derive.syntax.checker.comprehensions import variable
+from derive.syntax.checker.unknowns import reached, shape_by_use
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.statements import SCALAR_TYPES
 
@@ -57,15 +58,16 @@ def results(context: Context, call: Syntax) -> list[Node]:
     """The value of each unknown; or the one table of `solutions`, or the one vector of `multipliers`."""
     typed = _Typed.of(call)
     context = _with_unknowns(context, typed)
-    stated = _equations(context, typed) if typed.is_solving else ()
+    stated = _equations(context, typed, typed.subject) if typed.is_solving else ()
     objective = build.ZERO if stated else context.scalar(typed.subject, f"the objective of {typed.function}")
     if typed.function == "multipliers" and not typed.where:
         raise SheetError("multipliers needs constraints, as in multipliers(f, w where sum(w) = 1)", call.place)
-    if len(typed.unknowns) == 1 and not typed.where and len(stated) < 2:
+    assumed = tuple(_assumed_of_results(context, typed))
+    if len(typed.unknowns) == 1 and not (typed.where or assumed or stated[1:] or typed.subject.kind == "every"):
         return [_plain(context, typed, *(stated[0].args if stated else [objective]))]
-    unknowns = _unknowns(context, typed)
+    unknowns = _unknowns(context, typed.unknowns)
     constraints = tuple(_constraints(context, typed.where)) if typed.where else ()
-    declared = tuple(_declared(context, unknowns, typed))
+    declared = (*_declared(context, unknowns, typed), *assumed)
     if typed.is_solving:
         programme = Programme(typed.function, unknowns, objective, stated, declared + constraints)
     else:
@@ -85,16 +87,47 @@ def _position(context: Context, call: Syntax) -> Node:
 
 
 def _with_unknowns(context: Context, typed: _Typed) -> Context:
-    """The context, with a new real variable for each unknown that the sheet has no name for."""
+    """The context, with a new variable for each unknown that the sheet has no name for."""
     uses = Syntax("list", typed.place, "", (typed.subject, *filter(None, [typed.where])))
-    return context.binding(*[build.local(name.text) for name in typed.unknowns if is_new(context, name, uses)])
+    new = [name for name in typed.unknowns if is_new(context, name, uses)]
+    scalars = context.binding(*[build.local(name.text) for name in new])
+    if not new or (len(typed.unknowns) == 1 and not typed.where and _fits(scalars, typed)):
+        return scalars
+    return context.binding(*[build.local(name.text, shape_by_use(context, name, [uses])) for name in new])
 
 
-def _unknowns(context: Context, typed: _Typed) -> tuple[Node, ...]:
-    unknowns = [variable(context, syntax) for syntax in typed.unknowns]
+def _fits(context: Context, typed: _Typed) -> bool:
+    try:
+        _equations(context, typed, typed.subject) if typed.is_solving else context.scalar(typed.subject, "")
+    except TooLarge:
+        raise
+    except SheetError:
+        return False
+    return True
+
+
+def _assumed_of_results(context: Context, typed: _Typed) -> Iterator[Node]:
+    """What the sheet assumes of the unknowns that share the names of their results."""
+    shared = {node.name for node in context.reshaped if node.op == "local"} & {name.text for name in typed.unknowns}
+    for condition in context.shared.assumed if shared else ():
+        for part in _joined_by_and(context, condition):
+            if not shared.isdisjoint(reached(context.table.entries, part, shared)):
+                yield from conjuncts(truth_conditions.checked(context, part, "assume"))
+
+
+def _properties(context: Context, unknown: Node) -> frozenset[str]:
+    if unknown in context.reshaped and unknown.op == "local":
+        declaration = context.table.entries[unknown.name].declaration
+        return declaration.properties if declaration else frozenset()
+    symbol = context.table.symbols.get(unknown.name) if unknown.op == "name" else None
+    return symbol.properties if symbol else frozenset()
+
+
+def _unknowns(context: Context, names: Sequence[Syntax]) -> tuple[Node, ...]:
+    unknowns = [variable(context, syntax) for syntax in names]
     for position, unknown in enumerate(unknowns):
         if unknown in unknowns[:position]:
-            raise SheetError(f"{unknown.name} is listed twice", typed.unknowns[position].place)
+            raise SheetError(f"{unknown.name} is listed twice", names[position].place)
     return tuple(unknowns)
 
 
@@ -107,9 +140,15 @@ def _joined_by_and(context: Context, syntax: Syntax) -> Iterator[Syntax]:
         yield syntax
 
 
-def _equations(context: Context, typed: _Typed) -> tuple[Node, ...]:
+def _equations(context: Context, typed: _Typed, subject: Syntax) -> tuple[Node, ...]:
+    if subject.kind == "every":
+        stated, *names = subject.args
+        new = [name for name in names if is_new(context, name, stated)]
+        context = context.binding(*[build.local(name.text, shape_by_use(context, name, [stated])) for name in new])
+        variables = _unknowns(context, [*names, *typed.unknowns])[: len(names)]
+        return tuple(build.make("every", equation, *variables) for equation in _equations(context, typed, stated))
     found = []
-    for part in _joined_by_and(context, typed.subject):
+    for part in _joined_by_and(context, subject):
         denied = part.args[0] if (part.kind, part.text) == ("unary", "not") else None
         if denied and (denied.kind, denied.text, len(denied.args)) == ("call", "invertible", 1):
             matrix = context.sizes.square(context.check(denied.args[0]), "invertible", denied.place)
@@ -132,8 +171,7 @@ def _constraints(context: Context, where: Syntax) -> Iterator[Node]:
 def _declared(context: Context, unknowns: Sequence[Node], typed: _Typed) -> Iterator[Node]:
     """The constraints that the unknowns' declarations make."""
     for unknown, syntax in zip(unknowns, typed.unknowns):
-        symbol = context.table.symbols.get(unknown.name) if unknown.op == "name" else None
-        for word in sorted(symbol.properties if symbol else ()):
+        for word in sorted(_properties(context, unknown)):
             if word in SCALAR_DOMAINS:
                 yield SCALAR_DOMAINS[word](unknown)
             elif word == "symmetric":
@@ -149,8 +187,7 @@ def _not_kept(unknown: Node, word: str, place: Place) -> SheetError:
 
 
 def _domain(context: Context, name: Node, place: Place) -> str:
-    symbol = context.table.symbols.get(name.name) if name.op == "name" else None
-    properties = symbol.properties if symbol else frozenset()
+    properties = _properties(context, name)
     if others := sorted(properties.difference(SCALAR_TYPES)):
         raise _not_kept(name, others[0], place)
     signs = [word for word in ("positive", "nonnegative") if word in properties]

@@ -6,7 +6,7 @@ from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.names import did_you_mean
 from derive.core.tree import Node
-from derive.syntax.checker import calls, literals, operators, several, truth_conditions
+from derive.syntax.checker import calls, literals, operators, several, truth_conditions, unknowns
 from derive.syntax.checker.checking import Context, Rule
 from derive.syntax.parse_tree import Syntax
 
@@ -27,8 +27,21 @@ def _name(context: Context, syntax: Syntax) -> Node:
         if name == "pi":
             return build.PI
         raise SheetError(_unknown_name(context, name), syntax.place)
+    sought = {node.name for node in context.reshaped if node.op == "local"}
+    if sought and not sought.isdisjoint(unknowns.reached(table.entries, syntax, sought)):
+        return _of_unknowns(context, syntax)
     node = table.node(name, syntax.place)
     return _under_new_shapes(context, node) if context.reshaped else node
+
+
+def _of_unknowns(context: Context, syntax: Syntax) -> Node:
+    """Inside `w = argmin(L, w)`, w is the unknown, and L stands for its formula in that unknown."""
+    if unknown := next((node for node in context.reshaped if node.name == syntax.text), None):
+        return unknown
+    key, typed = (syntax.text, context.reshaped), context.table.entries[syntax.text].definition
+    if typed and key not in context.shared.bodies:
+        context.shared.bodies[key] = Context(context.shared, reshaped=context.reshaped).check(typed.body)
+    return context.shared.bodies[key]
 
 
 def _under_new_shapes(context: Context, node: Node) -> Node:
@@ -82,6 +95,8 @@ RULES: dict[str, Rule] = {
     "spaced": literals.spaced,
     "string": _misplaced("text in quotation marks is a caption after a definition, or the name of a file"),
     "all": _misplaced("':' stands for a whole row or column inside an index, as in A[i, :]"),
+    "length": unknowns.length,
+    "every": _misplaced("'for all' follows the equation in solve; a claim speaks of all values anyway"),
     "where": _misplaced("'where' follows the unknowns of argmin, argmax, solve, solutions or multipliers"),
     "for": _misplaced("'for' stands inside [ ], or in a function such as sum or iterate"),
 }

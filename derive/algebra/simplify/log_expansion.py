@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from derive.algebra.properties.conditions import Requirement
 from derive.algebra.simplify.log_laws import by_log_law, has_log_law
+from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import UNIT, atom, collect, write
 from derive.core import build
 from derive.core.tree import Node
-from derive.solve.by_hand.rearranging import Algebra
 
 Loops = tuple[Node, ...]
 
@@ -15,8 +17,8 @@ Loops = tuple[Node, ...]
 class LogExpander:
     """`positive` collects the tests that the expansion rests on: each factor must be positive."""
 
-    def __init__(self, algebra: Algebra) -> None:
-        self.tidy, self.varies = algebra.tidy, algebra.varies
+    def __init__(self, tidy: Simplifier, varies: Callable[[Node], bool]) -> None:
+        self.tidy, self.varies = tidy, varies
         self.positive: list[Node] = []
 
     def expanded(self, node: Node, loops: Loops = ()) -> Node:
