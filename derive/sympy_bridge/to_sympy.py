@@ -365,5 +365,5 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     **dict.fromkeys(SEARCHES, _search),
     "joint": _joint,
     **dict.fromkeys(("pinv", "rank", *SPECTRAL, "nullspace", "groups", "batches", "separator"), _operation),
-    **dict.fromkeys((*DERIVATIVES, *SUBSTITUTIONS, "features"), _not_lowered),
+    **dict.fromkeys((*DERIVATIVES, *SUBSTITUTIONS, "features", "every"), _not_lowered),
 }

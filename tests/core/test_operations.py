@@ -27,18 +27,18 @@ from derive.sympy_bridge import to_sympy
 from derive.sympy_bridge.explicit import reading
 from derive.syntax import reader
 
-LOWERED = {*DERIVATIVES, "features"}
+LOWERED = {*DERIVATIVES, "features", "every"}
 SELECTORS = {"all", "groups", "batches"}
 # For each reading: what it has rules for, and what never reaches it or is refused by it.
 TABLES = {
     "shapes": (build._SHAPES.keys() & PRIMITIVES.keys(), {"number", "pi", "name", "local", "table", "all", "apply"}),
-    "exact": (primitives.RULES, set()),
+    "exact": (primitives.RULES, {"every"}),
     "NumPy": (term_rules.RULES, LOWERED | SELECTORS),
     "SymPy": (to_sympy.RULES, set()),
     "audit": (reading.RULES, set()),
     "derivative": (differential.RULES, LOWERED | {"at"}),
     "notation": (notation.RULES.keys() ^ DISPLAY_ONLY.keys(), set()),
-    "working": ({*entry_by_entry.RULES, *methods.METHODS}, SELECTORS | {"name", "local"}),
+    "working": ({*entry_by_entry.RULES, *methods.METHODS}, SELECTORS | {"name", "local", "every"}),
     "prover": (
         {*named_functions.ARITHMETIC, *translate.OF_MATRICES, *translate.RULES},
         LOWERED | SELECTORS | SUBSTITUTIONS | SOLVED | {"iterate", "iterates", "table", "nullspace"},
