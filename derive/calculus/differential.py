@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.terms import filled, is_jump, jump
-from derive.calculus import loop_rules, matrix_rules
+from derive.calculus import joins, loop_rules, matrix_rules
 from derive.calculus.function_rules import sigmoid_argument, softmax_argument, tanh_argument
 from derive.calculus.parts import added, attains, flattened, only_if
 from derive.core import build
@@ -233,6 +233,8 @@ RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     "map": _map,
     "compare": _compare,
     "logic": lambda d, node, _: added(map(d.of_truth, node.args)),
+    "cases": joins.of_cases,
+    "sort": joins.of_sorted,
     "reduce": _reduce,
     "norm": _norm,
     "index": _index,

@@ -79,7 +79,7 @@ class Guards:
             return {node: None}
         found = {part: None for arg in node.args for part in self._partial_parts(arg)}
         # These evaluate their operands under other bindings, or only some of them.
-        is_whole = None in node.scopes() or node.op in ("logic", "index")
+        is_whole = None in node.scopes() or node.op in ("logic", "index", "cases")
         return {node: None} if found and is_whole else found
 
     def _is_total(self, node: Node) -> bool:
@@ -110,6 +110,8 @@ class Guards:
                     for pick, side in zip(part.args[1:], part.args[0].shape)
                     if pick is index
                 )
+            case "cases", _:
+                return True
             case "at", _ if len(node.bindings) > node.typed_count:
                 return False  # It binds sizes anew, so an index may fall out of range.
         return OPS[node.op].is_total
@@ -200,4 +202,4 @@ class Guards:
 
 def _has_kink_or_edge(node: Node) -> bool:
     is_root = node.op == "pow" and not node.args[1].is_integer
-    return is_root or node.op == "norm" or (node.function or node.kind) in _KINKED
+    return is_root or node.op in ("norm", "cases", "sort") or (node.function or node.kind) in _KINKED

@@ -130,6 +130,11 @@ def _fold(jacobian: Jacobian, node: Node) -> Node | None:
     return build.fold("sum" if node.kind == "sum" else "vcat", own, source, jacobian.of(body), condition)
 
 
+def _cases(jacobian: Jacobian, node: Node) -> Node:
+    join = [part if part.is_scalar else make("norm", part) for part in node.args[3:]]
+    return make("cases", node.args[0], *[jacobian.spread(branch, node) for branch in node.args[1:3]], *join)
+
+
 RULES: dict[str, Callable[[Jacobian, Node], Node | None]] = {
     **dict.fromkeys(("add", "sub"), lambda j, node: make(node.op, *[j.spread(arg, node) for arg in node.args])),
     "neg": lambda jacobian, node: build.neg(jacobian.of(node.args[0])),
@@ -140,4 +145,5 @@ RULES: dict[str, Callable[[Jacobian, Node], Node | None]] = {
     **dict.fromkeys(("matrix", "hcat", "vcat"), _stack),
     "index": _index,
     "fold": _fold,
+    "cases": _cases,
 }

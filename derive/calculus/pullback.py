@@ -217,6 +217,17 @@ def _entry_by_entry(back: Pullback, node: Node, seed: Node) -> Shares:
         yield tangent, Share(value)
 
 
+def _cases(back: Pullback, node: Node, seed: Node) -> Shares:
+    """Each branch is run backwards inside its own case, as it may have no value outside."""
+    condition, *branches = node.args[:3]
+    weight, inner = (seed, ONE) if node.is_scalar else (ONE, seed)
+    found = [back.shares(part, _to(part, inner)[1].value) if back.is_linear(part) else {} for part in branches]
+    join = [part if part.is_scalar else make("norm", part) for part in node.args[3:]]
+    for tangent in {**found[0], **found[1]}:
+        pieces = [back.assemble(tangent, shares[tangent]) if tangent in shares else ZERO for shares in found]
+        yield tangent, Share(mul(weight, make("cases", condition, *pieces, *join)))
+
+
 def _unary(backwards: Callable[[Node], Node]) -> Callable[[Pullback, Node, Node], Shares]:
     return lambda _, node, seed: [_to(node.args[0], backwards(seed))]
 
@@ -247,4 +258,5 @@ RULES: dict[str, Callable[[Pullback, Node, Node], Shares]] = {
     **dict.fromkeys(("hcat", "vcat"), _concatenation),
     "index": lambda _, node, seed: [(node.args[0], Share(seed, *node.args[1:]))],
     "fold": _fold,
+    "cases": _cases,
 }

@@ -355,7 +355,7 @@ _SHAPES: dict[str, _ShapeRule] = {
     **dict.fromkeys(
         ("only", "logic", "every", "reduce", "norm", "det", "tr", "rank", "rows", "cols"), lambda *_: SCALAR
     ),
-    **dict.fromkeys(("matpow", "inv", "eigenvectors", "diff"), lambda args, *_: args[0].shape),
+    **dict.fromkeys(("matpow", "inv", "eigenvectors", "diff", "sort"), lambda args, *_: args[0].shape),
     **dict.fromkeys(("needs", "needs_regular", "iterate", *POINT_SEARCHES), lambda args, *_: args[0].shape),
     **dict.fromkeys(("transpose", "pinv"), lambda args, *_: args[0].shape.transposed),
     **dict.fromkeys(("diagonal", "eigenvalues"), lambda args, *_: _vector(args[0].shape.rows)),

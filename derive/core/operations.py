@@ -126,6 +126,13 @@ _PRIMITIVES = (
     Op("pow", "(a, b)", spreads=True, counts=(1,)),
     Op("map", "(a,) or (a, b): an entry-by-entry function", "function", spreads=True, cost=_ELEMENTARY),
     Op("compare", "(a, b): 1 or 0", "relation", "is_with_extreme", spreads=True, is_total=True),
+    Op(
+        "cases",
+        "(condition, then, else): only the branch taken needs a value. A derivative may add (gap, difference, …): "
+        "where the gap is 0 the pieces meet, and it has a value only if each difference is 0 and the branches agree",
+        spreads=True,
+    ),
+    Op("sort", "(vector,), ascending", is_total=True, cost=Cost(per_entry=10)),
     Op("logic", "operands that hold when every entry is non-zero: 1 or 0; it stops early", "kind", is_total=True),
     Op("matmul", "(a, b)", linear=Linear.EACH, is_total=True, cost=Cost(per_product=0.06)),
     Op("matpow", "(square matrix, integer)", counts=(1,), cost=Cost(cubic=0.5)),

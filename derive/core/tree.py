@@ -31,6 +31,7 @@ RELATIONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+NEGATED = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 Kind = Literal["", "sum", "prod", "max", "min", "vcat", "hcat", "and", "or", "not", "clamped", "unsized"]
 Domain = Literal["", "positive", "nonnegative", "integer", "positive integer", "nonnegative integer"]
 

@@ -182,6 +182,7 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
     "only": lambda node: _write(node.args[0]),
     "compare": lambda node: (f" {node.relation} ".join(_operand(arg, RANGE) for arg in node.args), RELATION),
     "logic": _logic,
+    "cases": lambda node: ("if {} then {} else {}".format(*map(unparse, node.args)), 0),
     "matrix": _matrix,
     "span": lambda node: ("..".join(_operand(arg, SUM) for arg in node.args), RANGE),
     "index": _index,

@@ -17,7 +17,7 @@ from derive.core.operations import DERIVATIVES, SOLVED
 from derive.core.rationals import as_fmpq
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.exact import symbols
+from derive.exact import choosing, symbols
 from derive.exact.arranging import combined, folded, indexed, side_length, span_vector, stacked
 from derive.exact.environment import Environment, Rule
 from derive.exact.iteration import trajectory
@@ -273,6 +273,8 @@ RULES: dict[str, Rule] = {
     "map": _map,
     "compare": lambda env, node: _spread(partial(elementary.compare, node.relation), node, *map(env.get, node.args)),
     "logic": _logic,
+    "cases": choosing.chosen,
+    "sort": choosing.ascending,
     "reduce": lambda env, node: scalar(combined(node.kind, env.get(node.args[0]).cells)),
     "norm": _norm,
     "inv": _factorising(inversion.inverse),

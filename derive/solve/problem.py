@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
 
 from derive.algebra.properties.degree import degree, named
+from derive.algebra.simplify.terms import jump
 from derive.core import build
 from derive.core.build import ONE, entrywise, sub
+from derive.core.by_cases import cases, has_join, made_total
 from derive.core.errors import Unsettled
 from derive.core.names import is_scratch, scratch
 from derive.core.substitute import fresh_local, transform, unfold
@@ -19,6 +21,7 @@ from derive.exact.numbers.reals import ZERO, Number
 from derive.exact.numbers.value import BALL, Value
 from derive.solve.logarithms import normalised
 from derive.solve.scalarised import Scalars
+from derive.solve.splines import with_ramps
 
 
 class Problem:
@@ -97,13 +100,24 @@ class Problem:
         has_decimals = any(part.op == "number" and part.digits for part in typed)
         depth = sum(is_scratch(bound.name) for bound in self.bindings)
         scalars = Scalars(labels, self.domain, has_decimals, depth)
+        node = transform(node, lambda part: _all_branches(part) if part.op == "cases" and self.varies(part) else part)
         cells = self.at(transform(node, self._by_signs), scalars.symbols).cells
-        return scalars, [normalised(scalars, scalars.read(cell)) for cell in cells]
+        return scalars, [normalised(scalars, scalars.read(cell, with_ramps)) for cell in cells]
 
     def _by_signs(self, node: Node) -> Node:
         """A comparison rewritten by `sign`, which has a formula in symbols where it has none; else the node."""
+        if node.op == "logic" and self.varies(node) and all(part.is_scalar for part in node.args):
+            truths = [entrywise("abs", entrywise("sign", part)) for part in node.args]
+            joined = reduce(lambda a, b: build.mul(a, b) if node.kind == "and" else entrywise("max", a, b), truths)
+            return sub(ONE, joined) if node.kind == "not" else joined
         if node.op != "compare" or not self.varies(node):
             return node
         a, b = node.args[:: -1 if node.relation in ("<", ">=") else 1]
         holds = entrywise("abs" if node.relation in ("=", "!=") else "relu", entrywise("sign", sub(a, b)))
         return sub(ONE, holds) if node.relation in ("=", "<=", ">=") else holds
+
+
+def _all_branches(node: Node) -> Node:
+    """A formula in symbols holds both branches. Where the pieces of a derivative meet, it has no value."""
+    total = made_total(cases(*node.args[:3]))
+    return build.add(total, jump(node.args[3])) if has_join(node) else total

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, reduce
 
@@ -20,6 +20,7 @@ from derive.core.rationals import as_fmpq, as_fraction
 from derive.core.sheet import Sheet
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
+from derive.exact.choosing import BLEND
 from derive.exact.numbers import certain, closed_form, elementary
 from derive.exact.numbers.reals import HALF, ONE, ZERO, Number, Real, Symbolic, Unknown, symbol, total
 
@@ -53,6 +54,9 @@ class Scalars:
         self._read: dict[Real, Node | None] = {}
         self._letters: dict[Number, Node] = {}
         self._closed_forms: dict[Node, Node] = {}
+        self._restated: Callable[[Scalars, Node], Node] | None = None
+        # Each function by cases of one form, written with ramps; None if it can't be.
+        self.splines: dict[Node, Node | None] = {}
         self.derivative = cache(self._derivative)
 
     @property
@@ -92,8 +96,9 @@ class Scalars:
             return write([term._replace(decimal=True) for term in self.tidy.terms(node)])
         return (node.op == "number" and as_decimal(node.value)) or node
 
-    def read(self, number: Number) -> Node:
-        """A number that was worked out from `symbols`, as a tree."""
+    def read(self, number: Number, restated: Callable[[Scalars, Node], Node] | None = None) -> Node:
+        """A number that was worked out from `symbols`, as a tree. `restated` rewrites each value by cases in it."""
+        self._restated = restated
         return self.tidy.visit(self._as_tree(number) or self.constant(number))
 
     def _as_tree(self, number: Number) -> Node | None:
@@ -105,6 +110,8 @@ class Scalars:
             parts = [self._as_tree(arg) for arg in number.args]
             nodes = [part or self.constant(arg) for part, arg in zip(parts, number.args)] if any(parts) else []
             self._read[number] = self._build(number.op, nodes) if nodes else None
+            if number.detail is BLEND and self._restated and (blend := self._read[number]):
+                self._read[number] = self._restated(self, blend)
         return self._read[number]
 
     def _build(self, op: str, args: list[Node]) -> Node:

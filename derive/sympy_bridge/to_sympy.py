@@ -14,10 +14,12 @@ import sympy
 from sympy.core.symbol import Str
 
 from derive.core import build, tree
+from derive.core.by_cases import has_join, with_join_opened
 from derive.core.errors import SheetError
 from derive.core.functions import FUNCTIONS
 from derive.core.operations import DERIVATIVES, SEARCHES, SPECTRAL, SUBSTITUTIONS
 from derive.core.sheet import Sheet, resolve_size
+from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 from derive.sympy_bridge.sympy_objects import (
     UNKNOWN,
@@ -186,6 +188,24 @@ def _logic(to: Translator, node: Node) -> Any:
     return result
 
 
+def _cases(to: Translator, node: Node) -> Any:
+    def choice(truth: Any, then: Any, otherwise: Any) -> Any:
+        is_test = isinstance(truth, Choice) and truth.args[1:] == (1, 0)
+        return Choice(truth.args[0] if is_test else sympy.Ne(truth, 0), then, otherwise)
+
+    return to.visit(with_join_opened(node)) if has_join(node) else _broadcast(choice, *map(to.visit, node.args))
+
+
+def _sort(to: Translator, node: Node) -> Any:
+    """Entry k is the least entry that at least k entries do not exceed."""
+    vector = node.args[0] if node.shape.is_column else build.transpose(node.args[0])
+    places, k = build.span(build.ONE, build.rows(vector)), fresh_local("k", vector)
+    value = build.index(vector, i := fresh_local("i", vector, k))
+    is_enough = build.compare(">=", build.total(build.compare("<=", vector, value)), k)
+    least = build.fold("min", i, places, value, is_enough)
+    return to.visit(build.fold("vcat" if node.shape.is_column else "hcat", k, places, least))
+
+
 def _norm(to: Translator, node: Node) -> Any:
     value = to.visit(node.args[0])
     if not is_matrix(value):
@@ -342,6 +362,8 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
         lambda a, b: Choice(_RELATIONS[node.relation](a, b), 1, 0), *map(to.visit, node.args)
     ),
     "logic": _logic,
+    "cases": _cases,
+    "sort": _sort,
     "reduce": lambda to, node: _reduce(node.kind, to.visit(node.args[0])),
     "norm": _norm,
     "inv": _of_matrix(sympy.Inverse),

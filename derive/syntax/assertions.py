@@ -39,7 +39,7 @@ WORDS = {
     "curvature": ("f x h second", "The second derivative of {f} along any direction {h} is {second}"),
     "entry's curvature": ("M f x h second", "The second derivative of an entry of {M} is {second}"),
     "slope": ("f x low high slope", "{slope}"),
-    "rising slope": ("f x", "The slope of {f} never falls"),
+    "rising slope": ("f x", "The slope never falls"),
     "minimiser": ("point f x", "{point} minimises {f}"),
     "maximiser": ("point f x", "{point} maximises {f}"),
     "equal sides": ("a b", "The two sides are equal"),

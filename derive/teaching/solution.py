@@ -117,7 +117,9 @@ class Solution:
         derived = self.derived
         trees = [derived.lower(node), *map(derived.meaning, derived.depends_on(node))]
         parts = [part for tree in trees if tree for part in tree.walk()]
-        if None in trees or not any(part.op in ALL_SEARCHES or part.function == "step" for part in parts):
+        if None in trees or not any(
+            part.op in ALL_SEARCHES or part.function == "step" or part.op == "cases" for part in parts
+        ):
             return None
         for part in parts:
             # Only a range has a length that no other part bounds.

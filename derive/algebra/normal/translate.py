@@ -9,10 +9,12 @@ from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, multiply
 from derive.core import build
+from derive.core.by_cases import made_total
 from derive.core.sheet import Sheet
 from derive.core.tree import Node, Size
 
 Locals = Mapping[Node, Poly]
+_MOST_SORTED = 4
 
 OF_MATRICES: dict[str, Callable[..., Matrix | Poly]] = {
     "pi": lambda ctx: ctx.atom("pi").poly,
@@ -107,6 +109,24 @@ class Translator:
 
     def _compare(self, node: Node, known: Locals) -> Matrix:
         return self._entrywise(node, known, lambda ctx, a, b: scalars.indicator(ctx, a - b, node.relation))
+
+    def _cases(self, node: Node, known: Locals) -> Matrix:
+        # Rewriting takes a denominator or the argument of a log to have a value everywhere, so they are given one.
+        total = build.make("cases", *made_total(node).args[:3])
+        truth = self.scalar(total.args[0], known) if node.is_scalar else None
+        if truth is not None and truth.is_number:
+            return self.matrix(node.args[1 if truth else 2], known)
+        return self._entrywise(total, known, lambda ctx, truth, a, b: b + truth * (a - b))
+
+    def _sort(self, node: Node, known: Locals) -> Matrix:
+        count = build.entry_count(node.shape).fixed
+        if not count or count > _MOST_SORTED:
+            raise GiveUp
+        vector = self.matrix(node.args[0], known).as_column()
+        entries = [vector.at(Poly.of(k + 1)) for k in range(count)]
+        for k in (k for end in range(count - 1, 0, -1) for k in range(end)):
+            entries[k : k + 2] = [named_functions.applied(self.ctx, end, *entries[k : k + 2]) for end in ("min", "max")]
+        return matrices.listed(self.ctx, entries, 1 if node.shape.is_column else count)
 
     def properties(self, variable: Node) -> frozenset[str]:
         if variable.op != "name" or variable in self.declared:
@@ -212,6 +232,8 @@ RULES: dict[str, Callable[[Translator, Node, Locals], Matrix | Poly]] = {
     "map": Translator._map,
     "compare": Translator._compare,
     "logic": Translator._logic,
+    "cases": Translator._cases,
+    "sort": Translator._sort,
     "matrix": lambda self, node, known: matrices.listed(
         self.ctx, [self.scalar(arg, known) for arg in node.args], node.columns
     ),

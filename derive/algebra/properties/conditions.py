@@ -7,17 +7,19 @@ from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
-from derive.algebra.normal import folds, inverses, matrices, reduction, signs
+from derive.algebra.normal import folds, inverses, matrices, reduction, signs, zero
+from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
 from derive.algebra.normal.translate import Locals, Translator
 from derive.algebra.properties.sign import constant, sign
 from derive.algebra.sign_sets import declared
 from derive.core import build
+from derive.core.by_cases import has_join, made_total
 from derive.core.functions import FUNCTIONS
-from derive.core.tree import Node
+from derive.core.tree import NEGATED, Node
 from derive.syntax.record_formulas import formula
 
-_NEGATED = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_MOST_SPLITS = 4
 
 
 class Requirement(NamedTuple):
@@ -56,18 +58,21 @@ def requirements(nodes: Iterable[Node], tests: Callable[[Node], Iterable[Node]] 
             visit(source, around)
             visit(condition, (*around, build.fold("sum", variable, source, build.ONE)))
             visit(body, (*around, build.fold("sum", variable, source, build.ONE, condition)))
+        elif node.op == "cases":
+            for arg in made_total(node).args[:4]:
+                visit(arg, around)
         elif None not in node.scopes():
             # `and` and `or` stop early, so only their first operand need have a value.
             for arg in node.args[:1] if node.op == "logic" else node.args:
                 visit(arg, around)
-        found.update(dict.fromkeys(Requirement(test, around) for test in (tests or _tests)(node)))
+        found.update(dict.fromkeys(Requirement(test, around) for test in (tests or needs_of)(node)))
 
     for node in nodes:
         visit(node, ())
     return list(found)
 
 
-def _tests(node: Node) -> Iterator[Node]:
+def needs_of(node: Node) -> Iterator[Node]:
     def test(subject: Node, relation: str) -> Node:
         return build.compare(relation, subject, build.ZERO)
 
@@ -90,6 +95,8 @@ def _tests(node: Node) -> Iterator[Node]:
                 yield build.compare("!=", argument, build.number(record.last_pole))
             elif record.regular:
                 yield formula(record.regular, x=argument)
+        case "cases", _ if has_join(node):
+            yield test(node.args[3], "!=")
         case "inv", (matrix,):
             yield test(matrix if matrix.is_scalar else build.make("det", matrix), "!=")
         case "matpow", (matrix, exponent) if (constant(exponent) or 0) < 0:
@@ -140,9 +147,24 @@ def is_evident(reader: Translator, requirement: Requirement) -> bool:
 
 def _is_evident_by_form(reader: Translator, requirement: Requirement) -> bool:
     subject, bound = requirement.test.args
+    if subject.op == "cases":
+        return all(_holds_in_each_case(reader.ctx, *found[:2]) for found in instances(reader, requirement))
     if requirement.inverted and not subject.reads_locals:
         return inverses.is_definite(reader.matrix(requirement.inverted))
     return bound is build.ZERO and not form_sign(reader, subject) & ~signs.OF_RELATION[requirement.test.relation]
+
+
+def _holds_in_each_case(ctx: Context, p: Poly, allowed: int, splits: int = _MOST_SPLITS) -> bool:
+    if signs.holds(ctx, p, allowed):
+        return True
+    kink = next(iter([*p.nested(*zero.INDICATORS), *zero.kinks(p)]), None)
+    for case in zero.cases(ctx, kink) if kink and splits else ():
+        with zero.supposing(ctx, case):
+            if not zero.is_impossible(ctx) and not _holds_in_each_case(
+                ctx, zero.restricted(ctx, p), allowed, splits - 1
+            ):
+                return False
+    return bool(kink and splits)
 
 
 def form_sign(reader: Translator, node: Node) -> int:
@@ -183,7 +205,7 @@ def conjuncts(node: Node, is_negated: bool = False) -> Iterator[Node]:
         for arg in node.args:
             yield from conjuncts(arg, is_negated)
     elif node.op == "compare" and is_negated and (node.is_scalar or node.relation == "="):
-        yield build.as_a_whole(build.compare(_NEGATED[node.relation], *node.args))
+        yield build.as_a_whole(build.compare(NEGATED[node.relation], *node.args))
     else:
         yield build.make("logic", node, kind="not") if is_negated else node
 

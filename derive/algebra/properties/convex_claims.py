@@ -117,9 +117,13 @@ class Convexity(Composition):
         inner, outer = self.variable, node
         if not self.variable.is_scalar:
             arguments = affine_arguments(node, self.variable)
-            if len(arguments) != 1:
-                return None
             inner = fresh_local("t", node)
+            if len(arguments) != 1:
+                # One of them may be a part of all the others, as a margin m is of 1 − m.
+                forms = sorted(arguments, key=lambda form: (form.depth, form.order))[:1]
+                if not is_affine(forms[0], self.variable) or not _acts_by_entry(node, forms[0], self.variable):
+                    return None
+                arguments = frozenset(forms)
             outer = transform(node, lambda part: inner if part in arguments else part)
             if not all(conditions.is_evident(self.reader, need) for need in conditions.requirements([outer])):
                 return None
@@ -130,7 +134,25 @@ class Convexity(Composition):
             return None
         signed = outer if side == CONVEX else build.neg(outer)
         pieces = second_derivative.piecewise_convex(self.ctx, signed, p, x, self.oracle)
+        if pieces is not None and inner is not self.variable:
+            pieces = (
+                *say(
+                    "Write ",
+                    inner,
+                    " for the affine function ",
+                    *arguments,
+                    "." if node.is_scalar else ", entry by entry.",
+                ),
+                *pieces,
+            )
         return because([pieces], "So ", self._is(node, side), ".")
+
+
+def _acts_by_entry(node: Node, form: Node, variable: Node) -> bool:
+    """Whether the node reads the variable only through the form, and that only entry by entry."""
+    if node is form or variable not in node.free:
+        return True
+    return node.op in SPREADING and all(_acts_by_entry(arg, form, variable) for arg in node.args)
 
 
 def _try_rule(rule: Rule, node: Node, side: int, loops: Loops) -> Argument | None:

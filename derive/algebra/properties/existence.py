@@ -16,7 +16,7 @@ from derive.core.tree import Node
 # These have a value wherever their operands have, or `conditions.requirements` has all that they need.
 _COVERED = frozenset(
     {"number", "pi", "name", "local", "table", "all", "neg", "transpose", "norm", "pinv", "rank", "diag"}
-    | {"rows", "cols", "matrix", "groups", "logic", "apply"}
+    | {"rows", "cols", "matrix", "groups", "logic", "apply", "sort"}
 )
 _LAST_POLES = {name: record.last_pole for name, record in FUNCTIONS.items() if record.last_pole is not None}
 
@@ -45,7 +45,7 @@ def requirements(nodes: Iterable[Node]) -> list[Requirement]:
 def _tests(node: Node) -> Iterator[Node]:
     args, rows, cols = node.args, build.rows, build.cols
     match node.op:
-        case "add" | "sub" | "mul" | "div" | "pow" | "map" | "compare":
+        case "add" | "sub" | "mul" | "div" | "pow" | "map" | "compare" | "cases":
             arrays = [arg for arg in args if not arg.is_scalar]
             yield from (*_equal(map(rows, arrays)), *_equal(map(cols, arrays)))
             if node.function in _LAST_POLES or (node.op == "pow" and conditions.constant(args[1]) is None):

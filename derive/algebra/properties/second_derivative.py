@@ -8,7 +8,7 @@ from derive.algebra.normal import differentiation, matrices, rebuild, reduction,
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
-from derive.algebra.properties.justifications import Argument, Oracle, say, that
+from derive.algebra.properties.justifications import Argument, Oracle, Said, say, that
 from derive.core.tree import Node
 
 MOST_KINKS = 5
@@ -50,11 +50,19 @@ def piecewise_convex(ctx: Context, f: Node, p: Poly, x: Atom, oracle: Oracle) ->
             return None
         if oracle(rebuild.substitute(ctx, right.derivative - left.derivative, {x: left.high})) is None:
             return None
-    ends = [[x.poly + side if end is None else end for end, side in zip(piece[:2], (-1, 1))] for piece in pieces]
-    each = [that("slope", f, x, *own, piece.derivative) for piece, own in zip(pieces, ends)]
-    listed = [part for clause in each for part in (", then ", clause)][1:]
-    opening = (that("rising slope", f, x), ", within a piece or where two meet. From left to right it is ")
-    return say(*opening, *listed, ".")
+    merged = pieces[:1]
+    for piece in pieces[1:]:
+        is_same = piece.value == merged[-1].value
+        merged[len(merged) - is_same :] = [piece._replace(low=merged[-1].low) if is_same else piece]
+    listed: list[str | Poly | Atom | Said] = []
+    for piece in merged:
+        ends = [x.poly + side if end is None else end for end, side in zip(piece[:2], (-1, 1))]
+        low, high = piece[:2]
+        span = [x.poly, " > ", low] if high is None else [low, " < "] * (low is not None) + [x.poly, " < ", high]
+        listed += [", and " if piece is merged[-1] else ", ", that("slope", f, x, *ends, piece.derivative)]
+        listed += [" for ", *span] * (len(merged) > 1)
+    closing = (that("rising slope", f, x), ", within a piece or where two meet.")
+    return say(f, " is continuous, and its slope is ", *listed[1:], ". ", *closing)
 
 
 def _pieces(

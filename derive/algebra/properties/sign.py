@@ -64,6 +64,10 @@ def _from_parts(node: Node, of: Callable[[Node], int]) -> int:
             return raised(of(a), exponent) if exponent else ANY if of(a) & NEGATIVE else of(a) | POSITIVE
         case "map", _:
             return sign_sets.of_function(node.function, *map(of, node.args))
+        case "cases", (_, a, b, *_):
+            return of(a) | of(b)
+        case "sort", (a,):
+            return of(a)
         case "norm", _:
             return NONNEGATIVE
         case "matmul", (a, b) if node.is_scalar and (build.transpose(b) is a or build.transpose(a) is b):

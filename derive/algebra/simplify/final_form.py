@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
+from derive.algebra.properties.sign import sign
+from derive.algebra.sign_sets import NIL, declared, of_number
 from derive.algebra.simplify.as_written import negative, plus, product, regrouped, summands, unsigned
 from derive.algebra.simplify.polynomial_forms import without_half_factorised
 from derive.algebra.simplify.shortening import shortened
 from derive.algebra.simplify.simplifier import Simplifier
 from derive.algebra.simplify.terms import atom, filled, is_jump, write
 from derive.core import build
+from derive.core.by_cases import cases, has_join
 from derive.core.idioms import split_and
 from derive.core.sheet import Sheet
 from derive.core.steps import Phrase, listed
 from derive.core.substitute import replaced, transform
-from derive.core.tree import Node
+from derive.core.tree import RELATIONS, Node
 
 
 def final_form(tidy: Simplifier, node: Node) -> Node:
@@ -26,12 +30,26 @@ def final_form(tidy: Simplifier, node: Node) -> Node:
         if is_sum and not any(arg.shape.is_column or arg.shape.is_row for arg in part.args[0].args):
             left, right = part.args[0].args
             return build.make("tr", build.times(build.transpose(left), right))
-        return known.get(part, part)
+        return known.get(part) or _inside_the_brace(tidy, part)
 
     node = tidy.visit(node) if node.op == "index" else node
     changed = transform(without_jumps(tidy, node), restated)
     node = counted(tidy, node if changed is node else tidy.visit(changed))
     return regrouped(_in_two_storeys(tidy, without_half_factorised(tidy, shortened(tidy, node))))
+
+
+def _inside_the_brace(tidy: Simplifier, node: Node) -> Node:
+    """A factor that switches between numbers, with the other factors taken into its cases."""
+    term = tidy.term(node) if node.op in ("mul", "neg") else None
+    for base, power in term.factors if term else ():
+        if term and base.op == "cases" and base.is_scalar and power == 1 and _only_switches(base):
+            rest = write([term.times(atom(base).raised(-1))], node)
+            return cases(base.args[0], *[tidy.visit(build.mul(branch, rest)) for branch in base.args[1:3]])
+    return node
+
+
+def _only_switches(node: Node) -> bool:
+    return build.ZERO in node.args[1:] or not any(branch.free for branch in node.args[1:])
 
 
 def _in_two_storeys(tidy: Simplifier, node: Node) -> Node:
@@ -90,20 +108,23 @@ def without_jumps(tidy: Simplifier, node: Node) -> Node:
     """The formula with 0 for each 0/g, and with a sign or an indicator for each step that a derivative brought in."""
     steps = _steps(tidy.sheet, node)
     arguments = {tidy.visit(step.args[0]) for step in steps}
+    sized = {tidy.visit(part.args[0]) for part in node.walk() if part.function == "abs"}
     signed = {x for x in arguments if tidy.visit(build.neg(x)) in arguments}
 
     def restated(part: Node) -> Node:
+        if has_join(part):
+            return tidy.visit(cases(*part.args[:3]))
         if part.function != "step" or part in tidy.sheet.places:
             return filled("zeros", part) if is_jump(part) else part
         x = tidy.visit(part.args[0])
         if x not in signed:
             return build.compare(">", *sides(x))
-        positive = min(x, tidy.visit(build.neg(x)), key=lambda side: (side.op == "neg", side.order))
-        sign = build.div(build.entrywise("sign", positive), build.TWO)
-        return (build.add if x is positive else build.sub)(build.div(build.ONE, build.TWO), sign)
+        positive = min(x, tidy.visit(build.neg(x)), key=lambda side: (side not in sized, side.op == "neg", side.order))
+        half = build.div(build.entrywise("sign", positive), build.TWO)
+        return (build.add if x is positive else build.sub)(build.div(build.ONE, build.TWO), half)
 
     changed = transform(node, restated)
-    return tidy.visit(changed) if signed or any(map(is_jump, node.walk())) else changed
+    return tidy.visit(changed) if signed or any(is_jump(part) or has_join(part) for part in node.walk()) else changed
 
 
 def jump_conditions(sheet: Sheet, node: Node) -> list[Node]:
@@ -111,11 +132,37 @@ def jump_conditions(sheet: Sheet, node: Node) -> list[Node]:
     tidy, gaps = Simplifier(sheet), list[Node]()
     for gap in [
         *[part.args[1] for part in node.walk() if is_jump(part)],
-        *[step.args[0] for step in _steps(sheet, node)],
+        *[part.args[3] for part in node.walk() if has_join(part)],
+        *[step.args[0] for step in _steps(sheet, node) if is_reached(tidy, node, step)],
     ]:
         if gap.free and not any(not tidy.terms(build.add(gap, other)) or gap is other for other in gaps):
             gaps.append(unsigned(gap)[1])
     return [build.compare("!=", *sides(gap)) for gap in gaps]
+
+
+def is_reached(tidy: Simplifier, node: Node, step: Node, uses_givens: bool = True) -> bool:
+    """Whether the step's kink may lie in a case in which the step stands. That of |r| does not where |r| > δ > 0."""
+    kinks = {step.args[0], tidy.visit(step.args[0]), tidy.visit(build.neg(step.args[0]))}
+
+    def known(part: Node) -> int | None:
+        inner = part.args[0] if part.function == "abs" else part
+        if inner in kinks or (inner is not part and tidy.visit(inner) in kinks):
+            return NIL
+        if part.op != "name" or part.name in tidy.changing:
+            return None
+        given = tidy.sheet.formula_or_given(part.name) if uses_givens else None
+        return sign(given, known) if given else declared(tidy.sheet.properties(part.name))
+
+    @cache
+    def reaches(part: Node) -> bool:
+        if part.op == "cases" and (test := part.args[0]).op == "compare":
+            signs = sign(build.sub(*test.args), known)
+            wanted = sum(of_number(side) for side in (-1, 0, 1) if RELATIONS[test.relation](side, 0))
+            possible = [branch for branch, side in zip(part.args[1:], (wanted, ~wanted)) if signs & side]
+            return any(map(reaches, (test, *possible)))
+        return part is step or any(map(reaches, part.args))
+
+    return reaches(node)
 
 
 def _steps(sheet: Sheet, node: Node) -> list[Node]:

@@ -12,7 +12,7 @@ from derive.algebra.simplify.terms import UNIT, Term, filled, write
 from derive.core import build
 from derive.core.build import ALL, ALWAYS, ONE, ZERO
 from derive.core.operations import SPREADING
-from derive.core.tree import SINGLE, Node
+from derive.core.tree import RELATIONS, SINGLE, Node
 
 if TYPE_CHECKING:
     from derive.algebra.simplify.simplifier import Simplifier
@@ -153,6 +153,20 @@ def _compare(_: Simplifier, node: Node) -> Node | None:
     return None
 
 
+def _cases(tidy: Simplifier, node: Node) -> Node | None:
+    condition, then, otherwise, *join = node.args
+    truth = _plain_truth(condition)
+    if (truth is None and then is not otherwise) or (join and not join[0].value):
+        return None
+    return tidy.write(tidy.terms(then if truth else otherwise), node)
+
+
+def _plain_truth(condition: Node) -> bool | None:
+    if condition.op == "compare" and all(side.op == "number" for side in condition.args):
+        return RELATIONS[condition.relation](*[side.value for side in condition.args])
+    return bool(condition.value) if condition.op == "number" else None
+
+
 def _reduce(tidy: Simplifier, node: Node) -> Node | None:
     (a,) = node.args
     if a.is_scalar:
@@ -283,6 +297,7 @@ RULES: dict[str, Callable[[Simplifier, Node], Node | None]] = {
     "transpose": _transpose,
     "index": indexed,
     "compare": _compare,
+    "cases": _cases,
     "reduce": _reduce,
     **dict.fromkeys(("diag", "diagonal", "tr", "only"), _linear),
     "matpow": _matpow,

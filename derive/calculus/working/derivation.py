@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import reduce
 from itertools import pairwise
 
@@ -20,6 +21,7 @@ from derive.calculus.working.rule_lines import chain_of, equalities
 from derive.calculus.working.usual_forms import with_powers
 from derive.calculus.working.vector_rules import ByVector
 from derive.core import build
+from derive.core.by_cases import has_join
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
@@ -31,7 +33,7 @@ _LONGEST_LINE = 300
 def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     """The steps of a derivative node. A step whose result is very long keeps only its first line, the rule."""
     steps, said = [], list[Node]()
-    for step in _steps(lowering, node):
+    for step in _with_joins_said(lowering, node, _steps(lowering, node)):
         if step.links and (step := _without_jumps(lowering, step, said)).links:
             if step.start and any(link.node.contains("matmul", "map") for link in step.links):
                 links = [link._replace(node=with_powers(lowering.tidy, link.node)) for link in step.links]
@@ -43,10 +45,33 @@ def derivation(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     return tuple(steps)
 
 
+def _with_joins_said(lowering: Lowering, node: Node, steps: tuple[Step, ...]) -> Iterator[Step]:
+    """The steps, with the reason why a function by cases has a derivative even where its pieces meet, if it has."""
+    is_first = node.op not in ("index", "hessian") and node.args[0].op not in DERIVATIVES
+    seen: set[Node] = set()
+    for step in steps:
+        braces = {part for link in step.links[-1:] for part in link.node.walk() if part.op == "cases"} - seen
+        seen |= braces
+        if is_first and braces and not any(map(has_join, braces)):
+            tangents = lowering.chain(*map(lowering.lower, node.args)).tangents
+            place = next((k for k, link in enumerate(step.links) if _has_brace_outside(link.node)), None)
+            if place is not None and any(free in tangents for part in braces for free in part.args[0].free):
+                link = step.links[place]
+                why = [link.rule] * bool(link.rule) + [("values and slopes agree where the pieces meet",)]
+                link = link._replace(rule=listed(why, "; ", "; "))
+                step = step._replace(links=(*step.links[:place], link, *step.links[place + 1 :]))
+        yield step
+
+
+def _has_brace_outside(line: Node) -> bool:
+    return line.op == "cases" or (line.op not in DERIVATIVES and any(map(_has_brace_outside, line.args)))
+
+
 def _without_jumps(lowering: Lowering, step: Step, said: list[Node]) -> Step:
     """The step with no 0/g in it. The conditions for that go beside its first line, unless they are already `said`."""
     conditions = dict.fromkeys(part for link in step.links for part in jump_conditions(lowering.sheet, link.node))
-    if not conditions or step.start is None:
+    is_plain = all(without_jumps(lowering.tidy, link.node) is link.node for link in step.links)
+    if (is_plain and not conditions) or step.start is None:
         return step
     new = [condition for condition in conditions if condition not in said]
     said += new

@@ -81,7 +81,7 @@ class Operator:
         if node.op in ("compare", "logic") or not any(variable in self.chain.tangents for variable in node.free):
             return False
         if node.op in SPREADING and node.contains("compare"):
-            return any(map(self.varies, node.args))
+            return node.op == "cases" or any(map(self.varies, node.args))
         return self.variable.is_variable or bool(self.tidy.terms(self.value(node)))
 
     def definition(self, name: Node) -> Node | None:

@@ -16,6 +16,7 @@ from derive.algebra.simplify.as_written import (
 )
 from derive.core import build
 from derive.core.build import ONE, TWO
+from derive.core.by_cases import cases
 from derive.core.functions import FUNCTIONS
 from derive.core.operations import POINT_SEARCHES
 from derive.core.tree import Node
@@ -28,10 +29,12 @@ _MATRIX_RULES = {
     "det": "Jacobi's formula",
     "inv": "derivative of an inverse",
     "matpow": "product rule",
+    "sort": "each entry keeps its place in the order",
     "eigenvalues": "first-order change of an eigenvalue",
     "iterate": "chain rule through each step",
     **dict.fromkeys(POINT_SEARCHES, "implicit function theorem"),
 }
+BY_PIECES = "piece by piece"
 SIGMOID_RULE = "σ′ = σ(1 − σ)"
 
 
@@ -41,6 +44,8 @@ def rule_name(formula: Node, variable: Node) -> str:
     functions = list(dict.fromkeys(part.function or part.name for part in varying if part.op in ("map", "call")))
     if named := next((_MATRIX_RULES[part.op] for part in varying if part.op in _MATRIX_RULES), None):
         return named
+    if any(part.op == "cases" for part in varying):
+        return BY_PIECES
     if functions:
         return f"derivative of {functions[0]}" if len(functions) == 1 else "chain rule"
     for part in varying:
@@ -136,6 +141,20 @@ def _function(d: Operator, node: Node, out: Node) -> Node | None:
     return d.chained(formula(derivative, x=x, y=out if name == "tanh" else node), x, f"derivative of {name}")
 
 
+def _cases(d: Operator, node: Node, _: Node) -> Node | None:
+    if not node.args[0].is_scalar and not node.is_scalar and d.open(node).shape != node.shape:
+        return None
+    d.because(BY_PIECES)
+
+    def piece(branch: Node) -> Node:
+        if branch.op == "cases" and branch.shape == node.shape:
+            return _cases(d, branch, branch) or d.later(branch)
+        return d.spread_over(d.later(branch), branch, node) if d.varies(branch) else build.ZERO
+
+    pieces = [piece(branch) for branch in node.args[1:3]]
+    return None if all(part is build.ZERO for part in pieces) else cases(node.args[0], *pieces)
+
+
 def _logarithm(d: Operator, x: Node) -> Node | None:
     """The logarithms that a course knows the derivatives of, where the chain rule would bring in a quotient."""
     inner = x.args[0] if x.function == "abs" else x
@@ -191,6 +210,7 @@ RULES: dict[str, Callable[[Operator, Node, Node], Node | None]] = {
     "pow": _power,
     "norm": _norm,
     "map": _function,
+    "cases": _cases,
     "det": _determinant,
     "inv": _inverse,
     "matpow": _matrix_power,

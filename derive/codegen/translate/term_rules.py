@@ -22,7 +22,7 @@ from derive.codegen.arrays.array_terms import (
     placeholders,
     walk,
 )
-from derive.codegen.translate import loop_terms, matrix_terms, search_terms
+from derive.codegen.translate import case_terms, loop_terms, matrix_terms, search_terms
 from derive.codegen.translate.inputs import Inputs
 from derive.codegen.translate.tensors import CodeScope, Context, Matrix, copy_axis, new_axis, size_of, unit_axis
 from derive.core import build
@@ -128,6 +128,8 @@ RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
     **dict.fromkeys(("name", "local", "table"), _name),
     **matrix_terms.RULES,
     "logic": loop_terms.logic,
+    "cases": case_terms.cases,
+    "sort": case_terms.ascending,
     "fold": loop_terms.fold,
     "apply": _apply,
     **dict.fromkeys(("call", "at"), _substitution),

@@ -55,7 +55,8 @@ def determined(x: Number) -> Number:
     x = cancelled(x)
     if type(x) is Real and x.flags & HAS_KINK:
         raise Undefined(
-            "no derivative can be given here: relu, abs, max or min is exactly at its kink, where step has no value"
+            "no derivative can be given here: relu, abs, max, min or a function by cases is exactly at its kink, "
+            "where the slopes on the two sides differ"
         )
     return x
 

@@ -10,6 +10,7 @@ from derive.algebra.normal import signs, zero
 from derive.algebra.properties import conditions
 from derive.algebra.written import is_square, summed
 from derive.core import build
+from derive.core.by_cases import has_join, supposed, tests_in
 from derive.core.steps import FLIPPED, Link, Phrase, Step, listed
 from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
@@ -148,7 +149,9 @@ def _kink(node: Node) -> tuple[Node, Node, Node, Node] | None:
     args = node.args
     if not node.is_scalar or node.reads_locals:
         return None
-    if node.op == "compare" and node.relation not in ("=", "!="):
+    if node.op == "cases" and (first := next(tests_in(args[0]), node)).op == "compare" and not has_join(node):
+        test, values = first, (supposed(node, first, True), supposed(node, first, False))
+    elif node.op == "compare" and node.relation not in ("=", "!="):
         test, values = node, (build.ONE, build.ZERO)
     elif node.function in ("abs", "relu"):
         test, values = (
@@ -168,14 +171,18 @@ def _by_cases(
 ) -> list[Step] | None:
     """A chain for each case of the kinks in the sides, which are now written as `lines`."""
     kinks = [(part, split) for side in lines for part in side.walk() if (split := _kink(part))]
-    if not kinks:
-        links = Search(bench, lines[0], relation, lines[1]).chain() if lines[0] is not lines[1] else []
-        if links is None or not cases:
-            return None
+    braces = [pair for pair in kinks if pair[0].op == "cases"]
+    # Once the cases that were typed are settled, the kinks inside them may need none.
+    may_end = not kinks or (
+        not braces and cases and any(part.op == "cases" for part in bench.setting.derived.parts(*stated))
+    )
+    if may_end and (links := _in_one_case(bench, lines, relation)) is not None and cases:
         first, last = ([Link("=", line, ("in this case",))] * (line is not side) for side, line in zip(stated, lines))
         links = [*first, *links, *backwards(stated[1], last)]
         return [Step(("If ", *listed([(case,) for case in cases])), stated[0], tuple(links), supposes=cases)]
-    kink, (test, opposite, *values) = kinks[-1]
+    if not kinks:
+        return None
+    kink, (test, opposite, *values) = braces[0] if braces else kinks[-1]
     steps: list[Step] = []
     gap = bench.value(build.sub(*test.args))
     open_cases = [
@@ -192,6 +199,22 @@ def _by_cases(
             return None
         steps += found
     return steps
+
+
+def _in_one_case(bench: Workbench, lines: tuple[Node, Node], relation: str) -> list[Link] | None:
+    if lines[0] is lines[1]:
+        return []
+    if relation != "=":
+        return Search(bench, lines[0], relation, lines[1]).chain()
+    is_plain = not any(map(_kink, build.sub(*lines).walk()))
+    return [Link("=", lines[1], ("simplify",))] if is_plain and bench.same(*lines) else None
+
+
+def case_by_case(bench: Workbench, left: Node, relation: str, right: Node) -> list[Step] | None:
+    """A claim about a function that is defined by cases, shown in each of them."""
+    lines = tuple(bench.setting.derived.without_jumps(bench.unfolded(side)) for side in (left, right))
+    has_brace = any(part.op == "cases" and _kink(part) for line in lines for part in line.walk())
+    return _by_cases(bench, (lines[0], lines[1]), relation, (left, right)) if has_brace and left.is_scalar else None
 
 
 def _by_extra_terms(bench: Workbench, left: Node, relation: str, right: Node) -> list[Step] | None:
@@ -250,6 +273,8 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
     if all(sheet.is_size(free.name) for free in left.free) and not all(sheet.is_size(f.name) for f in right.free):
         left, relation, right = right, FLIPPED[relation], left
     smaller, larger = (left, right) if "<" in relation else (right, left)
+    if steps := case_by_case(bench, left, relation, right):
+        return steps
     if steps := by_leverage(bench, left, relation, right) or by_descent(bench, left, relation, right):
         return steps
     if "=" in relation and smaller is not build.ZERO and (steps := by_assumed_form(bench, smaller, larger)):

@@ -12,7 +12,9 @@ from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs import identity_steps
+from derive.explain.proofs.bounding.workbench import attempt
 from derive.explain.proofs.chain_lines import Line
+from derive.explain.proofs.comparison_steps import case_by_case
 from derive.explain.proofs.equation_plans import (
     OTHER_SIDE,
     PLANS,
@@ -37,8 +39,17 @@ MOST_EXITS = 2
 
 def equation(setting: Setting) -> list[Step]:
     steps = list(identity_steps.derivations(setting))
-    found = _cut_at_other_side(setting, steps) or _by_searching(setting) or _by_rewriting(setting, steps)
+    found = _cut_at_other_side(setting, steps) or _by_searching(setting) or _by_cases(setting, steps)
+    found = found or _by_rewriting(setting, steps)
     return _with_heading(found or _continued(identity_steps.by_normal_forms(setting)))
+
+
+def _by_cases(setting: Setting, derivations: list[Step]) -> list[Step]:
+    if not any(part.contains("cases") for part in setting.parts):
+        return []
+    with setting.writing():
+        found = attempt(setting, lambda bench: case_by_case(bench, setting.stated[0], "=", setting.stated[1]))
+    return [*(derivations or [Step(PROOF)]), *found] if found else []
 
 
 def _by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:

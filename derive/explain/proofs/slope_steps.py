@@ -33,7 +33,7 @@ def is_smooth(tree: Node) -> bool:
     squared = {part.args[0] for part in tree.walk() if is_square(part)}
     return not any(
         (part.op == "norm" and part not in squared)
-        or part.op in ("compare", "eigenvalues")
+        or part.op in ("compare", "cases", "sort", "eigenvalues")
         or part.kind in ("max", "min")
         or (part.op == "map" and FUNCTIONS[part.function].smoothness is not Smoothness.ANALYTIC)
         for part in tree.walk()

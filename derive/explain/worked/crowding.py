@@ -27,6 +27,8 @@ def entry_cost(expander: Expander, node: Node, scope: Scope) -> int:
     match node.op:
         case "call" if total := total_of_mean(node):
             return entry_cost(expander, total, scope) + 2
+        case "cases":
+            return max(entry_cost(expander, branch, scope) for branch in node.args[1:3])
         case "matmul":
             return 4 * min(scope.size(node.args[0])[1], MOST_TERMS)
         case "reduce" | "norm" | "tr":

@@ -27,6 +27,7 @@ from derive.explain.worked.crowding import (
 from derive.explain.worked.numerals import laid_out, literal, visible
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope, loop_values
+from derive.explain.worked.worked_cases import branch_of_entry
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -67,7 +68,7 @@ class Expander:
 
     def whole(self, node: Node, scope: Scope) -> Node:
         """The formula with whole matrices put in. Expand an entry first, so that its parts have their steps."""
-        if node.is_scalar or self.is_ready(node, scope) or node.op not in (*SPREADING, "matmul"):
+        if node.is_scalar or self.is_ready(node, scope) or node.op not in {*SPREADING, "matmul"} - {"cases"}:
             return laid_out(*scope.size(node), lambda i, j: self.entry(node, scope, i, j))
         # The entries of ABv were written from a rounded Bv, so this line must quote the same numbers.
         grouped = self.regrouped(node, scope)
@@ -191,6 +192,11 @@ class Expander:
         """A comparison inside a formula is put in as 1 or 0, once its sides are known."""
         work_sides(self.planner, node, scope)
         return build.number(scope.integers(node)[i * scope.size(node)[1] + j])
+
+    def _cases(self, node: Node, scope: Scope, i: int, j: int) -> Node:
+        if scope.value(node.args[0]).is_formula:
+            raise Unsettled("the case depends on a symbol", node=node)
+        return self.entry(branch_of_entry(self.planner, node, scope, i, j), scope, i, j)
 
     def _comparison(self, node: Node, scope: Scope, i: int, j: int) -> Node:
         is_plain = node.relation in ("=", "!=") and not scope.value(node).is_formula
@@ -319,6 +325,7 @@ RULES: dict[str, Callable[[Expander, Node, Scope, int, int], Node]] = {
     **dict.fromkeys(("hcat", "vcat"), Expander._blocks),
     **dict.fromkeys(("rows", "cols", "span"), Expander._count),
     "compare": Expander._comparison,
+    "cases": Expander._cases,
     "matmul": Expander._product,
     "norm": Expander._norm,
     "reduce": Expander._reduce,

@@ -15,6 +15,7 @@ from derive.core.tree import Node
 from derive.exact.numbers.value import Formula
 from derive.explain.worked import (
     rebinding,
+    worked_cases,
     worked_derivatives,
     worked_determinants,
     worked_eigen,
@@ -55,6 +56,8 @@ def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
             return worked_eigen.by_expanding
         case "matmul" if worked_systems.projected(planner, node, scope):
             return worked_systems.by_projecting
+        case "call" if node.is_built_in and node.name == "median":
+            return worked_cases.by_the_middle
         case "call":
             return None if node.is_built_in else by_definition
         case "at" if worked_searches.reads_a_formula_found(planner, node, scope):
@@ -85,6 +88,8 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
         if worked_derivatives.is_by_a_column(planner, task):
             return worked_derivatives.by_the_column(planner, task, result)
         worked_derivatives.derive_parts(planner, task)
+    if worked_cases.is_settled(task.node, scope):
+        return worked_cases.by_the_case(planner, task, result)
     if is_lone_entry(planner, task.node, scope):
         return _by_one_entry(planner, task, result)
     if task.node.op == "only":
@@ -105,7 +110,7 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
     expanded = laid_out(rows, cols, lambda i, j: expander.expanded(node, scope, i, j))
     room = detail.shown(1, 20)
     fits = tree_size(first) * min(cols, 8) <= _ROW_SIZE * room and tree_size(expanded) <= _EXPANDED_SIZE * room
-    if node.op not in (*SPREADING, "matmul") or node.op == "compare":
+    if node.op not in (*SPREADING, "matmul") or node.op in ("compare", "cases"):
         return planner.calculate(task, result, [expanded] if fits else [], expanded)
     whole = expander.whole(node, scope)
     multiplies = whole.contains("matmul")
@@ -120,7 +125,7 @@ def by_arithmetic(planner: Planner, task: Task, result: Quantity) -> None:
             expanded = build.div(sums, expanded.args[0].args[1])
         templates = [whole] * (not is_long) + [expanded] * is_small
     else:
-        is_combination = not whole.contains("map", "pow", "compare")
+        is_combination = not whole.contains("map", "pow", "compare", "cases")
         is_scaled = node.op == "div" and node.args[1].is_scalar and expander.is_ready(node.args[0], scope)
         templates = [expanded] if fits and not is_scaled and (min(rows, cols) == 1 or not is_combination) else [whole]
     return planner.calculate(task, result, templates, expanded if whole.contains("dots") else whole)
@@ -236,6 +241,7 @@ METHODS: dict[str, Method] = {
     **dict.fromkeys(("logic", "apply", "table"), by_statement),
     "features": by_expanding_kernel,
     **dict.fromkeys(("separator", "joint"), worked_searches.by_searching),
+    "sort": worked_cases.by_sorting,
     "at": rebinding.by_recomputing,
     "inv": worked_matrices.by_inverting,
     "pinv": worked_matrices.by_pseudo_inverting,

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _LONGEST_EXPANSION = 18
 _LONGEST_POINT = 8
 _LONGEST_ENTRY = 60
-_KINKS = {"compare", "apply", "abs", "relu", "max", "min", "step", "sign", "floor", "ceil"}
+_KINKS = {"compare", "cases", "sort", "apply", "abs", "relu", "max", "min", "step", "sign", "floor", "ceil"}
 
 
 def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:

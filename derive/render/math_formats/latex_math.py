@@ -161,6 +161,8 @@ class Latex:
         row_end = rf" \\[{array.gap:g}em] " if array.gap else r" \\ "
         body = row_end.join(" & ".join(map(self.cell, row)) for row in array.rows)
         count = len(array.column_widths)
+        if (array.open, array.close, count) == ("{", "", 2):
+            return rf"\begin{{cases}} {body} \end{{cases}}"
         name = _MATRICES.get(array.open + array.close)
         if name and not array.bar and count <= _MATRIX_COLUMNS and array.align != "l":
             return self.matrix(name, body, array)

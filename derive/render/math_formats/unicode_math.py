@@ -184,6 +184,10 @@ class _Painter:
             rows = [
                 "".join(_gap(array, at, ", ") + cell.lines[0].lstrip() for at, cell in enumerate(row)) for row in cells
             ]
+            if (array.open, array.close) == ("{", ""):
+                return line(
+                    "{" + "; ".join(row.replace(", if ", " if ").replace(", other", " other") for row in rows) + "}"
+                )
             return line(array.open + "; ".join(rows) + array.close)
         widths = [max(cell.width for cell in column) for column in zip(*cells)]
         lines: list[str] = []

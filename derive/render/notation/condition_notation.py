@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from derive.core.by_cases import rows_of
+from derive.core.idioms import as_condition
 from derive.core.tree import Node
-from derive.render.layout.boxes import Fence, Glyph, Row, Scripts
+from derive.render.layout.boxes import Array, Fence, Glyph, Row, Scripts
 from derive.render.layout.rows import SPACE
 from derive.render.notation.precedence import (
     AND,
@@ -41,6 +43,21 @@ def logic(notation: Notation, node: Node) -> Form:
         for arg in node.args
     ]
     return Form(Row(*[item for operand in operands for item in (SPACE, word, SPACE, operand)][3:]), level)
+
+
+def by_cases(notation: Notation, node: Node) -> Form:
+    """The values behind a brace, each with its condition."""
+    rows = []
+    with notation.style(in_matrix=True):
+        for condition, value in rows_of(node):
+            words = [Glyph("if", "text"), SPACE, _entry_by_entry(notation, condition).box] if condition else []
+            rows.append([notation.form(value).box, Row(*words or [Glyph("otherwise", "text")])])
+    return Form(Array(rows, "{", "", "l"), RELATION)
+
+
+def _entry_by_entry(notation: Notation, condition: Node) -> Form:
+    """The product of two arrays of truth values is their `and`, and so on."""
+    return notation.condition(as_condition(condition) or condition)
 
 
 def indicator(notation: Notation, node: Node) -> Form:

@@ -303,6 +303,8 @@ RULES: dict[str, Rule] = {
     "div": arithmetic_notation.quotient,
     **dict.fromkeys(("pow", "matpow"), arithmetic_notation.power),
     "map": function_notation.function,
+    "cases": condition_notation.by_cases,
+    "sort": matrix_notation.named,
     **dict.fromkeys(("compare", "logic"), condition_notation.indicator),
     **dict.fromkeys(("transpose", "inv", "pinv"), matrix_notation.superscripted),
     **dict.fromkeys(("tr", "rank", "diag", "diagonal", "separator"), matrix_notation.named),

@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from derive.core.steps import Step
-from derive.render.layout.boxes import LINE, Array, Box, Inline, Row
+from derive.render.layout.boxes import LINE, Array, Box, Fence, Inline, Row
 from derive.render.layout.breaking import Ruler, split_to_fit, wrap
 from derive.render.layout.rows import QUAD, words
 from derive.render.math_formats.latex_math import Latex
@@ -119,6 +119,7 @@ def _look_alike(first: Box, second: Box) -> bool:
 def fit_chain(start: Box, links: Sequence[Line], room: float, ruler: Ruler) -> Chain:
     """Breaks a step into lines no wider than `room`, aligned at the relations where that fits."""
     width = ruler.width
+    start = Fence(start) if links and _ends_in_cases(start) else start
     widest = max([width(link.box) for link in links if link.box], default=0)
     is_beside = bool(links) and (width(start) <= room / 8 or width(start) + widest <= room)
     chain = _fit_chain(start, links, room, ruler, is_beside, keeps_first=True)
@@ -177,7 +178,7 @@ def merge_chains(first: Chain, second: Chain, room: float, ruler: Ruler) -> Chai
 
 def _pack_links(links: Sequence[Line], room: float, ruler: Ruler) -> list[Line]:
     """Links with no rule share a line while they fit. One may also end the line of a chain's only rule."""
-    if len(links) == 2 and links[0].rule and not links[1].rule:
+    if len(links) == 2 and links[0].rule and not links[1].rule and not _ends_in_cases(links[0].box):
         both = Line(Row(*[link.box or Row() for link in links]), links[0].rule)
         if len(_place_rules([both], room, ruler).lines) == 1:
             return [both]
@@ -187,8 +188,17 @@ def _pack_links(links: Sequence[Line], room: float, ruler: Ruler) -> list[Line]:
             lines += group
         else:
             boxes = [link.box or Row() for link in group]
-            lines += [Line(Row(*boxes[part])) for part in split_to_fit(list(map(ruler.width, boxes)), room)]
+            cuts = [0, *[at for at, box in enumerate(boxes[:-1], 1) if _ends_in_cases(box)], len(boxes)]
+            for run in (boxes[start:stop] for start, stop in pairwise(cuts)):
+                lines += [Line(Row(*run[part])) for part in split_to_fit(list(map(ruler.width, run)), room)]
     return lines
+
+
+def _ends_in_cases(box: Box | None) -> bool:
+    """What followed such a box on its line would seem to belong to one of the conditions."""
+    while isinstance(box, Row) and box.items:
+        box = box.items[-1]
+    return isinstance(box, Array) and (box.open, box.close) == ("{", "")
 
 
 def _wrap_line(line: Line, room: float, ruler: Ruler) -> list[Line]:

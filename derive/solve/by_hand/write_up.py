@@ -22,7 +22,10 @@ from derive.solve.by_hand.rearranging import Algebra, with_parts
 from derive.solve.by_hand.scalar_equations import Line, Solved
 from derive.solve.by_hand.textbook_order import in_order
 
-_SMOOTH = {*SPREADING, "name", "local", "matmul", "transpose", "tr", "only", "index", "matrix", "diag"} - {"compare"}
+_SMOOTH = {*SPREADING, "name", "local", "matmul", "transpose", "tr", "only", "index", "matrix", "diag"} - {
+    "compare",
+    "cases",
+}
 
 
 class Derivation(NamedTuple):

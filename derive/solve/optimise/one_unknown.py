@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 
 from flint import arb, fmpq
@@ -13,7 +14,7 @@ from derive.core.steps import Phrase, Step
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.exact.numbers import certain
-from derive.exact.numbers.reals import ZERO, Number, Symbolic, ball_at
+from derive.exact.numbers.reals import ZERO, Number, Symbolic, are_known, ball_at
 from derive.solve.equations.analytic import Piece
 from derive.solve.equations.root_isolation import end_sign
 from derive.solve.equations.zeros import Line, ascending, between
@@ -64,6 +65,8 @@ def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> O
         if grows:
             limit = (f"The {words.subject} is continuous and tends to {'−' * (words.sign < 0)}∞ as ", label, " → ±∞")
             yield sentence(*limit, f". So it has a global {words.optimiser[:5]}um, at a stationary point.")
+        slopes = {cut: _common_slope(line, node, *pair) for cut, pair in ((b.low, (a, b)) for a, b in pairwise(pieces))}
+        flat = [cut for cut, slope in slopes.items() if cut is not None and slope == 0]
         derivatives = list(dict.fromkeys(scalars.derivative(piece.node, x) for piece in pieces))
         if len(derivatives) == 1:
             derivative = scalars.tidy.visit(build.mul(build.number(words.sign), derivatives[0]))
@@ -72,11 +75,11 @@ def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> O
                 yield sentence("Set the derivative to zero: ", equation, ".")
         if level:
             yield sentence("The derivative is zero on whole intervals.")
-        elif stationary:
-            yield sentence(f"The derivative{scalars.where} is zero only at ", *where(stationary), ".")
+        elif zeros := ascending([*stationary, *flat]) if flat else stationary:
+            yield sentence(f"The derivative{scalars.where} is zero only at ", *where(zeros), ".")
         else:
             yield sentence(f"The derivative is never zero{scalars.where}.")
-        if corners := [cut for cut in breakpoints if line.at(node, cut) is not None]:
+        if corners := [cut for cut in breakpoints if line.at(node, cut) is not None and slopes.get(cut) is None]:
             yield sentence(f"The {words.subject} has a corner or an edge at ", *where(corners), ".")
         if "integer" in scalars.domain:
             yield sentence("It is monotone between such points, so only the integers beside them can be best.")
@@ -92,8 +95,8 @@ def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> O
         if trend:
             names = {words.sign: "positive", -words.sign: "negative"}
             yield sentence("The derivative is ", *listed([(names[sign], " for ", *span) for sign, span in trend]), ".")
-        if len(candidates) > 1:
-            values = [(*about([words.sign * value]), " at ", *where([point])) for point, value in candidates]
+        if len(compared := [pair for pair in candidates if not slopes.get(pair[0]) or scalars.domain]) > 1:
+            values = [(*about([words.sign * value]), " at ", *where([point])) for point, value in compared]
             yield sentence(f"The {words.subject} is ", *listed(values), ".")
         if grows or (trend and (trend[0][0], trend[-1][0]) == (-1, 1)):
             yield sentence(f"So the {words.subject} is {words.least} at ", *where([best]), ".")
@@ -101,6 +104,19 @@ def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> O
             yield sentence(f"The {words.subject} {no_better} at ", *where([best]), ".")
 
     return Optimum({x: best}, explain)
+
+
+def _common_slope(line: Line, node: Node, left: Piece, right: Piece) -> int | None:
+    """The sign of the derivative where two pieces meet; None if there is none."""
+    if left.high is None or left.high is not right.low or line.scalars.has_symbols:
+        return None
+    values = [line.at(part, left.high) for part in (node, left.node, right.node)]
+    slopes = [line.at(line.scalars.derivative(piece.node, line.x), left.high) for piece in (left, right)]
+    with suppress(Unsettled):
+        if are_known(values) and are_known(slopes):
+            gaps = [a - b for numbers in (values, slopes) for a, b in pairwise(numbers)]
+            return certain.sign(slopes[0]) if certain.are_zero(gaps) else None
+    return None
 
 
 def _trend(line: Line, pieces: list[Piece], stationary: list[Number]) -> list[tuple[int, Phrase]]:

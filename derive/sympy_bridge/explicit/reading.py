@@ -196,6 +196,22 @@ def _logic(scope: _EntryReader, node: Node) -> Any:
     return Matrix([int({"and": all, "or": any}[node.kind](map(scope.holds, node.args)))])
 
 
+def _cases(scope: _EntryReader, node: Node) -> Any:
+    """The point settles each case. A line of the program that no result rests on is never evaluated."""
+    truths = scope.get(node.args[0]).applyfunc(lambda truth: scope.formulas.integer(_comparison(scope, "!=", truth, 0)))
+    is_read = [len(truths) > 1 or not node.is_scalar or truths[0] == wanted for wanted in (1, 0)]
+    branches = [scope.get(branch) if is_own else truths for branch, is_own in zip(node.args[1:], is_read)]
+    return _broadcast(lambda truth, a, b: a if truth else b, [truths, *branches])
+
+
+def _sort(scope: _EntryReader, a: Any) -> Any:
+    entries = a.flat()
+    for k in (k for end in range(len(a) - 1, 0, -1) for k in range(end)):
+        scope.program.spend(2)
+        entries[k : k + 2] = [_extreme(scope, kind, *entries[k : k + 2]) for kind in ("min", "max")]
+    return Matrix(*a.shape, entries)
+
+
 def _combined(scope: _EntryReader, kind: str, entries: Sequence[Any]) -> Any:
     if kind in ("sum", "prod"):
         return (sympy.Add if kind == "sum" else sympy.Mul)(*entries)
@@ -380,6 +396,8 @@ RULES: dict[str, _Rule] = {
     "map": lambda scope, node: _entrywise(lambda *entries: _function(scope, node.function, *entries))(scope, node),
     "compare": lambda scope, node: _entrywise(lambda *pair: _comparison(scope, node.relation, *pair))(scope, node),
     "logic": _logic,
+    "cases": _cases,
+    "sort": _unary(_sort),
     "matmul": lambda scope, node: _product(scope, *map(scope.get, node.args)),
     "matpow": _matrix_power,
     "transpose": _unary(lambda _, a: a.T),

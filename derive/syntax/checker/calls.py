@@ -26,6 +26,7 @@ from derive.syntax.statements import Define, parse_statements
 # Built-in functions that need no primitive of their own.
 _LIBRARY = """
 mean(x) = sum(x)/length(x)
+median(x) = (sort(x)[floor((length(x) + 1)/2)] + sort(x)[ceil((length(x) + 1)/2)])/2
 softmax(u) = exp(u)/sum(exp(u))
 softplus(u) = log(1 + exp(u))
 dot(u, v) = u'*v
@@ -233,6 +234,13 @@ def _diag(context: Context, syntax: Syntax) -> Node:
     return build.make("diagonal", sizes.square(arg, "diag", syntax.place, "; it also takes a vector"))
 
 
+def _sort(context: Context, syntax: Syntax) -> Node:
+    vector = context.check(syntax.args[0])
+    if not context.sizes.is_vector(vector):
+        raise SheetError(f"only a vector's entries have an order, but {context.sizes.describe(vector)}", syntax.place)
+    return build.make("sort", vector)
+
+
 def _constant_array(context: Context, syntax: Syntax) -> Node:
     sides = [context.scalar(arg, "a size", "; write rows(A) or cols(A)") for arg in syntax.args]
     return build.make(syntax.text, *(sides if syntax.text == "eye" else [*sides, build.ONE][:2]))
@@ -259,6 +267,7 @@ _BUILT_IN: dict[str, BuiltIn] = {
     **dict.fromkeys(("iterate", "iterates"), BuiltIn(comprehensions.iteration, 1, _ANY)),
     "norm": BuiltIn(_norm, 1, 2),
     "diag": BuiltIn(_diag),
+    "sort": BuiltIn(_sort),
     "eye": BuiltIn(_constant_array),
     **dict.fromkeys(("rows", "cols", "length"), BuiltIn(_measure)),
     "array": BuiltIn(lambda context, syntax: context.check(syntax.args[0])),

@@ -32,6 +32,8 @@ def is_mask(context: Context, node: Node) -> bool:
                 return visit(body, masks.difference(part.args[1::2]) | passed)
             case "fold", (index, source, body, _) if part.kind != "sum":
                 return visit(body, masks | {index} if visit(source, masks) else masks - {index})
+            case "cases", (_, *branches):
+                return all(visit(branch, masks) for branch in branches)
             case "iterate", _:
                 return visit(part.states[0][2], masks)
             case "matrix" | "hcat" | "vcat", _:

@@ -6,7 +6,7 @@ from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.names import did_you_mean
 from derive.core.tree import Node
-from derive.syntax.checker import calls, literals, operators, several, truth_conditions, unknowns
+from derive.syntax.checker import branches, calls, literals, operators, several, truth_conditions, unknowns
 from derive.syntax.checker.checking import Context, Rule
 from derive.syntax.parse_tree import Syntax
 
@@ -86,7 +86,7 @@ RULES: dict[str, Rule] = {
     "unary": operators.unary,
     "chain": operators.chain,
     "condition": truth_conditions.condition,
-    "cases": _misplaced("a definition by cases has no value yet"),
+    "cases": branches.by_cases,
     "index": operators.index,
     "call": calls.call,
     "result": several.result,

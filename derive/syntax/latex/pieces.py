@@ -66,6 +66,7 @@ class Source(NamedTuple):
         return sum(_WIDTHS.get(token.text, 0) for token in tokenize(self.between(before, after)))
 
 
+CASES = ("cases", "dcases")
 RELATIONS = {"=": "=", "≤": "<=", "≥": ">=", "<": "<", ">": ">", "≠": "!="}
 OPENERS = {"(": ")", "[": "]", "{": "}", "⟨": "⟩", "⌊": "⌋", "⌈": "⌉"}
 CLOSERS = frozenset(OPENERS.values())
@@ -307,9 +308,8 @@ class _Cleaner:
 
     def _environment(self, token: Token) -> list[Piece]:
         name = self._raw_argument(token).strip()
-        if name.rstrip("*") not in command_tables.MATRICES and name not in command_tables.ALIGNMENTS:
-            hint = "; write it with \\max, \\min or an indicator such as \\mathbf{1}[x > 0]" if name == "cases" else ""
-            raise self.source.error(f"the environment {name} can't be read{hint}", token.offset)
+        if name.rstrip("*") not in command_tables.MATRICES and name not in (*command_tables.ALIGNMENTS, *CASES):
+            raise self.source.error(f"the environment {name} can't be read", token.offset)
         if name == "array":
             self._raw_argument(token)
         is_placed = name in ("aligned", "gathered") and self.source.text.startswith(("[t]", "[c]", "[b]"), self._end())

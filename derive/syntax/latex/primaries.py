@@ -17,7 +17,8 @@ from derive.syntax.latex import (
     printed_forms,
     scripts,
 )
-from derive.syntax.latex.pieces import RELATIONS, WIDE, Piece, contents, depths, split
+from derive.syntax.latex.braces import by_cases
+from derive.syntax.latex.pieces import CASES, RELATIONS, WIDE, Piece, contents, depths, split
 from derive.syntax.parse_tree import Syntax
 
 if TYPE_CHECKING:
@@ -181,6 +182,8 @@ def _flat(script: Piece) -> list[Piece]:
 
 def _matrix(reader: Grammar) -> Syntax:
     piece = reader.take()
+    if piece.text in CASES:
+        return by_cases(reader, piece)
     rows = [split(row, "&") for row in split(piece.parts, "\\\\") if row]
     if not rows:
         raise reader.error("the matrix has no entries", piece)
