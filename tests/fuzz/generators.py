@@ -597,6 +597,52 @@ POLES = {
 
 TEMPLATES = ENTRY_BY_ENTRY | STABLE_FORMS | MATRICES | SLICES | SELECTORS | CLAUSES | LOOPS | REBINDINGS | SEARCHES
 TEMPLATES |= POLES
+
+
+def _by_cases(test, then, otherwise):
+    return np.frompyfunc(lambda holds, a, b: mp.nan if mp.isnan(holds) else a if holds else b, 3, 1)(
+        test, then, otherwise
+    )
+
+
+def _huber(e):
+    return e * e / 2 if abs(e) <= 0.75 else 0.75 * (abs(e) - 0.375)
+
+
+def _sorted(v):
+    return array(sorted(defined(v).flat))
+
+
+TEMPLATES |= {
+    "cases": (
+        "rc",
+        "(if {11} > 0 then {rc:} else {rc:})",
+        lambda t, a, b: a() if holds(_compared(">")(t, 0)) else b(),
+    ),
+    "cases of entries": (
+        "rc",
+        "(if {rc} > 0 then log({0}) else {rc})",
+        lambda a, b: _by_cases(_compared(">")(a, 0), log(a), b),
+    ),
+    "cases that agree": (
+        "r1",
+        "(if abs({r1}) <= 0.75 then {0}.^2/2 else 0.75*(abs({0}) - 0.375))",
+        lambda a: each(_huber)(a),
+    ),
+    "cases in a chain": (
+        "r1",
+        "(if -1 < {r1} < 1 then {0}.^3 else if {0} > 0 then sqrt({0}) else {11})",
+        lambda a, b: _by_cases(_compared("<")(absolute(a), 1), a**3, _by_cases(_compared(">")(a, 0), sqrt(a), b)),
+    ),
+    "cases of an index": (
+        "r1",
+        "[if {i} > 1 then {r1}[{i} - 1] else 0 for {i} in 1..{r}]",
+        lambda a: np.vstack([array(0), a[:-1]]),
+    ),
+    "sort": ("r1", "sort({r1})", _sorted),
+    "sort of a row": ("1c", "sort({1c})", lambda a: _sorted(a).T),
+    "median": ("11", "median({k1})", lambda a: (_sorted(a)[(len(a) - 1) // 2] + _sorted(a)[len(a) // 2]) / 2),
+}
 # The lines that a sheet needs if it has the word.
 SUPPORT = {
     "x": "x : real",
