@@ -54,13 +54,11 @@ def piecewise_convex(ctx: Context, f: Node, p: Poly, x: Atom, oracle: Oracle) ->
     for piece in pieces[1:]:
         is_same = piece.value == merged[-1].value
         merged[len(merged) - is_same :] = [piece._replace(low=merged[-1].low) if is_same else piece]
-    listed: list[str | Poly | Atom | Said] = []
+    listed: list[str | Said] = []
     for piece in merged:
         ends = [x.poly + side if end is None else end for end, side in zip(piece[:2], (-1, 1))]
-        low, high = piece[:2]
-        span = [x.poly, " > ", low] if high is None else [low, " < "] * (low is not None) + [x.poly, " < ", high]
-        listed += [", and " if piece is merged[-1] else ", ", that("slope", f, x, *ends, piece.derivative)]
-        listed += [" for ", *span] * (len(merged) > 1)
+        kind = "slope" + " below" * (piece.high is not None) + " above" * (piece.low is not None)
+        listed += [", and " if piece is merged[-1] else ", ", that(kind, f, x, *ends, piece.derivative)]
     closing = (that("rising slope", f, x), ", within a piece or where two meet.")
     return say(f, " is continuous, and its slope is ", *listed[1:], ". ", *closing)
 
