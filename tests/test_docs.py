@@ -129,6 +129,7 @@ CALLS = {
     "solutions(a = b, x)": "solutions(x^2 = b, x)",
     "norm(v, p)": "norm(v, 3)",
     "features(k, x)": "features(k, w)",
+    "kron(A, B)": "kron(A, A)",
     "nullspace": "nullspace(ones(2, 2))",
 }
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.terms import filled, is_jump, jump
-from derive.calculus import joins, loop_rules, matrix_rules
+from derive.calculus import factor_rules, joins, loop_rules, matrix_rules
 from derive.calculus.function_rules import sigmoid_argument, softmax_argument, tanh_argument
 from derive.calculus.parts import added, attains, flattened, only_if
 from derive.core import build
@@ -80,6 +80,11 @@ class Differential:
 def _same_operation(d: Differential, node: Node, _: Node) -> Node | None:
     change = d.of(node.args[0])
     return change and build.rebuild(node, [change])
+
+
+def _trace(d: Differential, node: Node, out: Node) -> Node | None:
+    (inner,) = node.args
+    return factor_rules.trace_of_root(d, inner) if inner.op == "matroot" else _same_operation(d, node, out)
 
 
 def _blocks(d: Differential, node: Node, _: Node) -> Node | None:
@@ -223,7 +228,8 @@ def _no_derivative(d: Differential, node: Node, _: Node) -> None:
 RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     **dict.fromkeys(("name", "local"), lambda d, node, _: d.tangents[node]),
     **dict.fromkeys(("number", "pi", "table", "all", "eye", "ones", "zeros", "rows", "cols"), lambda *_: None),
-    **dict.fromkeys(("neg", "transpose", "only", "tr", "diag", "diagonal"), _same_operation),
+    **dict.fromkeys(("neg", "transpose", "only", "diag", "diagonal", "vec"), _same_operation),
+    "tr": _trace,
     **dict.fromkeys(("matrix", "hcat", "vcat", "groups"), _blocks),
     "add": lambda d, node, _: added(map(d.of, node.args)),
     "sub": _sub,
@@ -239,6 +245,7 @@ RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     "norm": _norm,
     "index": _index,
     **matrix_rules.RULES,
+    **factor_rules.RULES,
     **loop_rules.RULES,
     "call": lambda d, node, out: _softmax(d, node.args[2], out),
     **dict.fromkeys(("rank", "nullspace", "span", "batches", "apply", "solutions", "separator"), _no_derivative),

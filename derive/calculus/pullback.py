@@ -14,6 +14,7 @@ from derive.algebra.simplify.entry_identities import units
 from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.build import ALL, ALWAYS, ONE, ZERO, add, make, mul, neg, times, total, transpose
+from derive.core.operations import SPREADING
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import SINGLE, Node
 
@@ -148,6 +149,22 @@ def _diag(_: Pullback, node: Node, seed: Node) -> Shares:
     yield _to(node.args[0], entries if node.args[0].shape.is_column else transpose(entries))
 
 
+def _unstacked(seed: Node, like: Node) -> Node:
+    """The matrix of the same shape as `like`, whose `vec` is the seed."""
+    if not like.shape.is_matrix:
+        return seed if like.shape.is_column else transpose(seed)
+    if seed.op == "vec" and seed.args[0].shape == like.shape:
+        return seed.args[0]
+    if seed.op in SPREADING and seed.contains("vec"):
+        return build.rebuild(seed, [arg if arg.is_scalar else _unstacked(arg, like) for arg in seed.args])
+    i = fresh_local("i", seed, like)
+    j, height = fresh_local("j", seed, like, i), build.rows(like)
+    entry = build.index(seed, add(mul(build.sub(j, ONE), height), i))
+    return build.fold(
+        "vcat", i, build.span(ONE, height), build.fold("hcat", j, build.span(ONE, build.cols(like)), entry)
+    )
+
+
 def _matrix(_: Pullback, node: Node, seed: Node) -> Shares:
     for position, entry in enumerate(node.args):
         yield _to(entry, build.index(seed, *[build.number(place + 1) for place in divmod(position, node.columns)]))
@@ -254,6 +271,7 @@ RULES: dict[str, Callable[[Pullback, Node, Node], Shares]] = {
     **dict.fromkeys(("only", "reduce", "tr"), _total),
     "diag": _diag,
     "diagonal": _unary(lambda seed: make("diag", seed)),
+    "vec": lambda back, node, seed: [_to(node.args[0], _unstacked(seed, back.like(node.args[0])))],
     "matrix": _matrix,
     **dict.fromkeys(("hcat", "vcat"), _concatenation),
     "index": lambda _, node, seed: [(node.args[0], Share(seed, *node.args[1:]))],

@@ -24,13 +24,13 @@ from derive.codegen.writing.python_names import Names
 from derive.core import limits, progress
 from derive.core.errors import SheetError, TooLarge, Undefined
 from derive.core.host_state import guarded
-from derive.core.operations import ALL_SEARCHES, ITERATIONS, SPECTRAL
+from derive.core.operations import ALL_SEARCHES, FACTORS, ITERATIONS, SPECTRAL
 from derive.core.tree import Node
 from derive.core.unparse import brief
 
 BACKENDS = ("numpy", "mpmath")
 # Results that take long to compute and that no rewrite looks into, so that later answers may start from them.
-_CACHED_OPS = ITERATIONS | ALL_SEARCHES | SPECTRAL
+_CACHED_OPS = ITERATIONS | ALL_SEARCHES | SPECTRAL | FACTORS
 # For each sheet, those results by their names, and the tables that have been read.
 _COMPUTED: WeakKeyDictionary[Derived, dict[str, Any]] = WeakKeyDictionary()
 _KEEP_LARGE_WORK: WeakSet[Derived] = WeakSet()

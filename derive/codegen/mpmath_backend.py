@@ -101,13 +101,26 @@ def _eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return _array(values)[:, 0], _array(vectors)
 
 
+def _svd(matrix: np.ndarray, compute_uv: bool = True, full_matrices: bool = False) -> Any:
+    left, values, right = map(_array, mp.svd_r(mp.matrix(matrix.tolist())))
+    count = min(matrix.shape)
+    return (left[:, :count], values[:count, 0], right[:count]) if compute_uv else values[:count, 0]
+
+
+def _cholesky(matrix: np.ndarray) -> np.ndarray:
+    try:
+        return _array(mp.cholesky(mp.matrix(matrix.tolist()), tol=mpf(0)))
+    except (ValueError, ZeroDivisionError):
+        raise np.linalg.LinAlgError("Matrix is not positive definite") from None
+
+
 def _singular_parts(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """U, the singular values and Vᵀ, cut to the rank as NumPy would judge it at this precision."""
     if not matrix.size:
         return matrix[:, :0], matrix.ravel(), matrix[:0]
-    left, values, right = map(_array, mp.svd_r(mp.matrix(matrix.tolist())))
-    kept = np.flatnonzero(values[:, 0] > max(matrix.shape) * _EPSILON.get() * values.max())
-    return left[:, kept], values[kept, 0], right[kept]
+    left, values, right = _svd(matrix)
+    kept = np.flatnonzero(values > max(matrix.shape) * _EPSILON.get() * values.max())
+    return left[:, kept], values[kept], right[kept]
 
 
 def _lstsq(matrix: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, None, int, None]:
@@ -172,6 +185,8 @@ class _Arrays:
             matrix_power=np.linalg.matrix_power,
             eigh=_eigh,
             eigvalsh=lambda matrix: _eigh(matrix)[0],
+            svd=_svd,
+            cholesky=_cholesky,
             lstsq=_lstsq,
             det=_det,
             slogdet=lambda matrix: (mp.sign(_det(matrix)), mp.log(abs(_det(matrix)))),
@@ -210,7 +225,7 @@ def runtime() -> dict[str, Any]:
         normal_solution=lambda _: None,
         solution_and_rank=lambda matrix, right: _lstsq(matrix, right)[::2],
         pseudo_inverse_of=lambda matrix: _lstsq(matrix, np.eye(len(matrix)))[0],
-        rank_of=lambda matrix: len(_singular_parts(matrix)[1]),
+        rank_of=lambda matrix, *_: len(_singular_parts(matrix)[1]),
         least_squares=lambda matrix, right: _lstsq(matrix, right)[0],
     )
     return namespace

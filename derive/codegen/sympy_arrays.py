@@ -13,6 +13,9 @@ import numpy as np
 
 from derive.calculus.derived import Derived
 from derive.codegen.generated import lambdify
+from derive.core import build
+from derive.core.operations import SPECTRAL
+from derive.core.unparse import unparse
 from derive.syntax import reader
 
 _GUARD_BITS = 32
@@ -21,8 +24,9 @@ _GUARD_BITS = 32
 @cache
 def _primitive(name: str, backend: str) -> Callable[..., Any]:
     """The sheet's own operation, so that ranks, orders and signs follow the language's conventions."""
-    shape = "m, n" if name in ("pinv", "rank", "nullspace") else "n, n"
-    return lambdify(Derived(reader.parse(f"M : matrix({shape})\nresult = {name}(M)")), "result", backend)
+    shape = "n, n" if name in (*SPECTRAL, "cholesky", "matroot") else "m, n"
+    formula = unparse(build.make(name, build.name("M")))
+    return lambdify(Derived(reader.parse(f"M : matrix({shape})\nresult = {formula}")), "result", backend)
 
 
 def _integer(value: Any) -> int:

@@ -107,6 +107,10 @@ def times(a: Node, b: Node) -> Node:
     return make("mul" if a.is_scalar or b.is_scalar else "matmul", a, b)
 
 
+def kron(a: Node, b: Node) -> Node:
+    return make("mul" if a.is_scalar or b.is_scalar else "kron", a, b)
+
+
 def transpose(a: Node) -> Node:
     return make("transpose", a)
 
@@ -221,6 +225,8 @@ def to_size(node: Node) -> Size:
             return UNKNOWN
         case "map", (length, _) if is_clamped(node):
             return clamped(to_size(length))
+        case "map", (a, b) if node.function == "min":
+            return least_size(to_size(a), to_size(b))
     return Size(0, ((node, 1),))
 
 
@@ -233,6 +239,17 @@ def clamped(size: Size) -> Size:
 
 def is_clamped(node: Node) -> bool:
     return node.op == "map" and node.function == "max" and node.args[1] is ZERO
+
+
+def least_size(a: Size, b: Size) -> Size:
+    if (gap := a.plus(b, -1)).unknown or gap.fixed is not None:
+        return UNKNOWN if gap.unknown else a if gap.constant < 0 else b
+    return Size(0, ((entrywise("min", *sorted((size_node(a), size_node(b)), key=lambda node: node.order)), 1),))
+
+
+def is_of_sizes(atom: Node) -> bool:
+    """Whether a term of a size is itself made of sizes."""
+    return atom.op == "mul" or is_clamped(atom) or atom.function == "min"
 
 
 def size_product(a: Size, b: Size) -> Size:
@@ -318,7 +335,7 @@ def _substituted(args: tuple[Node, ...], *_: object) -> Shape:
     def rebound(atom: Node) -> Node:
         if atom in values or values.keys().isdisjoint(atom.free):
             return values.get(atom, atom)
-        if atom.op == "mul" or is_clamped(atom):
+        if is_of_sizes(atom):
             sizes = [mapped_size(to_size(arg), rebound) for arg in atom.args]
             if not any(size.unknown for size in sizes):
                 return rebuild(atom, [size_node(size) for size in sizes])
@@ -349,6 +366,10 @@ def _square(side: Size) -> Shape:
     return Shape(side, side)
 
 
+def _shorter_side(a: Node) -> Size:
+    return least_size(*a.shape) if a.shape.is_matrix else SINGLE
+
+
 _ShapeRule = Callable[[tuple[Node, ...], str, int], Shape]
 _SHAPES: dict[str, _ShapeRule] = {
     **dict.fromkeys(SPREADING, _broadcast),
@@ -367,6 +388,13 @@ _SHAPES: dict[str, _ShapeRule] = {
     "matmul": lambda args, *_: Shape(args[0].shape.rows, args[1].shape.cols),
     "diag": lambda args, *_: _square(entry_count(args[0].shape)),
     "eye": lambda args, *_: _square(to_size(args[0])),
+    "kron": lambda args, *_: Shape(*map(size_product, args[0].shape, args[1].shape)),
+    "vec": lambda args, *_: _vector(entry_count(args[0].shape)),
+    **dict.fromkeys(("cholesky", "matroot"), lambda args, *_: args[0].shape),
+    "spectral_norm": lambda *_: SCALAR,
+    "singular_values": lambda args, *_: _vector(_shorter_side(args[0])),
+    "left_singular_vectors": lambda args, *_: Shape(args[0].shape.rows, _shorter_side(args[0])),
+    "right_singular_vectors": lambda args, *_: Shape(args[0].shape.cols, _shorter_side(args[0])),
     "nullspace": lambda args, *_: Shape(args[0].shape.cols, UNKNOWN),
     "matrix": lambda args, _, columns: Shape(Size(len(args) // columns), Size(columns)),
     "span": _span,

@@ -149,6 +149,14 @@ _PRIMITIVES = (
     _rearrangement("diagonal", "(square matrix,) to a vector"),
     Op("eigenvalues", "(square matrix,), descending; all must be real", cost=Cost(cubic=40)),
     Op("eigenvectors", "(square matrix,): unit columns, the first non-zero entry positive", cost=Cost(cubic=160)),
+    Op("kron", "(a, b): the Kronecker product, of which neither factor is a scalar", linear=Linear.EACH, is_total=True),
+    _rearrangement("vec", "(a,): its columns, one under another"),
+    Op("cholesky", "(definite matrix,): the lower triangular factor", cost=Cost(cubic=5)),
+    Op("matroot", "(semidefinite matrix,): its semidefinite square root", cost=Cost(cubic=160)),
+    Op("spectral_norm", "(a,): the largest singular value", is_total=True, cost=Cost(cubic=40)),
+    Op("singular_values", "(a,), descending; as many as its shorter side", is_total=True, cost=Cost(cubic=40)),
+    Op("right_singular_vectors", "(a,): the first eigenvectors of AᵀA", is_total=True, cost=Cost(cubic=160)),
+    Op("left_singular_vectors", "(a,): Av/σ, and unit vectors of ker Aᵀ", is_total=True, cost=Cost(cubic=160)),
     Op("nullspace", "(a,): a basis as columns, one for each free column of the reduced row echelon form"),
     Op("eye", "(n,)", is_total=True, counts=(0,)),
     Op("ones", "(rows, cols)", is_total=True, counts=(0, 1)),
@@ -226,6 +234,10 @@ DISPLAY_ONLY = {op.name: op for op in _DISPLAY_ONLY}
 OPS = PRIMITIVES | DISPLAY_ONLY | {op.name: op for op in _OF_ANALYSES}
 DERIVATIVES = frozenset({"diff", "grad", "jacobian", "hessian"})
 SPECTRAL = frozenset({"eigenvalues", "eigenvectors"})
+# The U, s and V of the thin singular value decomposition.
+SINGULAR = ("left_singular_vectors", "singular_values", "right_singular_vectors")
+# What is computed from one matrix by factorising it, and has no formula in its entries.
+FACTORS = frozenset({*SINGULAR, "cholesky", "matroot", "spectral_norm"})
 
 
 def _all_that(holds: Callable[[Op], bool]) -> frozenset[str]:

@@ -268,7 +268,7 @@ def resolve_size(size: Size, definitions: Mapping[str, Definition]) -> Size:
             value = definition.given or definition.formula
             inner = resolve_size(build.to_size(value), definitions) if value and value.is_scalar else None
             return atom if inner is None or inner.unknown else build.size_node(inner)
-        if atom.op == "mul" or build.is_clamped(atom):
+        if build.is_of_sizes(atom):
             sizes = [resolve_size(build.to_size(arg), definitions) for arg in atom.args]
             return build.rebuild(atom, [build.size_node(size) for size in sizes])
         return atom

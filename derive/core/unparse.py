@@ -179,6 +179,8 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
     "div": lambda node: _infix("/" if node.args[1].is_scalar else " ./ ", PRODUCT, node),
     "matmul": lambda node: _infix("*", PRODUCT, node),
     "transpose": lambda node: (f"{_operand(node.args[0], _ATOM)}'", _ATOM),
+    "matroot": lambda node: (f"{_operand(node.args[0], _ATOM)}^(1/2)", POWER),
+    "spectral_norm": lambda node: _call("norm", [*node.args, build.TWO]),
     "only": lambda node: _write(node.args[0]),
     "compare": lambda node: (f" {node.relation} ".join(_operand(arg, RANGE) for arg in node.args), RELATION),
     "logic": _logic,

@@ -13,7 +13,7 @@ from flint import arb, fmpq
 from derive.calculus.guards import NOT_REGULAR
 from derive.core import build, limits
 from derive.core.errors import SheetError, TooLarge, Undefined
-from derive.core.operations import DERIVATIVES, SOLVED
+from derive.core.operations import DERIVATIVES, FACTORS, SINGULAR, SOLVED, SPECTRAL
 from derive.core.rationals import as_fmpq
 from derive.core.tree import Node
 from derive.core.unparse import brief
@@ -21,7 +21,7 @@ from derive.exact import choosing, symbols
 from derive.exact.arranging import combined, folded, indexed, side_length, span_vector, stacked
 from derive.exact.environment import Environment, Rule
 from derive.exact.iteration import trajectory
-from derive.exact.linalg import dense, eigen, elimination, inversion
+from derive.exact.linalg import dense, eigen, elimination, factorisations, inversion
 from derive.exact.linalg.dense import size
 from derive.exact.numbers import elementary
 from derive.exact.numbers.balls import Imprecise
@@ -143,7 +143,7 @@ def _matmul(env: Environment, node: Node) -> Value:
 
 def _factorisable_operand(env: Environment, node: Node) -> Value:
     """The operand of an inverse or its kin. One that is known to be too large is refused before it is worked out."""
-    most = limits.EIGENVALUE_SIDE if node.op.startswith("eigen") else limits.FACTORISED_SIDE
+    most = limits.EIGENVALUE_SIDE if node.op in SPECTRAL | FACTORS else limits.FACTORISED_SIDE
 
     def check(rows: int, cols: int) -> None:
         if min(rows, cols) > most:
@@ -152,7 +152,8 @@ def _factorisable_operand(env: Environment, node: Node) -> Value:
             )
 
     check(*[side.fixed or 0 for side in node.args[0].shape])
-    a = env.get(node.args[0]) if node.op in ("pinv", "rank", "nullspace") else _square(env, node)
+    is_any_shape = node.op in ("pinv", "rank", "nullspace", "spectral_norm", *SINGULAR)
+    a = env.get(node.args[0]) if is_any_shape else _square(env, node)
     check(a.rows, a.cols)
     return a
 
@@ -284,6 +285,14 @@ RULES: dict[str, Rule] = {
     "nullspace": _factorising(elimination.null_space),
     "eigenvalues": _factorising(eigen.eigenvalues),
     "eigenvectors": _factorising(lambda a: eigen.spectrum(a).vectors),
+    "cholesky": _factorising(factorisations.cholesky),
+    "matroot": _factorising(factorisations.semidefinite_root),
+    "spectral_norm": _factorising(factorisations.spectral_norm),
+    "singular_values": _factorising(factorisations.singular_values),
+    "left_singular_vectors": _factorising(factorisations.left_vectors),
+    "right_singular_vectors": _factorising(factorisations.right_vectors),
+    "kron": lambda env, node: dense.kronecker(*map(env.get, node.args)),
+    "vec": _unary(lambda a: Value(a.rows * a.cols, 1, dense.transpose(a).cells)),
     "tr": lambda env, node: scalar(total(_diagonal(env, node).cells)),
     "diag": _unary(lambda a: dense.Diagonal(a.cells)),
     "diagonal": _diagonal,

@@ -20,7 +20,7 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.dependencies import rebound_names
 from derive.core.errors import SheetError
-from derive.core.operations import POINT_SEARCHES, SPECTRAL
+from derive.core.operations import FACTORS, POINT_SEARCHES, SPECTRAL
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Step
 from derive.core.substitute import substitute, transform
@@ -29,7 +29,7 @@ from derive.solve.evaluator import Evaluator
 
 MOST_STEPS = 8
 LARGEST_WRITTEN_OUT = 6
-_COMPUTED = (*POINT_SEARCHES, "iterate", "pinv", "inv", "det", "rank", *SPECTRAL, "nullspace", "table")
+_COMPUTED = (*POINT_SEARCHES, "iterate", "pinv", "inv", "det", "rank", *SPECTRAL, *FACTORS, "nullspace", "table")
 # The conditions under which a search has the value found. They are computed only when a proof is shown.
 Existence = Callable[[], Iterator[Node]]
 

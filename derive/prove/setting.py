@@ -21,6 +21,7 @@ from derive.core import build
 from derive.core.dependencies import rebound_names
 from derive.core.errors import Place
 from derive.core.names import is_typed
+from derive.core.operations import FACTORS
 from derive.core.sheet import Claim
 from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node, Size
@@ -204,6 +205,10 @@ class Setting:
             return reader
         if self.kind == "minimizes":
             self.is_defined_throughout = domains.has_convex_domain(reader, trees[1], trees[2], self.assumptions)
+        if self.variable and any(
+            part.op in FACTORS - {"spectral_norm"} and trees[2] in part.free for part in trees[1].walk()
+        ):
+            raise GiveUp  # The letters for the factors would not move with the variable.
         spectra = [build.make("eigenvalues", matrix) for matrix in self.reading.diagonalised]
         spectral.decompose(reader, [*trees, *self.assumptions, *spectra], assumed=self.assumptions)
         if not self.reading.peel:

@@ -13,7 +13,7 @@ from derive.core import build
 from derive.core.cost import Costs
 from derive.core.errors import SheetError, TooLarge
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import OPS, SOLVED, SPECTRAL
+from derive.core.operations import FACTORS, OPS, SOLVED, SPECTRAL
 from derive.core.sheet import resolve_size
 from derive.core.tree import Node, Shape, Size
 from derive.exact.linalg.declarations import missing_property
@@ -32,7 +32,7 @@ FEW_ENTRIES = 1_000
 # The cost of a trial, apart from what it evaluates.
 _TRIAL_OVERHEAD = 60
 # These take far longer on numbers of very different sizes.
-_DELICATE = SOLVED | SPECTRAL
+_DELICATE = SOLVED | SPECTRAL | FACTORS
 _DELICATE_BITS = 90
 _MOST_TRIAL_COST = 1_500_000
 

@@ -17,7 +17,7 @@ from derive.core import build, tree
 from derive.core.by_cases import has_join, with_join_opened
 from derive.core.errors import SheetError
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import DERIVATIVES, SEARCHES, SPECTRAL, SUBSTITUTIONS
+from derive.core.operations import DERIVATIVES, FACTORS, SEARCHES, SPECTRAL, SUBSTITUTIONS
 from derive.core.sheet import Sheet, resolve_size
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
@@ -219,6 +219,16 @@ def _diag(to: Translator, node: Node) -> Any:
     return tabulate([_length(vector)] * 2, lambda i, j: Choice(sympy.Eq(i, j), _nth(vector, i), 0))
 
 
+def _kronecker(to: Translator, node: Node) -> Any:
+    a, b = map(to.matrix, node.args)
+
+    def rule(i: Any, j: Any) -> Any:
+        row, column = sympy.floor(i / b.rows), sympy.floor(j / b.cols)
+        return entry(a, row, column) * entry(b, i - row * b.rows, j - column * b.cols)
+
+    return tabulate((a.rows * b.rows, a.cols * b.cols), rule)
+
+
 def _stack(kind: str, *blocks: Any) -> Any:
     axis = int(kind == "hcat")
     along, across = sum(block.shape[axis] for block in blocks), blocks[0].shape[1 - axis]
@@ -369,6 +379,9 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "inv": _of_matrix(sympy.Inverse),
     "det": _of_matrix(Determinant),
     "tr": _of_matrix(Trace),
+    "kron": _kronecker,
+    "vec": _of_matrix(lambda a: tabulate((_length(a), 1), lambda i, _: _nth(transposed(a), i))),
+    **dict.fromkeys(FACTORS, _operation),
     "diag": _diag,
     "diagonal": _of_matrix(lambda square: tabulate((square.rows, 1), lambda i, _: entry(square, i, i))),
     "eye": lambda to, node: sympy.Identity(to.visit(node.args[0])),

@@ -74,6 +74,7 @@ def test_every_generator_makes_its_operation_and_every_operation_is_made(tmp_pat
     wanted |= {*calls._BUILT_IN, *calls._SYNONYMS, *calls._library()}
     # One formula makes the records of a function's higher derivatives, so the first few stand for the rest.
     higher = {name for name, record in FUNCTIONS.items() if record.order > 2}
+    wanted.remove("svd")  # Its three results have names of their own.
     assert wanted - made == higher | {f"map:{name}" for name in higher}
 
 

@@ -170,6 +170,28 @@ def eigenvectors(a):
     return np.hstack([v / norm(v) * next(mp.sign(x) for x in v.flat if abs(x) > NEGLIGIBLE) for v in columns])
 
 
+def cholesky(a):
+    return array(mp.cholesky(mp.matrix(defined(a).tolist())).tolist())
+
+
+def matrix_root(a):
+    values, vectors = mp.eigsy(mp.matrix(defined(a).tolist()))
+    return array((vectors * mp.diag([mp.sqrt(x) for x in values]) * vectors.T).tolist())
+
+
+def singular_values(a):
+    return array(list(mp.chop(mp.svd_r(mp.matrix(defined(a).tolist()), compute_uv=False), NEGLIGIBLE))[: min(a.shape)])
+
+
+def singular_vectors(a):
+    values = singular_values(a)
+    if min(-np.diff([*values.flat, 0])) < 1e-6:
+        raise Unsure
+    right = array(mp.svd_r(mp.matrix(a.tolist()))[2].tolist())[: len(values)]
+    right = np.column_stack([v * next(mp.sign(x) for x in v if abs(x) > NEGLIGIBLE) for v in right])
+    return a @ right / values.T, right
+
+
 def root(increasing):
     """The zero of an increasing function, which floats bracket and the secant method polishes."""
     low, high = mp.mpf(-50), mp.mpf(50)

@@ -58,6 +58,8 @@ class Context(ABC):
         self.rules: list[str] = []
         # The fraction of each angle in whose sine and cosine its multiples are written.
         self.angle_parts: dict[Poly, int] = {}
+        # The sizes that a Kronecker product has cut into blocks, each with its (count, length) pairs.
+        self.block_sizes: dict[Poly, dict[tuple[Poly, Poly], None]] = {}
         self.atoms: dict[Hashable, Atom] = {}
         # The variable of the tree that each symbol or letter stands for.
         self.variables: dict[Atom, Node] = {}

@@ -6,7 +6,7 @@ from functools import reduce
 
 from derive.algebra.normal import matrices, named_functions, scalars, signs, words
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, magnitude
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, GiveUp, Poly, magnitude
 
 LARGEST_POWER = 12
 
@@ -61,6 +61,16 @@ def diagonalising(terms: words.Words) -> matrices.Matrix | None:
         return None
     ((first, last),) = ends
     return first.matrix if first.has("orthogonal") and last is first.transposed else None
+
+
+def root(ctx: Context, m: matrices.Matrix) -> matrices.Matrix:
+    """The semidefinite root of a matrix that is diagonal, or is written in its eigenvectors."""
+    terms = words.read(m)
+    if is_diagonal(terms):
+        return matrices.diagonal(ctx, m.rows, lambda i: scalars.power(ctx, ctx.settle(m.at(i, i)), HALF))
+    if not (basis := diagonalising(terms)):
+        raise GiveUp
+    return basis @ root(ctx, basis.transposed @ m @ basis) @ basis.transposed
 
 
 def operand(own: words.Letter) -> matrices.Matrix:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import product as pairs
 
@@ -70,7 +71,13 @@ class Matrix:
 
     def entries(self) -> Iterator[Poly]:
         """One entry at free indices for each symbolic size, and every entry of a size that is written out."""
-        return (self.at(i, j) for i, j in pairs(positions(self.ctx, self.rows), positions(self.ctx, self.cols)))
+        ctx = self.ctx
+        if not ctx.block_sizes.keys() & {self.rows, self.cols}:
+            return (self.at(i, j) for i, j in pairs(positions(ctx, self.rows), positions(ctx, self.cols)))
+        for rows, cols in pairs(_in_any_blocks(ctx, self.rows), _in_any_blocks(ctx, self.cols)):
+            with suppress(sums.OtherBlocks):
+                return iter([self.at(i, j) for i, j in pairs(rows, cols)])
+        raise GiveUp
 
     def is_zero(self) -> bool:
         return all(self.ctx.vanishes(p) for p in self.entries())
@@ -84,17 +91,52 @@ def positions(ctx: Context, size: Poly) -> list[Poly]:
     return [Poly.of(k + 1) for k in range(int(size.constant))] if ctx.is_written_out(size) else [ctx.position(size)]
 
 
+def _in_any_blocks(ctx: Context, size: Poly) -> list[list[Poly]]:
+    """The positions, for each way in which the size has been cut into blocks."""
+    return [
+        [(a - 1) * length + b for a, b in pairs(*parts)]
+        for count, length in ctx.block_sizes.get(size, ())
+        for parts in pairs(_in_any_blocks(ctx, count), _in_any_blocks(ctx, length))
+    ] or [positions(ctx, size)]
+
+
+def in_blocks(ctx: Context, position: Poly, count: Poly, length: Poly) -> tuple[Poly, Poly]:
+    """The whole numbers a and b with position = (a − 1)·length + b, and b in 1..length."""
+    if ONE in (count, length):
+        return (ONE, position) if count == ONE else (position, ONE)
+    for outer, inner in ctx.block_sizes.get(length, ()):
+        with suppress(sums.OtherBlocks):
+            rest, last = in_blocks(ctx, position, count * outer, inner)
+            first, middle = in_blocks(ctx, rest, count, outer)
+            return first, (middle - 1) * inner + last
+    fixed = Poly.of((position.constant - 1) % length.constant + 1) if length.is_number else ONE
+    for b in [*[index.poly for index in position.indices], fixed]:
+        if signs.within(ctx, b, length):
+            a = scalars.lowest_terms(ctx, scalars.divide(ctx, position - b, length)) + 1
+            if signs.is_integer(a):
+                return a, b
+    raise sums.OtherBlocks
+
+
+def _same_position(ctx: Context, i: Poly, j: Poly, size: Poly) -> Poly:
+    for count, length in ctx.block_sizes.get(size, ()):
+        with suppress(sums.OtherBlocks):
+            (a, b), (c, d) = (in_blocks(ctx, position, count, length) for position in (i, j))
+            return _same_position(ctx, a, c, count) * _same_position(ctx, b, d, length)
+    return scalars.delta(ctx, i - j)
+
+
 def scalar(ctx: Context, value: Poly) -> Matrix:
     return Matrix(ctx, ONE, ONE, lambda i, j: value)
 
 
 def identity(ctx: Context, size: Poly) -> Matrix:
-    return Matrix(ctx, size, size, lambda i, j: scalars.delta(ctx, i - j))
+    return Matrix(ctx, size, size, lambda i, j: _same_position(ctx, i, j, size))
 
 
 def diagonal(ctx: Context, size: Poly, value: Callable[[Poly], Poly]) -> Matrix:
     def rule(i: Poly, j: Poly) -> Poly:
-        on = scalars.delta(ctx, i - j)
+        on = _same_position(ctx, i, j, size)
         return on * value(i) if on else ZERO
 
     return Matrix(ctx, size, size, rule)

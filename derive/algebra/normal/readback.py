@@ -293,7 +293,7 @@ class Writer:
             return self.variable(atom)
         if atom.kind in ("table", "grid"):
             return self.matrix(matrices.view(self.ctx, atom))
-        if atom.kind == "derived" and atom.name != "matpow":
+        if atom.kind == "derived" and atom.name not in ("matpow", "spectral_norm"):
             raise GiveUp
         operands = [self._matrix_atom(arg.atoms[0]) for arg in atom.args[2:]]
         if atom.kind == "applied":

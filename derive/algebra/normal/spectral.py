@@ -3,25 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
-from derive.algebra.normal import inverses, matrices, reduction, signs
-from derive.algebra.normal.poly import ONE, GiveUp
+from derive.algebra.normal import decompositions, inverses, matrices, reduction, scalars, signs
+from derive.algebra.normal.poly import HALF, ONE, GiveUp
 from derive.algebra.normal.translate import Translator
 from derive.core import build
-from derive.core.operations import SPECTRAL
+from derive.core.operations import SINGULAR, SPECTRAL
 from derive.core.tree import Node
+
+_KINDS = (
+    dict.fromkeys(SPECTRAL, "eigen") | dict.fromkeys(SINGULAR, "singular") | {"matroot": "root", "cholesky": "cholesky"}
+)
+_SYMMETRIC = {"symmetric", "positive definite", "positive semidefinite"}
 
 
 def decompose(
     reader: Translator, nodes: Sequence[Node], moving: Node | None = None, assumed: Sequence[Node] = ()
 ) -> None:
-    """Every matrix whose eigenvalues or eigenvectors the trees mention, but those that depend on `moving`."""
-    parts = (part for node in nodes for part in node.walk() if part.op in SPECTRAL and moving not in part.free)
-    for source in sorted({part.args[0] for part in parts}, key=lambda source: (source.depth, source.order)):
-        is_assumed = any(test.relation == "=" and {*test.args} == {source, build.transpose(source)} for test in assumed)
-        if source.reads_locals or not (is_assumed or reader.matrix(source).is_symmetric()):
+    """Every matrix whose eigenvalues or other factors the trees mention, but those that depend on `moving`."""
+    parts = [part for node in nodes for part in node.walk() if part.op in _KINDS and moving not in part.free]
+    wanted = {(_KINDS[part.op], part.args[0]) for part in parts}
+    # The root of a function of one symmetric matrix has that matrix's eigenvectors.
+    for kind, source in list(wanted):
+        names = [free for free in source.free if free.shape.is_matrix]
+        if kind == "root" and len(names) == 1 and reader.properties(names[0]) & _SYMMETRIC:
+            wanted.add(("eigen", names[0]))
+    for kind, source in sorted(wanted, key=lambda pair: (pair[1].depth, pair[1].order, pair[0])):
+        if source.reads_locals:
             raise GiveUp
-        _decompose(reader, source)
+        if kind == "cholesky":
+            decompositions.cholesky(reader, source)
+        elif kind == "singular":
+            decompositions.singular(reader, source, assumed)
+        elif kind == "eigen" or not _has_plain_root(reader, source):
+            mirrored = {source, build.transpose(source)}
+            is_assumed = any(test.relation == "=" and {*test.args} == mirrored for test in assumed)
+            if not (is_assumed or reader.matrix(source).is_symmetric()):
+                raise GiveUp
+            _decompose(reader, source)
+
+
+def _has_plain_root(reader: Translator, source: Node) -> bool:
+    if build.make("matroot", source) in reader.stand_ins:
+        return True
+    with suppress(GiveUp):
+        return bool(inverses.root(reader.ctx, reader.matrix(source)))
+    return False
 
 
 def _decompose(reader: Translator, source: Node) -> None:
@@ -38,8 +66,10 @@ def _decompose(reader: Translator, source: Node) -> None:
         reader.stand_ins[build.make(op, source)] = matrices.view(ctx, letter)
     values, vectors = (matrices.view(ctx, letter) for letter in letters.values())
     whole = vectors @ matrices.diagonal(ctx, size, values.at) @ vectors.transposed
+    roots = matrices.diagonal(ctx, size, lambda i: scalars.power(ctx, values.at(i), HALF))
+    reader.stand_ins[build.make("matroot", source)] = vectors @ roots @ vectors.transposed
     ctx.note("the spectral theorem")
-    if source.op == "name" and reader.properties(source) <= {"symmetric", "positive definite", "positive semidefinite"}:
+    if source.op == "name" and source not in reader.stand_ins and reader.properties(source) <= _SYMMETRIC:
         reader.stand_ins[source] = whole
         ctx.scope.memory.clear()
     else:

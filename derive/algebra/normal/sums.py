@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import islice
 from math import comb
 
@@ -16,12 +17,23 @@ MOST_INDICES = 24
 MOST_END_TERMS = 12
 
 
+class OtherBlocks(GiveUp):
+    """A position was not written in the blocks that a Kronecker product needs."""
+
+
 def over(ctx: Context, size: Poly, body: Callable[[Poly], Poly]) -> Poly:
     """The sum of body(k) for k in 1..size."""
     if ctx.is_written_out(size):
         return Poly.total(body(Poly.of(k + 1)) for k in range(int(size.constant)))
+    for count, length in list(ctx.block_sizes.get(size, ())):
+        with suppress(OtherBlocks):
+            return _over_blocks(ctx, count, length, body)
     index = ctx.index(size)
     return summed(ctx, [index], body(index.poly))
+
+
+def _over_blocks(ctx: Context, count: Poly, length: Poly, body: Callable[[Poly], Poly]) -> Poly:
+    return over(ctx, count, lambda a: over(ctx, length, lambda b: body((a - 1) * length + b)))
 
 
 def summed(ctx: Context, indices: Sequence[Atom], p: Poly) -> Poly:

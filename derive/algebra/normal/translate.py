@@ -4,12 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from derive.algebra.normal import determinants, folds, inverses, matrices, named_functions, reduction, scalars, signs
+from derive.algebra.normal import (
+    determinants,
+    folds,
+    inverses,
+    kronecker,
+    matrices,
+    named_functions,
+    reduction,
+    scalars,
+    signs,
+)
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.operator_norm import spectral_norm
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, multiply
 from derive.core import build
 from derive.core.by_cases import made_total
+from derive.core.operations import SINGULAR, SPECTRAL
 from derive.core.sheet import Sheet
 from derive.core.tree import Node, Size
 
@@ -26,6 +38,10 @@ OF_MATRICES: dict[str, Callable[..., Matrix | Poly]] = {
     "inv": lambda ctx, a: inverses.inverse(ctx, a),
     "pinv": lambda ctx, a: inverses.pseudoinverse(ctx, a),
     "rank": lambda ctx, a: inverses.rank(ctx, a),
+    "kron": kronecker.Kronecker,
+    "vec": kronecker.vec,
+    "spectral_norm": spectral_norm,
+    "matroot": inverses.root,
     "tr": lambda ctx, a: a.trace(),
     "diag": lambda ctx, a: matrices.diagonal(ctx, a.as_column().rows, a.as_column().at),
     "diagonal": lambda ctx, a: Matrix(ctx, a.rows, ONE, lambda i, j: a.at(i, i)),
@@ -65,7 +81,14 @@ class Translator:
     def _read(self, node: Node, known: Locals) -> Matrix:
         ctx = self.ctx
         ctx.spend()
-        if node.op in named_functions.ARITHMETIC:
+        if node in self.stand_ins and node.args:
+            return self.stand_ins[node]
+        if (
+            node.op in kronecker.OPS
+            and (found := kronecker.of_factors(node.op, self.matrix(node.args[0], known))) is not None
+        ):
+            value = found
+        elif node.op in named_functions.ARITHMETIC:
             value = self._entrywise(node, known, named_functions.ARITHMETIC[node.op])
         elif node.op in OF_MATRICES:
             value = OF_MATRICES[node.op](ctx, *[self.matrix(arg, known) for arg in node.args])  # type: ignore[assignment]
@@ -168,10 +191,9 @@ class Translator:
         value = determinants.of_blocks(*[self.matrix(block, known) for block in blocks]) if blocks else None
         return determinants.determinant(self.ctx, whole) if value is None else value
 
-    def _eigen(self, node: Node, known: Locals) -> Matrix:
-        if node not in self.stand_ins:
-            raise GiveUp
-        return self.stand_ins[node]
+    def _undecomposed(self, node: Node, known: Locals) -> Matrix:
+        """A factor that has no stand-in."""
+        raise GiveUp
 
     def _index(self, node: Node, known: Locals) -> Matrix:
         ctx, whole = self.ctx, self.matrix(node.args[0], known)
@@ -242,5 +264,5 @@ RULES: dict[str, Callable[[Translator, Node, Locals], Matrix | Poly]] = {
     "fold": folds.of_fold,
     "apply": Translator._apply,
     "det": Translator._determinant,
-    **dict.fromkeys(("eigenvalues", "eigenvectors"), Translator._eigen),
+    **dict.fromkeys((*SPECTRAL, *SINGULAR, "cholesky"), Translator._undecomposed),
 }

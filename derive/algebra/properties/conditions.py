@@ -97,6 +97,8 @@ def needs_of(node: Node) -> Iterator[Node]:
                 yield formula(record.regular, x=argument)
         case "cases", _ if has_join(node):
             yield test(node.args[3], "!=")
+        case "inv", (matrix,) if matrix.op == "kron" and all(a.shape.rows == a.shape.cols for a in matrix.args):
+            yield from (need for factor in matrix.args for need in needs_of(build.make("inv", factor)))
         case "inv", (matrix,):
             yield test(matrix if matrix.is_scalar else build.make("det", matrix), "!=")
         case "matpow", (matrix, exponent) if (constant(exponent) or 0) < 0:

@@ -130,6 +130,10 @@ class Composition(ABC):
                 return self._curved(args[0], side, loops)
             case "reduce" | "fold":
                 return self._of_loop(node, side, loops)
+            case "spectral_norm" if side == CONVEX and self._is_affine(args[0]):
+                return say(
+                    self._is(node), ": it is the largest of the linear functions uᵀMv, over unit vectors u and v."
+                )
             case "norm" | "map" if node.function in ("", "abs") and side == CONVEX:
                 outer = (
                     f": {'a norm' if node.op == 'norm' else 'the absolute value'} is convex, by the triangle inequality"

@@ -122,6 +122,11 @@ class Definiteness:
             case "inv" | "pinv" | "matpow" | "transpose":
                 why = "Its eigenvalues are not negative either, so "
                 return because([self._semidefinite(args[0], known)], why, what, ".")
+            case "matroot":
+                return say("By its definition, ", what, ".")
+            case "kron":
+                why = "Its eigenvalues are the products of those of its factors, so "
+                return because([self._semidefinite(arg, known) for arg in args], why, what, ".")
             case "div" if args[1].is_scalar and self._semidefinite(args[1], known) is not None:
                 return self._semidefinite(args[0], known)
             case "index" if args[1] is args[2]:

@@ -11,12 +11,13 @@ from derive.algebra.properties import conditions
 from derive.algebra.properties.conditions import Requirement
 from derive.core import build
 from derive.core.functions import FUNCTIONS
+from derive.core.operations import SINGULAR
 from derive.core.tree import Node
 
 # These have a value wherever their operands have, or `conditions.requirements` has all that they need.
 _COVERED = frozenset(
     {"number", "pi", "name", "local", "table", "all", "neg", "transpose", "norm", "pinv", "rank", "diag"}
-    | {"rows", "cols", "matrix", "groups", "logic", "apply", "sort"}
+    | {"rows", "cols", "matrix", "groups", "logic", "apply", "sort", "kron", "vec", "spectral_norm", *SINGULAR}
 )
 _LAST_POLES = {name: record.last_pole for name, record in FUNCTIONS.items() if record.last_pole is not None}
 
@@ -60,6 +61,8 @@ def _tests(node: Node) -> Iterator[Node]:
             yield from _equal([rows(args[0]), cols(args[0])])
             if node.op == "matpow" and conditions.constant(args[1]) is None:
                 yield has_value(node)
+        case "matroot":
+            yield from (is_symmetric(args[0]), is_semidefinite(args[0]))
         case "eye" | "ones" | "zeros":
             yield from (*_whole(args), *_at_least(0, args))
         case "span":
@@ -121,6 +124,8 @@ def _surely_has_value(reader: Translator, node: Node, loops: tuple[Node, ...]) -
             return holds(is_whole(exponent)) and is_(base, "!=")
         case "matpow", (matrix, exponent):
             return holds(is_whole(exponent)) and (is_(exponent, ">=") or is_(build.make("det", matrix), "!="))
+        case "cholesky", (matrix,):
+            return not loops and inverses.is_definite(reader.matrix(matrix))
         case "eigenvalues" | "eigenvectors", (matrix,):
             return holds(is_symmetric(matrix))
         case "map", (argument,) if node.function in _LAST_POLES:

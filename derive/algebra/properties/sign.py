@@ -68,7 +68,7 @@ def _from_parts(node: Node, of: Callable[[Node], int]) -> int:
             return of(a) | of(b)
         case "sort", (a,):
             return of(a)
-        case "norm", _:
+        case "norm" | "spectral_norm" | "singular_values", _:
             return NONNEGATIVE
         case "matmul", (a, b) if node.is_scalar and (build.transpose(b) is a or build.transpose(a) is b):
             return NONNEGATIVE

@@ -95,7 +95,7 @@ class Simplifier:
 
     @cached_method
     def is_symmetric(self, node: Node) -> bool:
-        if node.is_scalar or node.op in ("eye", "diag"):
+        if node.is_scalar or node.op in ("eye", "diag", "matroot"):
             return True
         if node.op == "name":
             return node.name not in self.changing and self._is_symmetric_name(node.name)
@@ -107,7 +107,7 @@ class Simplifier:
             return True
         if (node.op, node.kind) == ("fold", "sum"):
             return self.is_symmetric(node.args[2])
-        is_kept = node.op in SPREADING or node.op in ("inv", "pinv", "matpow", "transpose")
+        is_kept = node.op in SPREADING or node.op in ("inv", "pinv", "matpow", "transpose", "kron")
         return is_kept and all(map(self.is_symmetric, node.args))
 
     def _is_symmetric_name(self, name: str) -> bool:

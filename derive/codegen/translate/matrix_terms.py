@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 
 from derive.codegen.arrays import array_operations, stability
 from derive.codegen.arrays.arithmetic import add, compare, mul, plain, real, sub
@@ -27,8 +27,8 @@ from derive.codegen.arrays.array_terms import (
 )
 from derive.codegen.arrays.contraction import contract, diagonal_entries
 from derive.codegen.arrays.selection import select, sequence
-from derive.codegen.translate.tensors import CodeScope, Matrix, copy_axis, new_axis, size_of, unit_axis
-from derive.core.operations import SPECTRAL, SPREADING
+from derive.codegen.translate.tensors import CodeScope, Matrix, copy_axis, merged, new_axis, size_of, unit_axis
+from derive.core.operations import SINGULAR, SPECTRAL, SPREADING
 from derive.core.tree import Node
 
 _REDUCERS = {"prod": array_operations.PRODUCT, "max": "{0}.max(axis=0)", "min": "{0}.min(axis=0)"}
@@ -151,6 +151,34 @@ def _spectrum(scope: CodeScope, node: Node) -> Matrix:
     return Matrix.of(code(array_operations.EIGENVECTORS, both, dims=grid.dims))
 
 
+def _factor(template: str, scope: CodeScope, node: Node) -> Matrix:
+    a = _square(scope, node.args[0])
+    return _from_grid(code(template, a.grid(), dims=a.grid().dims), a)
+
+
+def _singular(scope: CodeScope, node: Node) -> Matrix:
+    grid = scope.value(node.args[0]).grid()
+    if node.op == "spectral_norm":
+        return Matrix.of(code("np.linalg.svd({0}, compute_uv=False).max(initial=0)", grid))
+    count = code("min({0}, {1})", grid.size(0), grid.size(1), kind=WHOLE)
+    if node.op == "singular_values":
+        return Matrix.of(code("singular_values_of({0})", grid, dims=[count]))
+    side = node.op.partition("_")[0]
+    triples = code("singular_triples_of({0})", grid, kind=OTHER)
+    return Matrix.of(code("{0}." + side, triples, dims=[grid.size(int(side == "right")), count]))
+
+
+def _kronecker(scope: CodeScope, node: Node) -> Matrix:
+    a, b = map(scope.value, node.args)
+    left, right = ([copy_axis(axis) for axis in (m.row, m.column)] for m in (a, b))
+    tensor, axes = stability.times(scope.fit(a, *left), scope.fit(b, *right)), []
+    for slow, fast in zip(left, right):
+        tensor, axis = merged(tensor, slow, fast) if slow and fast else (tensor, slow or fast)
+        axes.append(axis)
+    scope.limit(*[size_of(axis).term for axis in axes])
+    return Matrix(tensor, *axes)
+
+
 def _nullspace(scope: CodeScope, node: Node) -> Matrix:
     grid = scope.value(node.args[0]).grid()
     return Matrix.of(code("null_basis({0})", grid, dims=(grid.size(1), None)))
@@ -229,6 +257,11 @@ RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
     "diag": lambda scope, node: _diagonal_matrix(scope.value(node.args[0]).flat()),
     "diagonal": _diagonal,
     **dict.fromkeys(SPECTRAL, _spectrum),
+    "cholesky": partial(_factor, "cholesky_of({0})"),
+    "matroot": partial(_factor, "semidefinite_root_of({0})"),
+    **dict.fromkeys((*SINGULAR, "spectral_norm"), _singular),
+    "kron": _kronecker,
+    "vec": lambda scope, node: scope.value(node.args[0]).transposed.flat(),
     "nullspace": _nullspace,
     "eye": lambda scope, node: _diagonal_matrix(Matrix(ONE, new_axis(scope.size(node.args[0])))),
     "ones": lambda scope, node: Matrix(ONE, *map(new_axis, map(scope.size, node.args))),

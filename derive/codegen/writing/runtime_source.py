@@ -13,7 +13,19 @@ from typing import Any, NamedTuple
 from derive.core.tree import reachable
 
 _PACKAGE = "derive.codegen.runtime"
-_FILES = ("arguments", "entries", "blocks", "distances", "ranks", "systems", "spectra", "scanning", "minima", "roots")
+_FILES = (
+    "arguments",
+    "entries",
+    "blocks",
+    "distances",
+    "ranks",
+    "systems",
+    "spectra",
+    "factors",
+    "scanning",
+    "minima",
+    "roots",
+)
 # The built-in functions that a generated body calls, and the other names that it reads besides the helpers.
 BUILT_INS = ("float", "int", "range", "max", "min", "abs", "sum", "map", "filter", "list", "ValueError")
 OWN_VARIABLES = ("other_inputs", "GIVENS", "INPUTS", "watch", "within_limit", "within_entries", "exactly")

@@ -102,6 +102,12 @@ def add(a: Value, b: Value, factor: fmpq = ONE) -> Value:
     return Value(a.rows, a.cols, [x + factor * y for x, y in zip(a.cells, b.cells)])
 
 
+def kronecker(a: Value, b: Value) -> Value:
+    check_entries(a.rows * b.rows, a.cols * b.cols)
+    cells = [x * y for left in rows_of(a) for right in rows_of(b) for x in left for y in right]
+    return Value(a.rows * b.rows, a.cols * b.cols, cells)
+
+
 def kept_short(a: Value) -> Value:
     """The matrix with its very long rationals made Reals, so that repeated squaring cannot fill the memory."""
     if type(a) is not Value:

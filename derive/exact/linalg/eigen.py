@@ -88,14 +88,14 @@ def _spectrum(a: Value) -> Spectrum:
     raise Unsettled("the eigenvalues could not be certified")
 
 
-def _sign_normalised(vector: Vector) -> list[Vector]:
+def sign_normalised(vector: Vector) -> list[Vector]:
     sign = next(found for found in map(certain.sign, vector) if found)
     return [vector if sign > 0 else [-x for x in vector]]
 
 
 def _ball_spectrum(a: Value) -> Spectrum:
     pairs = isolate(a.enclosed(), 0)
-    return Spectrum(a, [Eigenspace(value, 1, partial(_sign_normalised, vector or [])) for value, vector in pairs])
+    return Spectrum(a, [Eigenspace(value, 1, partial(sign_normalised, vector or [])) for value, vector in pairs])
 
 
 def _enclosed_spectrum(a: Value, most_bits: int, allows_clusters: bool = False) -> Spectrum | None:
@@ -143,7 +143,7 @@ class _Eigenpairs(Block):
     def space(self, position: int) -> Eigenspace:
         if position in self.clustered:
             return Eigenspace(self.entry(position), 1, lambda: [dense.entries_of(_Undetermined(), self.side, 1).cells])
-        return Eigenspace(self.entry(position), 1, lambda: _sign_normalised(self.vector(position)))
+        return Eigenspace(self.entry(position), 1, lambda: sign_normalised(self.vector(position)))
 
     def vector(self, position: int) -> Vector:
         return [self.entry(self.count + position * self.side + i) for i in range(self.side)]

@@ -12,7 +12,7 @@ from derive.core import build
 from derive.core.dependencies import parts_reached
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
 from derive.core.names import split_label
-from derive.core.operations import ALL_SEARCHES, DERIVATIVES, SPECTRAL
+from derive.core.operations import ALL_SEARCHES, DERIVATIVES, SINGULAR, SPECTRAL
 from derive.core.programme import Programme
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step, listed
@@ -158,6 +158,18 @@ def _restates(block: Block, sheet: Sheet, asked: list[Node]) -> bool:
     )
 
 
+def _decomposition(sheet: Sheet, name: str) -> Node | None:
+    """A = U diag(s) Vᵀ, if the name is one of the three of an svd."""
+    formula = sheet.formula_or_given(name)
+    if not formula or formula.op not in SINGULAR:
+        return None
+    names = {entry.formula: entry.node for entry in reversed(sheet.definitions.values())}
+    u, s, v = (names.get(build.make(op, *formula.args)) for op in SINGULAR)
+    if not (u and s and v) or name not in (u.name, s.name, v.name):
+        return None
+    return build.compare("=", formula.args[0], build.times(build.times(u, build.make("diag", s)), build.transpose(v)))
+
+
 def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: list[Step]) -> Iterator[Block]:
     ranges = {part for block in opening for tree in _trees([block]) if tree.op == "declared" for part in tree.args}
     said = {condition for index, (condition, span) in index_ranges(sheet).items() if {index, span} <= ranges}
@@ -170,9 +182,12 @@ def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: l
         for part in each.walk()
     )
     yield from (*opening, *assumed * is_early)
-    if givens or definitions:
+    decomposed = {step: found for step in definitions if (found := _decomposition(sheet, _defined_by(step)))}
+    if others := (*givens, *[step for step in definitions if step not in decomposed]):
         yield Paragraph(("Let" if not opening else "Take" if givens else "Define",))
-        yield Equations((*givens, *definitions))
+        yield Equations(others)
+    for equation in dict.fromkeys(decomposed.values()):
+        yield Paragraph(("Let ", equation, " be the thin singular value decomposition."))
     yield from assumed * (not is_early)
 
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from derive.core import build
 from derive.core.document import Block
 from derive.core.names import GREEK
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, FACTORS
 from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.worked.numerals import tree_size
@@ -37,8 +37,15 @@ _NOUNS = {
     "tr": "Trace",
     "rank": "Rank",
     "nullspace": "Null space",
+    "kron": "Kronecker product",
+    "cholesky": "Cholesky factor",
+    "matroot": "Square root",
+    "spectral_norm": "Spectral norm",
+    "singular_values": "Singular values",
+    "left_singular_vectors": "Left singular vectors",
+    "right_singular_vectors": "Right singular vectors",
 }
-_OF_ONE_MATRIX = ("eigenvalues", "eigenvectors", "inv", "pinv", "det", "tr", "rank", "nullspace")
+_OF_ONE_MATRIX = ("eigenvalues", "eigenvectors", "inv", "pinv", "det", "tr", "rank", "nullspace", *FACTORS)
 
 
 def caption_for(label: Node, formula: Node) -> Phrase:

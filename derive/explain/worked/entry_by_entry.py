@@ -336,6 +336,9 @@ RULES: dict[str, Callable[[Expander, Node, Scope, int, int], Node]] = {
     "diag": Expander._diag,
     "diagonal": lambda expander, node, scope, i, _: expander.entry(node.args[0], scope, i, i),
     "transpose": lambda expander, node, scope, i, j: expander.entry(node.args[0], scope, j, i),
+    "vec": lambda expander, node, scope, i, _: expander.entry(
+        node.args[0], scope, *divmod(i, scope.size(node.args[0])[0])[::-1]
+    ),
     "only": lambda expander, node, scope, *_: expander.entry(node.args[0], scope),
     "matrix": lambda expander, node, scope, i, j: expander.entry(node.args[i * node.columns + j], scope),
     "eye": lambda _, __, ___, i, j: build.number(int(i == j)),

@@ -8,7 +8,7 @@ from derive.algebra.simplify.as_written import is_rearranged
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
-from derive.core.operations import ALL_SEARCHES, ITERATIONS, SPECTRAL
+from derive.core.operations import ALL_SEARCHES, FACTORS, ITERATIONS, SPECTRAL
 from derive.core.steps import Step
 from derive.core.tree import Node, reachable
 from derive.exact.numbers.value import Formula, Value
@@ -18,7 +18,18 @@ from derive.explain.worked.numerals import tree_size
 # With symbolic sizes, putting in every definition soon makes a formula harder to read.
 _LONGEST_UNFOLDED = 16
 _LONGEST_WRITTEN_OUT = 150
-_WITH_METHODS = {*ALL_SEARCHES, *ITERATIONS, *SPECTRAL, "matrix", "table", "rank", "nullspace", "features", "at"}
+_WITH_METHODS = {
+    *ALL_SEARCHES,
+    *ITERATIONS,
+    *SPECTRAL,
+    *FACTORS,
+    "matrix",
+    "table",
+    "rank",
+    "nullspace",
+    "features",
+    "at",
+}
 
 
 def has_givens(derived: Derived, node: Node) -> bool:

@@ -20,6 +20,7 @@ from derive.explain.worked import (
     worked_determinants,
     worked_eigen,
     worked_eigenvectors,
+    worked_factors,
     worked_iteration,
     worked_matrices,
     worked_searches,
@@ -247,6 +248,7 @@ METHODS: dict[str, Method] = {
     "pinv": worked_matrices.by_pseudo_inverting,
     "det": worked_determinants.by_determinant,
     "matpow": worked_matrices.by_powering,
+    **worked_factors.METHODS,
     "eigenvalues": worked_eigen.by_characteristic_polynomial,
     "eigenvectors": worked_eigenvectors.by_null_spaces,
 }

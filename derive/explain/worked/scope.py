@@ -13,7 +13,7 @@ from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.errors import Unsettled
 from derive.core.names import is_typed, labelled, split_label
-from derive.core.operations import DERIVATIVES, REBINDERS
+from derive.core.operations import DERIVATIVES, REBINDERS, SINGULAR
 from derive.core.substitute import substitute, transform
 from derive.core.tree import SCALAR, Node, Shape, Size
 from derive.exact.numbers.value import Value
@@ -162,7 +162,8 @@ class Scope:
         sheet = self.derived.sheet
         typed = [entry.formula for entry in sheet.definitions.values() if entry.formula]
         parts = Node("roots", (*typed, *[find.node for find in sheet.finds])).walk()
-        return any(part.op == "eigenvectors" or (part.op == "div" and part.args[1].op == "norm") for part in parts)
+        units = ("eigenvectors", *SINGULAR[::2])
+        return any(part.op in units or (part.op == "div" and part.args[1].op == "norm") for part in parts)
 
     def identity(self, name: Node) -> tuple:
         """A key for the name's value in this scope: the name, and the bindings that it reads."""

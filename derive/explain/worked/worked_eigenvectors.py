@@ -8,6 +8,7 @@ from math import lcm
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.operations import SINGULAR
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
@@ -79,13 +80,14 @@ def by_null_spaces(planner: Planner, task: Task, result: Quantity) -> None:
     size = matrix.size[0]
     is_worked = 1 < size <= MOST_ROWS and matrix.is_short_rational and not result.value.is_formula
     if size == 2 and not values.value.is_formula and values.fraction(0, 0) is None and matrix.entry(0, 1).sign():
-        return _by_first_row(planner, task, result, values)
+        return _normalise(planner, task, result, from_first_row(planner, source, task.scope, values))
     if is_worked and matrix.is_diagonal:
         planner.remark("The coordinate axes are eigenvectors of a diagonal matrix.")
     elif is_worked and values.has_closed_form:
-        directions = [_direction(planner, result, position) for position in range(size)]
-        if all(direction.has_closed_form for direction in directions):
-            return _by_elimination(planner, task, result, values, directions)
+        directions = [direction_of(planner, result, position) for position in range(size)]
+        if all(each.has_closed_form for each in directions):
+            solve_for_each(planner, matrix, values, directions)
+            return _normalise(planner, task, result, directions)
     planner.remark("Each column is a unit eigenvector, in the same order, with its first non-zero entry positive.")
     if remark := repeated_eigenvalue(values.value):
         planner.note(Step(remark))
@@ -101,24 +103,32 @@ def repeated_eigenvalue(values: Value) -> Phrase:
     return ()
 
 
-def _by_first_row(planner: Planner, task: Task, result: Quantity, values: Quantity) -> None:
+def _new_direction(planner: Planner, place: int, size: int) -> Node:
+    """uᵢ, unless that would pass for a left singular vector."""
+    sheet = planner.sheet
+    is_taken = {"U", "V"} & {*sheet.definitions, *sheet.symbols} or any(
+        part.op in SINGULAR for part in planner.derived.parts(*planner.asked)
+    )
+    return planner.new_letter(f"{'w' if is_taken else 'u'}{place}", fixed_shape(size, 1))
+
+
+def from_first_row(planner: Planner, source: Node, scope: Scope, values: Quantity, count: int = 2) -> list[Quantity]:
     """For a 2×2 matrix, the first row of (A − λI)v = 0 gives each direction."""
-    source, scope = task.node.args[0], task.scope
     is_named = values.label.name in planner.sheet.definitions and scope is planner.root
     roots = values.label if is_named else build.make("eigenvalues", source)
     corner, beside = (build.index(source, build.ONE, column) for column in (build.ONE, build.TWO))
     planner.remark("For each eigenvalue, the first row of the eigenvector equation gives the direction:")
     directions = []
-    for position in (1, 2):
+    for position in range(1, count + 1):
         root = build.index(roots, build.number(position))
-        is_positive = task.scope.value(beside).sign() == 1
+        is_positive = scope.value(beside).sign() == 1
         entries = (beside, build.sub(root, corner)) if is_positive else (build.neg(beside), build.sub(corner, root))
-        letter = planner.new_letter(f"u{position}", fixed_shape(2, 1))
-        directions.append(planner.work(Task(letter, build.matrix(entries), task.scope, minor=True)))
-    _normalise(planner, task, result, directions)
+        letter = _new_direction(planner, position, 2)
+        directions.append(planner.work(Task(letter, build.matrix(entries), scope, minor=True)))
+    return directions
 
 
-def _direction(planner: Planner, vectors: Quantity, position: int) -> Quantity:
+def direction_of(planner: Planner, vectors: Quantity, position: int) -> Quantity:
     """An eigenvector scaled as a hand would find it: to whole numbers, or else to start with 1."""
     column = [planner.slots.entry(vectors, i, position) for i in range(vectors.size[0])]
     first = next((entry for entry in column if planner.slots.true_value(entry).sign()), build.ONE)
@@ -130,13 +140,10 @@ def _direction(planner: Planner, vectors: Quantity, position: int) -> Quantity:
     return planner.new_quantity(first, value, False)
 
 
-def _by_elimination(
-    planner: Planner, task: Task, result: Quantity, values: Quantity, directions: list[Quantity]
-) -> None:
+def solve_for_each(planner: Planner, matrix: Quantity, values: Quantity, directions: list[Quantity]) -> None:
     """For each eigenvalue, the solutions of (A − λI)u = 0."""
-    matrix, size = planner.quantity(task.node.args[0], task.scope), len(directions)
     for position, direction in enumerate(directions):
-        direction.label = planner.new_letter(f"u{position + 1}", fixed_shape(size, 1))
+        direction.label = _new_direction(planner, position + 1, matrix.size[0])
     for value, group in groupby(enumerate(directions), key=lambda pair: values.quoted(pair[0], 0, exactly=True)[0]):
         found = [direction for _, direction in group]
         _solve_for(planner, matrix, value, found[0].label)
@@ -145,7 +152,6 @@ def _by_elimination(
         for direction in found:
             direction.shows_closed_form = True
             planner.note(Step((), direction.label, (Link("=", direction.exact_form()),)))
-    _normalise(planner, task, result, directions)
 
 
 def _normalise(planner: Planner, task: Task, result: Quantity, directions: list[Quantity]) -> None:

@@ -13,6 +13,7 @@ from derive.prove.bounding import classical_bounds as classical
 from derive.prove.bounding import reshaping
 from derive.prove.bounding.evident_signs import against_zero
 from derive.prove.bounding.form_steps import in_eigenbasis
+from derive.prove.bounding.norm_bounds import operator_bounds
 from derive.prove.bounding.reshaping import added, magnitude, nest, product, squared, under
 from derive.prove.bounding.spots import DOWN, UP, Lines, Rule, Spot
 from derive.syntax.record_formulas import formula
@@ -177,6 +178,7 @@ BOUNDS: tuple[Rule, ...] = (
         classical.jensen_for_a_few,
         classical.tangents,
         _spectral,
+        operator_bounds,
         _ranks,
     ),
     *(_cross_terms, classical.cauchy_schwarz_for_sums, _within_its_sum, _dropped, _ranges, classical.means),

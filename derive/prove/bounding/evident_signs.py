@@ -20,7 +20,13 @@ from derive.prove.bounding.proof_phrases import merged
 from derive.prove.bounding.reshaping import Factors, Loops, bare_matrices, factors, matrix_factors, squared
 
 RELATIONS = {POSITIVE: ">", NONNEGATIVE: ">=", NIL: "=", NONPOSITIVE: "<=", NEGATIVE: "<"}
-_NEVER_NEGATIVE = {"norm": "a norm", "abs": "an absolute value", "sqrt": "a square root", "relu": "relu"}
+_NEVER_NEGATIVE = {
+    "norm": "a norm",
+    "spectral_norm": "a norm",
+    "abs": "an absolute value",
+    "sqrt": "a square root",
+    "relu": "relu",
+}
 # The sign of a longer formula than this is not stated without an argument.
 LONGEST_STATED = 8
 
@@ -102,7 +108,7 @@ class _Reading(NamedTuple):
                     return Signed(signs, ((build.compare(RELATIONS[signs], args[0], build.ONE),),))
             case "norm" if self.is_strict and (why := self._not_zero(bare_matrices(args[0]), loops)):
                 return Signed(POSITIVE, tuple(why))
-            case "map" | "norm" if name := _NEVER_NEGATIVE.get(node.function or node.op):
+            case "map" | "norm" | "spectral_norm" if name := _NEVER_NEGATIVE.get(node.function or node.op):
                 return Signed(NONNEGATIVE, ((f"{name} is not negative",),))
             case "index" if args[1] is args[2] and self._is_semidefinite(args[0]):
                 unit = build.name(f"e_{unparse(args[1])}", Shape(args[0].shape.rows, build.SINGLE))

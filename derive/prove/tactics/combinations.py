@@ -29,7 +29,7 @@ def of_known_facts(goal: Subgoal) -> Fact | None:
 
 def of_hints(goal: Subgoal) -> Fact | None:
     """The goal as a combination of bounds on the ranks, eigenvalues, norms and products that the claim mentions."""
-    found = _from_lemmas(goal, lemmas.rank_facts, lemmas.spectral_bounds, lemmas.norms_in_claim)
+    found = _from_lemmas(goal, lemmas.rank_facts, lemmas.spectral_bounds, lemmas.operator_bounds, lemmas.norms_in_claim)
     return found or _from_lemmas(goal, lemmas.product_bounds)
 
 

@@ -146,6 +146,20 @@ def spectral_bounds(goal: Subgoal) -> Iterator[Fact | None]:
         yield from _times_assumptions(goal, vectors)
 
 
+def operator_bounds(goal: Subgoal) -> Iterator[Fact | None]:
+    """Each norm in the claim, stretched by the matrices whose spectral norms the claim has."""
+    gains = _claim_nodes(goal, "spectral_norm")
+    maps = [node.args[0] for node in gains]
+    chains = [*[(a,) for a in maps], *[(build.flipped(a),) for a in maps], *product(maps, repeat=2)]
+    for a in maps:
+        yield from theorems.spectral_norm_bounds(goal.reader, a)
+    for norm in (*_claim_nodes(goal, "norm"), *gains):
+        for chain in chains:
+            for sides in ((chain, ()), ((), chain))[: 1 + (not norm.args[0].shape.is_column)]:
+                for fact in theorems.stretch(goal.reader, sides[0], norm, sides[1]):
+                    yield fact if fact.poly.atoms and set(fact.poly.atoms) <= set(goal.p.atoms) else None
+
+
 def product_bounds(goal: Subgoal) -> Iterator[Fact | None]:
     ctx = goal.ctx
     letters = [matrices.view(ctx, atom) for atom in goal.p.nested("letter") if ONE not in atom.args]

@@ -163,7 +163,11 @@ class Point:
         if atom.kind == "inv":
             return list(map(float, flint.arb_mat(self.table(atom.args[2].atoms[0], places)).inv().entries()))
         has = atom.properties
-        if atom.kind == "pinv" or (atom.kind == "derived" and atom.name in ("matpow", "root")) or "orthogonal" in has:
+        if (
+            atom.kind == "pinv"
+            or (atom.kind == "derived" and atom.name in ("matpow", "root", "spectral_norm"))
+            or "orthogonal" in has
+        ):
             raise NoValue
         drawn = flint.arb_mat(rows, cols, [self._draw(has) for _ in range(rows * cols)])
         if "symmetric" in has:

@@ -140,6 +140,8 @@ def definite(setting: Setting, prove: Prove) -> Proof | None:
         if node.is_scalar:
             return is_positive(node)
         args, spectrum = node.args, build.make("eigenvalues", node)
+        if node.op in ("kron", "matroot") and all(arg.shape.rows == arg.shape.cols and holds(arg) for arg in args):
+            return True
         if inverses.is_definite(reader.matrix(node)) or (spectrum in reader.stand_ins and is_positive(spectrum)):
             return True
         if node.op in ("inv", "transpose", "matpow") and holds(args[0]):

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import reduce
+from itertools import pairwise
+
 from derive.algebra.normal import differentiation, inverses, rebuild, scalars, signs, sums, zero
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import Atom, Poly
+from derive.algebra.normal.operator_norm import spectral_norm
+from derive.algebra.normal.poly import Atom, Poly, multiply
+from derive.algebra.normal.translate import Translator
 from derive.algebra.properties.justifications import Argument
 from derive.algebra.properties.kernels import Kernels
+from derive.core import build
 from derive.core.functions import FUNCTIONS, Smoothness
+from derive.core.tree import Node
 from derive.prove.trusted.facts import Fact, Prove, prove_checked, sealed, special_indices
 
 _CONTINUOUS = {"base", "log", "sum"}
@@ -68,6 +76,30 @@ def product_bound(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
         return None
     first, second, both = (m.squared_norm() for m in (a, b, a @ b))
     return _theorem(ctx, "the Cauchy–Schwarz inequality in each entry", first * second - both)
+
+
+def stretch(reader: Translator, before: Sequence[Node], norm: Node, after: Sequence[Node]) -> list[Fact]:
+    """‖ABXC‖ ≤ ‖A‖₂‖B‖₂‖X‖‖C‖₂ and its square, for the spectral or the Frobenius norm of X."""
+    gains = [build.make("spectral_norm", a) for a in (*before, *after)]
+    chain = [reader.matrix(a) for a in (*before, *norm.args, *after)]
+    if any(a.cols != b.rows for a, b in pairwise(chain)):
+        return []
+    whole, bound = reduce(Matrix.__matmul__, chain), multiply(map(reader.scalar, (*gains, norm)))
+    size = whole.norm() if norm.op == "norm" else spectral_norm(reader.ctx, whole)
+    name = "the bound by the spectral norm"
+    return [_theorem(reader.ctx, name, bound - size), _theorem(reader.ctx, name, bound * bound - size * size)]
+
+
+def spectral_norm_bounds(reader: Translator, a: Node) -> list[Fact]:
+    """‖A‖₂ is at most the Frobenius norm, and obeys the triangle inequality."""
+    gain, size = (reader.scalar(build.make(op, a)) for op in ("spectral_norm", "norm"))
+    found = [
+        _theorem(reader.ctx, "the bound by the Frobenius norm", gap) for gap in (size - gain, size * size - gain * gain)
+    ]
+    if a.op in ("add", "sub") and a.args[0].shape == a.args[1].shape:
+        total = Poly.total(reader.scalar(build.make("spectral_norm", part)) for part in a.args)
+        found.append(_theorem(reader.ctx, "the triangle inequality", total - gain))
+    return found
 
 
 def definite_form(ctx: Context, m: Matrix, v: Matrix) -> Fact | None:

@@ -23,7 +23,7 @@ _UPRIGHT = _widths(
         "ago0123456789/*∗$‖{}“”–J_`~^\\": 0.51,
         "bdhknpquvxyS∂": 0.57,
         "EFLPZ": 0.69,
-        "ABCDGHKNOQRTUVXYw+−=<>⊤⊙⊘×±≈≤≥≠∈&@": 0.78,
+        "ABCDGHKNOQRTUVXYw+−=<>⊤⊙⊘⊗×±≈≤≥≠∈&@": 0.78,
         "m#%∇": 0.84,
         "M": 0.92,
         "⋯…⋱": 1.35,

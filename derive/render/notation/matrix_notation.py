@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from derive.core import build
 from derive.core.idioms import as_condition
+from derive.core.operations import SINGULAR
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.render.layout.boxes import Array, Box, Fence, Glyph, Row, RowVector, Scripts
@@ -14,7 +15,7 @@ from derive.render.layout.rows import COMMA, ELLIPSIS, MINUS_SIGN, QUAD, SPACE, 
 from derive.render.notation import conventions
 from derive.render.notation.arithmetic_notation import is_numeral
 from derive.render.notation.condition_notation import relation
-from derive.render.notation.precedence import POWER, PRODUCT, SUM, Form, function_call
+from derive.render.notation.precedence import LOOSE, POWER, PRODUCT, SUM, Form, function_call
 
 if TYPE_CHECKING:
     from derive.render.notation.notation import Notation
@@ -25,6 +26,7 @@ SIDE_IN_WORKING, SIDE_IN_FULL = 12, 30
 _TALLEST_COLUMN, _LONGEST_VECTOR = 16, 1000
 _SHOWN_FIRST, _SHOWN_LAST = 3, 2
 _EXPONENTS = {"transpose": TRANSPOSE, "inv": Row(MINUS_SIGN, Glyph("1", "number"))}
+_FACTORS = {"vec": "vec", "cholesky": "chol", **dict(zip(SINGULAR, ("lsv", "svdvals", "rsv")))}
 _FLIPPED_DOTS = {"⋯": "⋮", "⋮": "⋯"}
 _Item = TypeVar("_Item")
 
@@ -120,6 +122,8 @@ def superscripted(notation: Notation, node: Node) -> Form:
         return notation.nabla(operand)
     if node.op == "transpose" and operand.shape.is_row and (row := conventions.named_slice(notation, operand)):
         return row
+    if (node.op, operand.op) == ("inv", "matroot"):
+        return root(notation, operand, (MINUS_SIGN,))
     form = notation.form(operand)
     if node.op == "pinv":
         return (form.bracketed() if operand.op == "index" else form).with_superscript(notation.pseudo_inverse())
@@ -148,6 +152,31 @@ def spectrum(notation: Notation, node: Node) -> Form:
     if are_values and count == 2 and not notation.in_text:
         return Form(Array([[part] for part in parts]))
     return Form(parts[0]) if count == 1 else inline_column(parts) if are_values else Form(Array([parts]))
+
+
+def kronecker(notation: Notation, node: Node) -> Form:
+    if node.shape.is_column:
+        return named(notation, node)  # u ⊗ v would pass for the outer product.
+    a, b = map(notation.form, node.args)
+    left = a.operand(LOOSE if node.args[0].op == "kron" else POWER)
+    notation.signs_used["⊗"] = None
+    return Form(Row(left.box, Glyph("⊗", "binary"), b.operand(POWER).box), LOOSE)
+
+
+def root(notation: Notation, node: Node, sign: tuple[Box, ...] = ()) -> Form:
+    form = notation.form(node.args[0])
+    half = Row(*sign, Glyph("1", "number"), Glyph("/"), Glyph("2", "number"))
+    return (form.bracketed() if node.args[0].op == "index" else form).with_superscript(half)
+
+
+def spectral_norm(notation: Notation, node: Node) -> Form:
+    return Form(Fence(notation.form(node.args[0]).box, "‖", "‖")).with_subscript(Glyph("2", "number"))
+
+
+def factor(notation: Notation, node: Node) -> Form:
+    name = _FACTORS[node.op]
+    notation.signs_used[name] = None
+    return function_call(name, notation.boxes(node.args))
 
 
 def null_space(notation: Notation, node: Node) -> Form:

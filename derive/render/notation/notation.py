@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from derive.core import build
 from derive.core.document import Prose, Report
 from derive.core.names import GREEK, split_label, split_size
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, SINGULAR
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node, reachable
@@ -311,6 +311,10 @@ RULES: dict[str, Rule] = {
     "batches": matrix_notation.batches,
     **dict.fromkeys(("rows", "cols"), list_notation.length),
     **dict.fromkeys(("eigenvalues", "eigenvectors"), matrix_notation.spectrum),
+    "kron": matrix_notation.kronecker,
+    "matroot": matrix_notation.root,
+    "spectral_norm": matrix_notation.spectral_norm,
+    **dict.fromkeys(("vec", "cholesky", *SINGULAR), matrix_notation.factor),
     "nullspace": matrix_notation.null_space,
     "det": matrix_notation.determinant,
     "norm": matrix_notation.norm,

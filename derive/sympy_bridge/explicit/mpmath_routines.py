@@ -68,11 +68,15 @@ def _pinv(a: Any) -> Any:
     return sum((v.T * u.T / value for u, value, v in _singular_triples(a)), mpmath.zeros(a.cols, a.rows))
 
 
-def _spectrum(a: Any) -> tuple[list[Any], list[Any]]:
+def _symmetric(a: Any) -> Any:
     # A derivative by one entry moves it a little off the symmetric matrices.
     if mpmath.mnorm(a - a.T, 1) > mpmath.mnorm(a, 1) * mpmath.mpf(10) ** -12:
         raise ArithmeticError("the matrix is not symmetric")
-    values, vectors = mpmath.eigsy((a + a.T) / 2)
+    return (a + a.T) / 2
+
+
+def _spectrum(a: Any) -> tuple[list[Any], list[Any]]:
+    values, vectors = mpmath.eigsy(_symmetric(a))
     order = range(a.rows - 1, -1, -1)
     return [chopped(values[k]) for k in order], [list(vectors[:, k]) for k in order]
 
@@ -85,6 +89,31 @@ def _eigenvectors(a: Any) -> list[Any]:
     return [sign * vector[row] for row in range(a.rows) for sign, vector in zip(signs, vectors)]
 
 
+def _cholesky(a: Any) -> Any:
+    if _spectrum(a)[0][-1] <= 0:
+        raise ArithmeticError("the matrix is not definite")
+    return mpmath.cholesky(_symmetric(a))
+
+
+def _root(a: Any) -> Any:
+    values, vectors = _spectrum(a)
+    if values[-1] < 0:
+        raise ArithmeticError("the matrix is not semidefinite")
+    return mpmath.matrix(vectors).T * mpmath.diag(list(map(mpmath.sqrt, values))) * mpmath.matrix(vectors)
+
+
+def _singular_values(a: Any) -> list[Any]:
+    return list(map(chopped, mpmath.svd_r(a, compute_uv=False)))[: min(a.rows, a.cols)]
+
+
+def _singular_vectors(a: Any, are_left: bool) -> list[Any]:
+    values = _singular_values(a)
+    if not all(chopped(first - second) for first, second in zip(values, [*values[1:], 0])):
+        raise ArithmeticError("a singular value that is repeated or 0 has many vectors")
+    columns = [(u if are_left else v) * mpmath.sign(next(filter(chopped, v))) for u, _, v in _singular_triples(a)]
+    return [x for row in zip(*columns) for x in row]
+
+
 _OF_A_MATRIX: dict[str, Callable[[Any], Any]] = {
     "inv": mpmath.inverse,
     "det": lambda a: [mpmath.det(a)],
@@ -92,6 +121,12 @@ _OF_A_MATRIX: dict[str, Callable[[Any], Any]] = {
     "rank": lambda a: [mpmath.mpf(len(_singular_triples(a)))],
     "eigenvalues": lambda a: _spectrum(a)[0],
     "eigenvectors": _eigenvectors,
+    "cholesky": _cholesky,
+    "matroot": _root,
+    "spectral_norm": lambda a: _singular_values(a)[:1],
+    "singular_values": _singular_values,
+    "left_singular_vectors": lambda a: _singular_vectors(a, True),
+    "right_singular_vectors": lambda a: _singular_vectors(a, False),
 }
 
 

@@ -16,7 +16,7 @@ import sympy
 from sympy import Matrix
 
 from derive.core import build
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, FACTORS, SINGULAR
 from derive.core.substitute import substitute
 from derive.core.tree import RELATIONS, Node
 from derive.sympy_bridge.explicit import mpmath_routines as routines
@@ -263,6 +263,19 @@ def _inverse(scope: _EntryReader, a: Any) -> Any:
     return _broadcast(operator.truediv, [cofactors, _determinant(scope, a)])
 
 
+def _factor(scope: _EntryReader, node: Node) -> Any:
+    a = scope.get(node.args[0])
+    count = min(a.shape)
+    shapes = dict(zip(SINGULAR, [(a.rows, count), (count, 1), (a.cols, count)]), spectral_norm=(1, 1))
+    return _by_mpmath(scope, node.op, a, *shapes.get(node.op, a.shape))
+
+
+def _kronecker(scope: _EntryReader, node: Node) -> Any:
+    a, b = map(scope.get, node.args)
+    shape = a.rows * b.rows, a.cols * b.cols
+    return scope.filled(shape, lambda i, j: a[i // b.rows, j // b.cols] * b[i % b.rows, j % b.cols])
+
+
 def _unary(function: Callable[[_EntryReader, Any], Any]) -> _Rule:
     return lambda scope, node: function(scope, scope.get(node.args[0]))
 
@@ -410,6 +423,9 @@ RULES: dict[str, _Rule] = {
     "rank": _unary(lambda scope, a: _by_mpmath(scope, "rank", a, 1, 1)),
     "eigenvalues": _unary(lambda scope, a: _by_mpmath(scope, "eigenvalues", a, a.rows, 1)),
     "eigenvectors": _unary(lambda scope, a: _by_mpmath(scope, "eigenvectors", a, *a.shape)),
+    **dict.fromkeys(FACTORS, _factor),
+    "kron": _kronecker,
+    "vec": _unary(lambda _, a: a.vec()),
     "tr": _unary(lambda _, a: Matrix([a.trace()])),
     "diag": _unary(lambda scope, a: scope.filled((len(a), len(a)), lambda i, j: a[i] if i == j else 0)),
     "diagonal": _unary(lambda _, a: a.diagonal().T),

@@ -208,6 +208,11 @@ def _power(matrix: Any, exponent: Any = sympy.S.NegativeOne) -> Any:
     return Matrix(*matrix.shape, lambda i, j: _cofactor(matrix, j, i) / determinant) ** -exponent
 
 
+def _singular_values(matrix: Any) -> Any:
+    gram = matrix.T * matrix if matrix.rows > matrix.cols else matrix * matrix.T
+    return Matrix(gram.charpoly().real_roots()[::-1]).applyfunc(sympy.sqrt)
+
+
 def _on_rationals(rule: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """The rule for rational matrices only, as on others SymPy guesses whether a pivot is zero."""
     return lambda matrix: rule(matrix) if _is_rational(matrix) else None
@@ -233,6 +238,9 @@ _RULES: dict[Any, Callable[..., Any]] = {
     "pinv": _on_rationals(lambda matrix: matrix.pinv()),
     "rank": _on_rationals(lambda matrix: Matrix([matrix.rank()])),
     "nullspace": _on_rationals(lambda matrix: Matrix.hstack(Matrix.zeros(matrix.cols, 0), *matrix.nullspace())),
+    "cholesky": _on_rationals(lambda m: m.cholesky() if m == m.T and m.is_positive_definite else None),
+    "singular_values": _on_rationals(_singular_values),
+    "spectral_norm": _on_rationals(lambda matrix: _singular_values(matrix)[:1, :]),
     "eigenvalues": _on_rationals(
         lambda matrix: Matrix(matrix.charpoly().real_roots()[::-1]) if matrix == matrix.T else None
     ),

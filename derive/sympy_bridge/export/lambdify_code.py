@@ -13,7 +13,7 @@ import sympy
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive.core.errors import SheetError
-from derive.core.operations import SOLVED
+from derive.core.operations import FACTORS, SOLVED
 from derive.sympy_bridge.sympy_objects import (
     UNKNOWN,
     Choice,
@@ -145,7 +145,7 @@ class _Writer:
             # NumPy's or mpmath's function of the same name must not stand in for the sheet's.
             function = first.name if first.name in self._settings["user_functions"] else "None"
             return self.call("apply", function, repr(first.name), *part.shape, *part.operands[1:])
-        if label in ("pinv", "rank", "eigenvalues", "eigenvectors", "nullspace"):
+        if label in ("pinv", "rank", "eigenvalues", "eigenvectors", "nullspace", *FACTORS):
             return self.call("primitive", repr(label), first)
         return self.call(label, *part.operands)
 

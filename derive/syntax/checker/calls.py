@@ -11,9 +11,10 @@ from derive.core import build
 from derive.core.errors import Place, SheetError
 from derive.core.functions import FUNCTIONS
 from derive.core.names import did_you_mean
+from derive.core.operations import SINGULAR
 from derive.core.sheet import Function
 from derive.core.tree import UNKNOWN, Node, Shape, Size
-from derive.syntax.checker import binders, comprehensions, search_calls
+from derive.syntax.checker import binders, comprehensions, matrix_calls, search_calls
 from derive.syntax.checker.checking import Context, Rule
 from derive.syntax.checker.literals import joined
 from derive.syntax.checker.masks import is_mask
@@ -36,6 +37,8 @@ binomial(n, k) = factorial(n) ./ (factorial(k) .* factorial(n - k))
 _SYNONYMS = {"trace": "tr"} | {word: name for name, record in FUNCTIONS.items() for word in record.synonyms}
 _ELSEWHERE = {
     "eig": "eigenvalues(S) or eigenvectors(S)",
+    "chol": "cholesky(S)",
+    "sqrtm": "S^(1/2)",
     "size": "rows(A) or cols(A)",
     "len": "length(v)",
     "psi": "digamma(x)",
@@ -215,18 +218,6 @@ def _reduce(context: Context, syntax: Syntax) -> Node:
     return build.make("reduce", args[0], kind=syntax.text) if len(args) == 1 else reduce(pair, args)
 
 
-def _norm(context: Context, syntax: Syntax) -> Node:
-    vector = context.check(syntax.args[0])
-    if len(syntax.args) == 1:
-        return build.make("norm", vector)
-    if not context.sizes.is_vector(vector):
-        raise SheetError("norm(A) is the Frobenius norm; only a vector's norm takes an order", syntax.place)
-    order, lengths = context.scalar(syntax.args[1], "the order of a norm"), build.entrywise("abs", vector)
-    if order in (build.ONE, build.TWO):
-        return build.total(lengths) if order is build.ONE else build.make("norm", vector)
-    return build.power(build.total(build.power(lengths, order)), build.div(build.ONE, order))
-
-
 def _diag(context: Context, syntax: Syntax) -> Node:
     arg, sizes = context.check(syntax.args[0]), context.sizes
     if arg.shape.is_column or arg.shape.is_row or (sizes.is_vector(arg) and not sizes.is_single(arg)):
@@ -265,7 +256,11 @@ _BUILT_IN: dict[str, BuiltIn] = {
     **dict.fromkeys(("grad", "jacobian", "hessian"), BuiltIn(binders.gradient, 2, 2)),
     **dict.fromkeys(("argmin", "argmax", "solve", "solutions", "multipliers"), BuiltIn(search_calls.single, 1, _ANY)),
     **dict.fromkeys(("iterate", "iterates"), BuiltIn(comprehensions.iteration, 1, _ANY)),
-    "norm": BuiltIn(_norm, 1, 2),
+    "norm": BuiltIn(matrix_calls.norm, 1, 2),
+    "kron": BuiltIn(matrix_calls.kron, 2, _ANY),
+    "svd": BuiltIn(matrix_calls.lone_svd, 0, _ANY),
+    "cholesky": BuiltIn(_of_square),
+    **dict.fromkeys(("vec", *SINGULAR), BuiltIn(_primitive)),
     "diag": BuiltIn(_diag),
     "sort": BuiltIn(_sort),
     "eye": BuiltIn(_constant_array),

@@ -8,6 +8,7 @@ from derive.core import build
 from derive.core.errors import Place, SheetError
 from derive.core.tree import SINGLE, Node
 from derive.core.unparse import brief
+from derive.syntax.checker import matrix_calls
 from derive.syntax.checker.checking import Context
 from derive.syntax.checker.masks import is_mask, selected
 from derive.syntax.checker.sizes import Sizes
@@ -109,9 +110,7 @@ def _power(sizes: Sizes, base: Node, exponent: Node, place: Place) -> Node:
     if base.is_scalar or (sizes.is_single(base) and base.shape.rows != base.shape.cols):
         return build.power(build.only(base), exponent)
     sizes.square(base, "^", place, "; write .^ for a power of each entry, or norm(…)^2 for a squared length")
-    if exponent is build.neg(build.ONE):
-        return build.make("inv", base)
-    return build.make("matpow", base, exponent)
+    return matrix_calls.power(base, exponent)
 
 
 def unary(context: Context, syntax: Syntax) -> Node:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 
 from derive.core.errors import SheetError
 from derive.core.tree import Node
-from derive.syntax.checker import search_calls
+from derive.syntax.checker import matrix_calls, search_calls
 from derive.syntax.checker.checking import Context
 from derive.syntax.checker.unknowns import with_results_hidden
 from derive.syntax.parse_tree import Syntax
 
 _RESULTS: dict[str, Callable[[Context, Syntax], Sequence[Node]]] = {
     **dict.fromkeys(("argmin", "argmax", "solve"), search_calls.results),
+    "svd": matrix_calls.svd,
 }
 
 

@@ -119,9 +119,9 @@ class Sizes:
         return None if size.unknown else bound
 
     def _least_atom(self, atom: Node) -> int | None:
-        if atom.op == "mul":
+        if atom.op == "mul" or atom.function == "min":
             a, b = (self._least(build.to_size(arg), {}) for arg in atom.args)
-            return None if a is None or b is None or min(a, b) < 0 else a * b
+            return None if a is None or b is None or min(a, b) < 0 else min(a, b) if atom.function else a * b
         properties = self._properties(atom)
         return 1 if "positive" in properties else 0 if "nonnegative" in properties or build.is_clamped(atom) else None
 

@@ -11,7 +11,7 @@ from derive.core.errors import TooLarge
 from derive.syntax.latex import remarks
 from derive.syntax.latex.pieces import RELATIONS, WIDE, Piece, Source, comparison_key, depths
 
-_JOINS = frozenset({*RELATIONS, "+", "-", "⋅", "×", "⊙", "/"})
+_JOINS = frozenset({*RELATIONS, "+", "-", "⋅", "×", "⊙", "⊗", "/"})
 _STOPS = (".", ",", ";")
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from derive.core.functions import FUNCTIONS
 from derive.core.names import GREEK
+from derive.core.operations import SINGULAR
 from derive.syntax.latex import big_operators, derivative_forms, forms, printed_forms, scripts
 from derive.syntax.latex.pieces import RELATIONS, Piece, comparison_key, contents, depths, split
 from derive.syntax.parse_tree import Syntax
@@ -19,7 +20,7 @@ LETTERS = {
     record.latex[1:]: name for name, record in FUNCTIONS.items() if record.latex[1:] in GREEK and not record.order
 }
 _SYNONYMS = LETTERS | {"logistic": "sigmoid", "sgn": "sign", "rk": "rank", "eig": "eigenvalues", "arg": "arg"}
-_SYNONYMS["ker"] = "nullspace"
+_SYNONYMS |= {"ker": "nullspace", "chol": "cholesky", **dict(zip(("lsv", "svdvals", "rsv"), SINGULAR))}
 # Built-in functions that nobody writes in a formula, where the same letters are more likely a product.
 _UNWRITTEN = frozenset({"at", "dot", "read", "array"})
 # Functions that textbooks also apply to a square matrix as a whole, by its power series.

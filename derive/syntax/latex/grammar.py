@@ -197,7 +197,10 @@ class Grammar(Stream):
 
     def term(self) -> Syntax:
         first = self.peek()
-        left, count = forms.product(self.run()), 1
+        factors = self.run()
+        if self.sees("⊗"):
+            return self._kronecker(first, factors)
+        left, count = forms.product(factors), 1
         right = None
         # For each sign so far that stood between two arrays, whether it works entry by entry.
         is_entrywise: set[bool] = set()
@@ -216,8 +219,24 @@ class Grammar(Stream):
                 if sign.text == "*" and self.may_be_alike(left, right):
                     raise self.ambiguous(first, "a product, \\cdot", "a product of entries, \\odot")
             left = self.joined(sign, left, right)
+        if self.sees("⊗"):
+            raise self.ambiguous(first, "the product first", "the Kronecker product first", "add brackets")
         self.last_operand = right
         return scripts.evaluated(self, left)
+
+    def _kronecker(self, first: Piece, factors: list[Syntax]) -> Syntax:
+        runs = [factors]
+        while self.sees("⊗"):
+            self._one_more(len(runs))
+            self.take()
+            runs.append(self.run())
+        arrays = [[shape for shape in map(self.shape, run) if not shape.is_scalar] for run in runs]
+        if self.sees(*_PRODUCTS) or any(len(shapes) > 1 for shapes in arrays):
+            raise self.ambiguous(first, "the product first", "the Kronecker product first", "add brackets")
+        if all(shape.is_column for shapes in arrays for shape in shapes) and all(arrays):
+            raise self.ambiguous(first, "the outer product, u v^\\top", "one long vector, \\operatorname{kron}(u, v)")
+        self.last_operand = None
+        return forms.call("kron", *map(forms.product, runs), place=self.place(first))
 
     def joined(self, sign: Piece, left: Syntax, right: Syntax) -> Syntax:
         """The product or quotient that a written sign makes. A dot between two columns is their inner product."""

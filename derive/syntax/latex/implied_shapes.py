@@ -188,6 +188,11 @@ class Shapes:
             return Shape(*[*kept, SINGLE][:2])
         if function == "diag":
             return Shape(first.rows, first.rows if first.is_column else SINGLE)
+        if function == "kron":
+            shapes = [self.of(arg, indices) for arg in syntax.args]
+            return Shape(*[reduce(build.size_product, map(self._resolved, sides)) for sides in zip(*shapes)])
+        if function == "vec":
+            return Shape(build.size_product(*map(self._resolved, first)), SINGLE)
         if function == "grad":
             return self.of(syntax.args[1], indices)
         return first.transposed if function == "pinv" else first

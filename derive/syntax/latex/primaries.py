@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _BEFORE_GROUP = ("", "+", "=", "<", ">", "≤", "≥", "≠")
 _AFTER_GROUP = (*_BEFORE_GROUP, "-")
-_BETWEEN = frozenset({*RELATIONS, *"+-⋅×⊙/", "and", "or"})
+_BETWEEN = frozenset({*RELATIONS, *"+-⋅×⊙⊗/", "and", "or"})
 # In ems: the space that is often put between factors.
 _THIN = 0.2
 
@@ -295,10 +295,10 @@ def _norm(reader: Grammar, inside: Syntax, first: Piece) -> Syntax:
     kind, place = reader.script("_"), reader.place(first)
     if kind and _is_frobenius(reader, kind, inside):
         return forms.call("norm", inside, place=place)
+    if kind and kind.text == "2" and reader.shape(inside).is_matrix:
+        return forms.call("norm", inside, forms.number("2", place), place=place)
     if reader.shape(inside).is_matrix:
-        raise reader.ambiguous(
-            first, "an operator norm", "a norm of the entries", "write \\|A\\|_F, or define the other"
-        )
+        raise reader.ambiguous(first, "an operator norm", "a norm of the entries", "write \\|A\\|_2 or \\|A\\|_F")
     if kind is None or kind.text == "2":
         return forms.call("norm", inside, place=place)
     if kind.text == "0":

@@ -17,7 +17,6 @@ _HINTS = {
     "∝": "write the constant, or the quotient of two values",
     "∫": "there are no integrals",
     "∞": "there is no infinity",
-    "⊗": "there is no Kronecker product; an outer product is u v^\\top",
     "⇒": "put the premise on an `assume` line",
     "⇔": "put the premise on an `assume` line, once for each direction",
     "∀": "a claim already speaks of all values that the declarations allow",

@@ -15,6 +15,7 @@ from derive.core.tree import Node
 from derive.explain.proofs.rewriting import block_laws as blocks
 from derive.explain.proofs.rewriting import entry_laws as entries
 from derive.explain.proofs.rewriting import function_laws as functions
+from derive.explain.proofs.rewriting import kronecker_laws as kron
 from derive.explain.proofs.rewriting import matrix_laws as matrix
 from derive.explain.proofs.rewriting import scalar_laws as scalar
 from derive.explain.proofs.rewriting import sum_laws as sums
@@ -66,6 +67,12 @@ _LENGTHENED = Law("the Penrose equation A†AA† = A†", PRODUCTS, matrix.penr
 _COFACTORS = Law("cofactor expansion", ("det",), blocks.cofactors)
 _OUT, _FACTOR = "multiply out", "factorise"
 _LISTED = ("matrix", "vcat", "hcat")
+_OF_KRONECKER = {
+    "transpose": "(A ⊗ B)ᵀ = Aᵀ ⊗ Bᵀ",
+    "inv": "(A ⊗ B)⁻¹ = A⁻¹ ⊗ B⁻¹",
+    "tr": "tr(A ⊗ B) = tr(A) tr(B)",
+    "det": "the determinant of a Kronecker product",
+}
 LAWS = (
     Law("a matrix times its inverse is I", PRODUCTS, matrix.cancel_inverses, cost=0.5, is_eager=True, is_basic=True),
     _penrose("the Penrose equation AA†A = A", "A P A = A"),
@@ -134,6 +141,13 @@ LAWS = (
         is_basic=True,
         first=_COFACTORS,
     ),
+    Law("(A ⊗ B)(C ⊗ D) = AC ⊗ BD", PRODUCTS, kron.mixed_product, cost=0.5),
+    Law("(Bᵀ ⊗ A) vec(X) = vec(AXB)", PRODUCTS, kron.times_vec, cost=0.5),
+    Law("vec(A)ᵀ vec(B) = tr(AᵀB)", ("matmul",), kron.inner_product),
+    Law("I ⊗ I = I", ("kron",), kron.of_identities, cost=0.5),
+    Law("⊗ is linear in each factor", ("kron",), kron.linearity),
+    Law("vec is linear", ("vec",), kron.linearity),
+    *[Law(reason, (op,), kron.of_each_factor, cost=0.5) for op, reason in _OF_KRONECKER.items()],
     Law("the Sherman–Morrison formula", ("inv",), matrix.sherman_morrison, cost=1.5, is_partial=True),
     Law("the pseudo-inverse at full rank", ("pinv",), matrix.full_rank_formula),
     Law("the Penrose equation (AA†)ᵀ = AA†", PRODUCTS, matrix.penrose("P' A' = A P")),
@@ -228,6 +242,8 @@ _TRANSPARENT = {
     "det",
     "tr",
     "diag",
+    "kron",
+    "vec",
     "apply",
 }
 _SEALED = ("inv", "pinv", "det", "map", "apply", "call", "norm")

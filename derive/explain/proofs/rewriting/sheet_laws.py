@@ -30,6 +30,7 @@ from derive.algebra.written import (
 )
 from derive.core import build
 from derive.core.idioms import split_and
+from derive.core.operations import FACTORS, SINGULAR
 from derive.core.steps import Phrase
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
@@ -159,6 +160,8 @@ class SheetLaws:
             return None
         if node.op == "name" and node.name not in self.setting.symbolic and not self.setting.sheet.is_size(node.name):
             meaning = self.setting.derived.meaning(node.name)
+            if meaning and meaning.op in FACTORS - {"spectral_norm"}:
+                return None  # A factor is known by its equations.
             return meaning and self._prepared(called(meaning) if is_mean(meaning) else meaning)
         if node.op == "at" and not node.reads_locals:
             return self._prepared(transform(self.setting.unfolded(node, keep=self.setting.may_be_opaque), _tidied))
@@ -176,7 +179,7 @@ class SheetLaws:
         return indexed(with_means(self.setting, self.spectrum.lettered(node) if self.spectrum else node))
 
     def all(self) -> list[Law]:
-        return [*self._known(), *self._declared(), *self._definitions(), *self._spectral()]
+        return [*self._known(), *self._declared(), *self._definitions(), *self._spectral(), *self._factorised()]
 
     def _spectral(self) -> Iterator[Law]:
         if not self.spectrum:
@@ -190,6 +193,37 @@ class SheetLaws:
         yield equation(_definition(diagonal), build.make("diag", values), diagonal, 0.5)
         if diagonal.op == "name":
             yield equation(_definition(diagonal), diagonal, build.make("diag", values), 1)
+
+    def _factorised(self) -> Iterator[Law]:
+        """The equations that define a Cholesky factor, a root and the singular value decomposition."""
+        derived = self.setting.derived
+        own = {derived.meaning(name): self.setting.sheet.node(name) for name in self.setting.used_names}
+        found = [derived.formula_of(part) for part in self.parts]
+        for factor in dict.fromkeys(part for part in found if part.op in FACTORS - {"spectral_norm"}):
+            source, letter = self._prepared(factor.args[0]), own.get(factor, factor)
+            if letter is not factor and factor in self.parts:
+                yield equation(_definition(letter), factor, letter, 0.3)
+            if factor.op == "cholesky":
+                yield from self._both_ways(
+                    ("the Cholesky factorisation",), build.times(letter, build.transpose(letter)), source, 0.5
+                )
+                volume = indexed(build.make("reduce", build.make("diagonal", letter), kind="prod"))
+                yield equation((letter, " is triangular"), build.make("det", letter), volume, 0.5)
+            elif factor.op == "matroot":
+                yield from self._both_ways(
+                    (letter, " is a square root of ", source), build.times(letter, letter), source, 0.5
+                )
+                yield self._symmetry(letter)
+        for source in dict.fromkeys(part.args[0] for part in found if part.op in SINGULAR):
+            u, s, v = (own.get(part, part) for part in (build.make(op, source) for op in SINGULAR))
+            whole = multiplied([u, build.make("diag", s), build.transpose(v)])
+            yield from self._both_ways(("the singular value decomposition",), self._prepared(source), whole, 0.5)
+            for q in (u, v):
+                if q.shape.rows == q.shape.cols:
+                    yield from self._orthogonality(q)
+                    continue
+                gram, unit = build.times(build.transpose(q), q), build.make("eye", build.cols(q))
+                yield equation((q, " has orthonormal columns"), gram, unit, 0.5, is_eager=True)
 
     def _orthogonality(self, q: Node) -> Iterator[Law]:
         flipped, unit = build.transpose(q), build.make("eye", build.rows(q))

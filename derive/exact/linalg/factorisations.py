@@ -1,0 +1,130 @@
+"""The Cholesky factor, the semidefinite root and the singular value decomposition."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from itertools import pairwise
+from weakref import WeakKeyDictionary
+
+from derive.core import limits
+from derive.core.errors import TooLarge, Undefined
+from derive.exact.linalg import dense, eigen, inversion
+from derive.exact.linalg.spectrum import Vector, orthonormal_basis
+from derive.exact.numbers import certain
+from derive.exact.numbers.elementary import square_root
+from derive.exact.numbers.reals import ONE, ZERO, Number, Symbolic, dot
+from derive.exact.numbers.value import RATIONAL, Value
+
+# The three parts of one decomposition share a Gram matrix, and so its spectrum.
+_GRAMS: WeakKeyDictionary[Value, dict[bool, Value]] = WeakKeyDictionary()
+# Up to this many columns, V comes from AᵀA even where AAᵀ is smaller.
+_MOST_DIRECT_COLUMNS = 6
+
+
+def _require_symmetric(a: Value, what: str) -> None:
+    if place := eigen.asymmetry(a):
+        i, j = place
+        raise Undefined(f"{what} needs a symmetric matrix, but entry ({i}, {j}) differs from entry ({j}, {i})")
+
+
+def _sign(x: Number) -> int:
+    """A formula of unknown sign counts as positive, as its root has a value only where it is not negative."""
+    with suppress(Symbolic):
+        return certain.sign(x)
+    return 1
+
+
+def cholesky(a: Value) -> Value:
+    """By way of A = LDLᵀ, which takes no root until the end."""
+    _require_symmetric(a, "cholesky")
+    unit: list[list[Number]] = []
+    pivots: list[Number] = []
+    for i, row in enumerate(dense.rows_of(a)):
+        scaled: list[Number] = []
+        for j in range(i):
+            scaled.append(row[j] - dot(scaled, unit[j]))
+        unit.append([x / pivot for x, pivot in zip(scaled, pivots)])
+        pivots.append(row[i] - dot(scaled, unit[i]))
+        if _sign(pivots[i]) <= 0:
+            cause = f"its leading {i + 1}×{i + 1} determinant" if i else "its first entry"
+            raise Undefined(f"cholesky needs a positive definite matrix, but {cause} is not positive")
+    roots = list(map(square_root, pivots))
+    rows = [[*[x * r for x, r in zip(row, roots)], root, *[ZERO] * a.rows][: a.rows] for row, root in zip(unit, roots)]
+    return Value(a.rows, a.rows, [x for row in rows for x in row])
+
+
+def semidefinite_root(a: Value) -> Value:
+    _require_symmetric(a, "the power 1/2")
+    side, diagonal = a.rows, a.cells[:: a.rows + 1]
+    if all(certain.quick_sign(x) == 0 for k, x in enumerate(a.cells) if k % (side + 1)):
+        return dense.Diagonal(_roots(diagonal))
+    if side == 2 and not (a.kind == RATIONAL and eigen.eigenvalues(a).kind == RATIONAL):
+        # By Cayley–Hamilton, which avoids the nested roots of the eigenvectors.
+        *_, shift = _roots([*diagonal, diagonal[0] * diagonal[1] - a.cells[1] * a.cells[1]])
+        scale = square_root(diagonal[0] + diagonal[1] + 2 * shift)
+        if _sign(scale):
+            return Value(2, 2, [x / scale for x in (diagonal[0] + shift, a.cells[1], a.cells[1], diagonal[1] + shift)])
+    spectrum = eigen.spectrum(a)
+    roots, rows = _roots(spectrum.values.cells), dense.rows_of(spectrum.vectors)
+    scaled = [[x * root for x, root in zip(row, roots)] for row in rows]
+    lower = [[dot(scaled[i], rows[j]) for j in range(i + 1)] for i in range(side)]
+    return Value(side, side, [lower[max(i, j)][min(i, j)] for i in range(side) for j in range(side)])
+
+
+def _roots(numbers: Vector) -> list[Number]:
+    """Of numbers of which none is negative for a semidefinite matrix."""
+    signs = list(map(_sign, numbers))
+    if -1 in signs:
+        raise Undefined("the power 1/2 needs a positive semidefinite matrix, but this one has a negative eigenvalue")
+    return [square_root(x) if sign else ZERO for x, sign in zip(numbers, signs)]
+
+
+def _gram(a: Value, of_rows: bool) -> Value:
+    known = _GRAMS.setdefault(a, {})
+    if of_rows not in known:
+        if (a.rows if of_rows else a.cols) > limits.EIGENVALUE_SIDE:
+            raise TooLarge(f"a {dense.size(a)} matrix is too large to decompose exactly; try --numpy")
+        gram = dense.product(*(a, dense.transpose(a))[:: 1 if of_rows else -1])
+        known[of_rows] = Value(gram.rows, gram.cols, gram.cells)
+    return known[of_rows]
+
+
+def _is_wide(a: Value) -> bool:
+    return a.cols > max(a.rows, _MOST_DIRECT_COLUMNS)
+
+
+def singular_values(a: Value) -> Value:
+    count, is_symbolic = min(a.rows, a.cols), a.is_formula and a.rows < a.cols
+    squares = eigen.eigenvalues(_gram(a, _is_wide(a) or is_symbolic)).cells[:count]
+    return Value(count, 1, _roots(squares))
+
+
+def spectral_norm(a: Value) -> Value:
+    squares = eigen.eigenvalues(_gram(a, a.rows < a.cols)).cells
+    return Value(1, 1, _roots(squares[:1] or [ZERO]))
+
+
+def right_vectors(a: Value) -> Value:
+    """The first columns of the eigenvectors of AᵀA."""
+    values = singular_values(a).cells
+    if _is_wide(a) and all(certain.sign(larger - smaller) for larger, smaller in pairwise([*values, ZERO])):
+        images = dense.product(dense.transpose(a), eigen.spectrum(_gram(a, True)).vectors)
+        columns = [eigen.sign_normalised([x / s for x in dense.column(images, j)])[0] for j, s in enumerate(values)]
+    else:
+        vectors = eigen.spectrum(_gram(a, False)).vectors
+        columns = [dense.column(vectors, j) for j in range(len(values))]
+    return dense.from_columns(a.cols, columns)
+
+
+def left_vectors(a: Value) -> Value:
+    """uᵢ = Avᵢ/σᵢ. Where σᵢ is 0, the basis of the null space of Aᵀ that `eigenvectors` gives for AAᵀ."""
+    values, images = singular_values(a).cells, dense.product(a, right_vectors(a))
+    columns: list[Vector] = [[x / s for x in dense.column(images, j)] for j, s in enumerate(values) if certain.sign(s)]
+    if missing := len(values) - len(columns):
+        inverse = inversion.pseudo_inverse(a)
+
+        def projection(j: int) -> Vector:
+            return [(ONE if i == j else ZERO) - dot(dense.row(a, i), dense.column(inverse, j)) for i in range(a.rows)]
+
+        columns += orthonormal_basis(projection, a.rows, missing)
+    return dense.from_columns(a.rows, columns)
