@@ -45,7 +45,8 @@ def raised(signs: int, exponent: int | Fraction) -> int:
 
 
 def declared(properties: Collection[str]) -> int:
-    return POSITIVE if "positive" in properties else NONNEGATIVE if "nonnegative" in properties else ANY
+    signs = POSITIVE if "positive" in properties else NONNEGATIVE if "nonnegative" in properties else ANY
+    return signs & NONPOSITIVE if "nonpositive" in properties else signs
 
 
 def side(signs: int) -> int:

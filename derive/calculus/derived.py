@@ -18,7 +18,7 @@ from derive.core import build, substitute
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Reads, rebound_names
 from derive.core.errors import SheetError
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import APPLICATIONS, DERIVATIVES
 from derive.core.sheet import Sheet
 from derive.core.steps import Step
 from derive.core.tree import Node
@@ -199,7 +199,7 @@ class Derived:
 
     def _is_determined(self, node: Node) -> bool:
         meanings = [node, *map(self._meaning, self._values.of(node))]
-        return all(meaning and not meaning.contains("apply") for meaning in meanings)
+        return all(meaning and not meaning.contains(*APPLICATIONS) for meaning in meanings)
 
     def _check(self, node: Node) -> None:
         """Refuses a change to something that a used given depends on: the given could not follow it."""

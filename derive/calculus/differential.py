@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.terms import filled, is_jump, jump
 from derive.calculus import factor_rules, joins, loop_rules, matrix_rules
+from derive.calculus.declared_rules import chain_rule
 from derive.calculus.function_rules import sigmoid_argument, softmax_argument, tanh_argument
 from derive.calculus.parts import added, attains, flattened, only_if
 from derive.core import build
 from derive.core.build import ONE, div, entrywise, mul, neg, sub, times, total
 from derive.core.errors import SheetError
 from derive.core.functions import FUNCTIONS
+from derive.core.operations import APPLICATIONS
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 from derive.syntax.record_formulas import formula
@@ -220,9 +222,8 @@ def _softmax(d: Differential, scores: Node, out: Node) -> Node | None:
 
 
 def _no_derivative(d: Differential, node: Node, _: Node) -> None:
-    what = f"the declared function {node.name}, of which nothing is known," if node.op == "apply" else node.op
     operands = [arg for arg, bound in zip(node.args, node.scopes()) if bound is not None]
-    d.require_constant(node, f"the argument of {what}", *operands)
+    d.require_constant(node, f"the argument of {node.op}", *operands)
 
 
 RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
@@ -247,7 +248,8 @@ RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     **matrix_rules.RULES,
     **factor_rules.RULES,
     **loop_rules.RULES,
+    **dict.fromkeys(APPLICATIONS, lambda d, node, _: chain_rule(d.lowering.sheet, node, d.of)),
     "call": lambda d, node, out: _softmax(d, node.args[2], out),
-    **dict.fromkeys(("rank", "nullspace", "span", "batches", "apply", "solutions", "separator"), _no_derivative),
+    **dict.fromkeys(("rank", "nullspace", "span", "batches", "solutions", "separator"), _no_derivative),
     "joint": _no_derivative,
 }

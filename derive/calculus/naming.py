@@ -70,6 +70,8 @@ class Namer:
                 continue  # The derivatives of f = sin(x) and f = exp(-x^2) are not to be written with f.
             if formula and formula.free and self.tidy.weight(formula) <= _LONGEST_FORMULA:
                 is_plain = not formula.contains(*DERIVATIVES, "features")
+                # A second derivative through the name of a Jacobian would have to flatten it.
+                is_plain = is_plain and not (formula.op == "apply" and formula.name.startswith("jacobian("))
                 if is_plain and self.tidy.visit(formula).free.keys() == formula.free.keys():
                     found.append((definition.node, formula))
         # A name that is given another value somewhere would no longer stand for its formula there.

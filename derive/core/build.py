@@ -28,7 +28,7 @@ def rebuild(node: Node, args: Sequence[Node]) -> Node:
         return node
     match node.op:
         case "apply":
-            return Node("apply", args, node.name, shape=node.shape)
+            return Node("apply", args, *node.detail, node.shape)
         case "only" | "rows" | "cols":
             return {"only": only, "rows": rows, "cols": cols}[node.op](args[0])
     label, amount = node.detail

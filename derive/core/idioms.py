@@ -44,6 +44,11 @@ def selecting_mask(selector: Node) -> Node | None:
     return mask if source.args[1] is build.rows(mask) else None
 
 
+def variables_of(variable: Node) -> tuple[Node, ...]:
+    """The variables of a claim of convexity. Several are held as `groups`."""
+    return variable.args if variable.op == "groups" else (variable,)
+
+
 def split_and(condition: Node, is_kept_whole: Callable[[Node], object] = lambda _: False) -> list[Node]:
     """The operands of an `and` at any depth, also inside a substitution."""
     if condition.op == "at":

@@ -180,7 +180,8 @@ _PRIMITIVES = (
     ),
     Op("groups", "vectors that a loop takes one at a time", is_total=True),
     Op("batches", "(order, size): a loop takes `size` entries at a time; the last batch may be short", is_total=True),
-    Op("apply", "the arguments of a declared function", "name", is_total=True),
+    Op("apply", "the arguments of a declared function; see `core.declared`", "name", "position_count", is_total=True),
+    Op("apply_each", "as apply, for a function from numbers to a number", "name", spreads=True, is_total=True),
     Op("call", "(body, parameter, argument, …): it means its body", "name", "is_built_in", _pairs, is_total=True),
     Op("at", "(body, variable, value, …)", amount="typed_count", binds=_pairs, rebinds=True, is_total=True),
     _iteration("iterate", "triples (variable, start, update), then triples (index, source, condition)"),
@@ -233,6 +234,7 @@ PRIMITIVES = {op.name: op for op in _PRIMITIVES}
 DISPLAY_ONLY = {op.name: op for op in _DISPLAY_ONLY}
 OPS = PRIMITIVES | DISPLAY_ONLY | {op.name: op for op in _OF_ANALYSES}
 DERIVATIVES = frozenset({"diff", "grad", "jacobian", "hessian"})
+APPLICATIONS = frozenset({"apply", "apply_each"})
 SPECTRAL = frozenset({"eigenvalues", "eigenvectors"})
 # The U, s and V of the thin singular value decomposition.
 SINGULAR = ("left_singular_vectors", "singular_values", "right_singular_vectors")

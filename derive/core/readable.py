@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from derive.core import build
-from derive.core.operations import ITERATIONS, SEARCHES
+from derive.core.operations import APPLICATIONS, ITERATIONS, SEARCHES
 from derive.core.sheet import Sheet
 from derive.core.substitute import fresh_name, substitute, transform
 from derive.core.tree import Node
@@ -14,7 +14,7 @@ def readable(node: Node, sheet: Sheet) -> Node | None:
     """The tree in a form that reads back; None if the sheet has redefined a built-in name that the tree needs."""
     values, functions = {*sheet.symbols, *sheet.definitions}, {*sheet.functions, *sheet.signatures}
     for part in node.walk():
-        if function_name(part) in functions and part.op != "apply" or (part is build.PI and "pi" in values):
+        if function_name(part) in functions and part.op not in APPLICATIONS or (part is build.PI and "pi" in values):
             return None
     taken = values | functions | {part.name for part in node.walk() if part.is_variable}
 

@@ -72,11 +72,16 @@ class Function(NamedTuple):
 
 
 class Signature(NamedTuple):
-    """A declared function, about which nothing else is known."""
+    """A declared function. It is smooth, and nothing is known of it but its `core.declared.PROPERTIES`."""
 
     parameters: tuple[Shape, ...]
     result: Shape
     place: Place
+    properties: frozenset[str] = frozenset()
+
+    @property
+    def is_entrywise(self) -> bool:
+        return all(shape.is_scalar for shape in (*self.parameters, self.result))
 
 
 class Replacement(NamedTuple):
@@ -112,7 +117,7 @@ class Claim(NamedTuple):
 
     chain       the sides, which may differ in shape; `relations` stand between them
     psd, pd, symmetric   (matrix,)
-    convex      (objective, variable)
+    convex      (objective, variable), or with `groups` of several variables
     minimizes   (point, objective, variable)
     kernel      (u, v, k(u, v)), where u and v are locals whose length is a number or a size of the sheet
     separable   (points as rows, labels)

@@ -107,7 +107,7 @@ class Node:
     __slots__ = (
         *("op", "args", "shape", "depth", "detail", "name", "value", "digits", "function", "relation", "kind"),
         *("domain", "text", "columns", "state_count", "typed_count", "is_built_in", "is_with_extreme"),
-        *("goal", "position", "_free", "_order", "__weakref__"),
+        *("goal", "position", "position_count", "_free", "_order", "__weakref__"),
     )
     op: str
     args: tuple[Node, ...]
@@ -137,6 +137,8 @@ class Node:
     state_count: int
     # Of `at`: how many of its pairs the user typed. The rest bind sizes anew.
     typed_count: int
+    # Of `apply`: how many of its last arguments are positions in a derivative that is more than a matrix.
+    position_count: int
     is_built_in: bool
     # Of `compare`: whether b is the greatest or the least of some entries, and a is among them.
     is_with_extreme: bool
@@ -155,7 +157,7 @@ class Node:
             node.op, node.args, node.shape, node.detail = op, args, shape, (label, amount)
             node.name = node.digits = node.function = node.relation = node.kind = node.domain = node.text = ""
             node.goal = ""
-            node.columns = node.state_count = node.typed_count = node.position = 0
+            node.columns = node.state_count = node.typed_count = node.position_count = node.position = 0
             node.is_built_in = node.is_with_extreme = False
             node.value = _ZERO
             if label:

@@ -31,7 +31,7 @@ def _write(node: Node) -> _Written:
 
 def function_name(node: Node) -> str:
     """The name of the function that the node is written with; '' for an operator or a leaf."""
-    if node.op in ("map", "reduce", "apply", "fold"):
+    if node.op in ("map", "reduce", "apply", "apply_each", "fold"):
         return node.function or node.kind or node.name
     if node.op == "joint":
         return node.goal

@@ -11,6 +11,7 @@ from typing import Any
 from derive.calculus.derived import Derived
 from derive.core import build, substitute
 from derive.core.errors import SheetError, Unsettled
+from derive.core.operations import APPLICATIONS, SPREADING
 from derive.core.tree import Node
 from derive.exact.environment import Environment
 from derive.exact.iteration.trajectory import Trajectory
@@ -133,7 +134,25 @@ class Interpreter:
 
         read = {variable: value for variable, value in bindings.items() if env.reads[node] & env.reads.bit(variable)}
         written = {variable: _closed_form(value) for variable, value in read.items()}
-        return Formula(self.derived.tidied(substitute.unfold(node, meaning, written)), self.sheet)
+        formula = substitute.unfold(node, meaning, written)
+        if formula.contains(*APPLICATIONS):
+            formula = self._with_arithmetic_done(formula)
+        return Formula(self.derived.tidied(formula), self.sheet)
+
+    def _with_arithmetic_done(self, formula: Node) -> Node:
+        """The formula with a fraction, or a table of them, for each part that has one: φ(3) for φ(1 + 2)."""
+
+        def done(part: Node) -> Node:
+            if part.free or part.op not in ("matmul", "transpose", "index", "reduce", *SPREADING):
+                return part
+            if part.op == "apply_each" and [arg.op for arg in part.args] == ["matrix"]:
+                return build.rebuild(part.args[0], [build.rebuild(part, [entry]) for entry in part.args[0].args])
+            with suppress(SheetError, Symbolic):
+                value = self._root.get(part)
+                return (value.cells and value.fractions() and value.exact()) or part
+            return part
+
+        return substitute.transform(formula, done)
 
 
 def _closed_form(value: Value) -> Node:

@@ -12,6 +12,7 @@ from flint import arb, fmpq
 
 from derive.calculus.guards import NOT_REGULAR
 from derive.core import build, limits
+from derive.core.declared import split_name
 from derive.core.errors import SheetError, TooLarge, Undefined
 from derive.core.operations import DERIVATIVES, FACTORS, SINGULAR, SOLVED, SPECTRAL
 from derive.core.rationals import as_fmpq
@@ -210,7 +211,7 @@ def _matrix(env: Environment, node: Node) -> Value:
 def _apply(env: Environment, node: Node) -> Value:
     for arg in node.args:
         env.get(arg)  # An argument with no value is an error, whatever the function is.
-    raise Symbolic(f"the function {node.name} is declared but not defined")
+    raise Symbolic(f"the function {split_name(node.name)[0]} is declared but not defined")
 
 
 def _bind(env: Environment, node: Node) -> Value:
@@ -307,7 +308,7 @@ RULES: dict[str, Rule] = {
     "index": indexed,
     "fold": folded,
     **dict.fromkeys(("all", "groups", "batches"), _loop_only),
-    "apply": _apply,
+    **dict.fromkeys(("apply", "apply_each"), _apply),
     "call": lambda env, node: (_guarded if node.is_guard else _bind)(env, node),
     "at": _bind,
     "iterate": trajectory.last_state,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from derive.core import build
 from derive.core.sheet import Claim
-from derive.core.steps import Link, Phrase, Step
+from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 
@@ -52,6 +52,9 @@ def _predicate(claim: Claim) -> Phrase:
             return (matrix, " is positive definite")
         case "symmetric", (matrix,):
             return (matrix, " is symmetric")
+        case "convex", (objective, variable) if variable.op == "groups":
+            subject, word = (objective.args[0], "concave") if claim.is_negated else (objective, "convex")
+            return (subject, f" is jointly {word} in ", *listed(list(zip(variable.args))))
         case "convex", (objective, variable) if claim.is_negated:
             return (objective.args[0], " is concave in ", variable)
         case "minimizes", (point, objective, variable) if claim.is_negated:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-from derive.algebra.normal import matrices, reduction, spectral
+from derive.algebra.normal import matrices, reduction, signs, spectral
 from derive.algebra.normal.context import STEPS, Context, Knowledge
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.normaliser import Normaliser
@@ -20,6 +20,7 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.dependencies import rebound_names
 from derive.core.errors import Place
+from derive.core.idioms import variables_of
 from derive.core.names import is_typed
 from derive.core.operations import FACTORS
 from derive.core.sheet import Claim
@@ -67,7 +68,7 @@ class Setting:
         self.earlier = claim.parts[:link] if link > 1 else ()
         self.variable = claim.parts[-1] if claim.kind in ("convex", "minimizes") else None
         self.is_negated = claim.is_negated
-        self._variable_names = [self.variable.name] if self.variable else []
+        self._variable_names = [name.name for name in variables_of(self.variable)] if self.variable else []
         # How each argmin or solve was put in closed form.
         self.solved: list[closed_forms.SolvedSearch] = []
         # The conditions for the parts to have values that nothing else implies.
@@ -209,6 +210,12 @@ class Setting:
             part.op in FACTORS - {"spectral_norm"} and trees[2] in part.free for part in trees[1].walk()
         ):
             raise GiveUp  # The letters for the factors would not move with the variable.
+        if self.kind == "chain" and self.relation != "!=" and self.parts[0].shape == self.parts[1].shape:
+            # Two empty arrays are equal, so the ranges that give the sides their shape may be taken to have entries.
+            for size in map(build.size_node, [side for side in self.parts[0].shape if not side.unknown]):
+                if build.is_clamped(size) and not size.reads_locals:
+                    signs.learn(reader.ctx, reader.scalar(size.args[0]), signs.POSITIVE)
+                    reader.ctx.scope.memory.clear()
         spectra = [build.make("eigenvalues", matrix) for matrix in self.reading.diagonalised]
         spectral.decompose(reader, [*trees, *self.assumptions, *spectra], assumed=self.assumptions)
         if not self.reading.peel:

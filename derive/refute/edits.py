@@ -88,7 +88,7 @@ def _changes(node: Node, factors: Sequence[Node] | None) -> _Changes:
         for factor in factors:
             yield "factor", _scaled(node, factor)
             yield "factor", build.div(node, factor)
-    if not node.is_scalar and node.op in ("name", "local", "inv", "pinv", "call", "apply", "index"):
+    if not node.is_scalar and node.op in ("name", "local", "inv", "pinv", "call", "apply", "apply_each", "index"):
         yield "transpose", build.transpose(node)
 
 

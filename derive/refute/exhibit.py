@@ -9,8 +9,9 @@ from functools import cached_property
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError
+from derive.core.idioms import variables_of
 from derive.core.names import is_typed
-from derive.core.operations import ALL_SEARCHES, DERIVATIVES
+from derive.core.operations import ALL_SEARCHES, APPLICATIONS, DERIVATIVES
 from derive.core.sheet import Claim
 from derive.core.steps import Assertion, Link, Phrase, Step, listed
 from derive.core.substitute import fresh_local, substitute
@@ -67,7 +68,7 @@ class Exhibit:
             signature = sheet.signatures[name]
             declared = (*signature.parameters, signature.result)
             shapes = [self.trials.dimensions(shape, self.point.sizes) for shape in declared]
-            functions.append(written_out(name, signature, shapes, coefficients, [*sheet.symbols, *sheet.definitions]))
+            functions.append(written_out(sheet, name, shapes, coefficients))
         return [*functions, *chosen]
 
     @cached_property
@@ -91,8 +92,8 @@ class Exhibit:
     def steps(self, work: Work | None = None) -> Iterator[Step]:
         """`work` gives the steps to the value of each of some nodes, where it can."""
         is_compared = self.claim.kind in CONCLUSIONS and self.failure.kind == "value"
-        if is_compared and self.objective.op != "name" and not self.derived.sheet.signatures:
-            yield Step(("Write",), self._function_at(self.claim.parts[-1]), (Link("=", self.objective),))
+        if is_compared and self.objective.op != "name":
+            yield Step(("Write",), self._function_at(*variables_of(self.claim.parts[-1])), (Link("=", self.objective),))
         short = [pair for pair in self.chosen if fits_a_sentence(pair[1]) and pair[0] is not self._points]
         if short:
             yield sentence("Take ", *listed([(asserted("valued", *pair),) for pair in short]), ".")
@@ -180,7 +181,7 @@ class Exhibit:
                 return links_to_value(self.scene.value(build.transpose(inner)))[0].node
             return build.rebuild(part, list(map(put_in, part.args)))
 
-        if not known or node.contains("fold", "apply", "iterate", "eigenvalues", *DERIVATIVES, *ALL_SEARCHES):
+        if not known or node.contains("fold", *APPLICATIONS, "iterate", "eigenvalues", *DERIVATIVES, *ALL_SEARCHES):
             return []
         with suppress(SheetError, IndexError):
             line = put_in(node)
@@ -198,7 +199,7 @@ class Exhibit:
 
         def stated(part: Node) -> Node:
             if part is objective or part.op == "at":
-                return self._function_at(x if part is objective else part.bindings[0][1])
+                return self._function_at(*([x] if part is objective else part.args[2::2]))
             count = 2 if part.op == "add" else 1
             return build.rebuild(part, [*map(stated, part.args[:count]), *part.args[count:]])
 
@@ -209,12 +210,16 @@ class Exhibit:
     def objective(self) -> Node:
         return self.claim.parts[-2].args[0] if self.claim.is_negated else self.claim.parts[-2]
 
-    def _function_at(self, point: Node) -> Node:
-        f, x, sheet = self.objective, self.claim.parts[-1], self.derived.sheet
-        if f is x or sheet.signatures:
-            return f if point is x else build.at(f, {x: point})
-        fixed = {name for name in self.derived.depends_on(f) if x.name not in self.derived.depends_on(sheet.node(name))}
-        formula = self.derived.unfold(f, {x.name, *fixed})
-        parameter = fresh_local(x.name, formula, shape=x.shape)
-        name = f.name if f.op == "name" else unused_name(self.derived, "f")
-        return build.make("call", substitute(formula, {x: parameter}), parameter, point, name=name)
+    def _function_at(self, *points: Node) -> Node:
+        f, xs, derived = self.objective, variables_of(self.claim.parts[-1]), self.derived
+        if f in xs:
+            return f if points == xs else build.at(f, dict(zip(xs, points)))
+        moving = {x.name for x in xs}
+        fixed = {
+            name for name in derived.depends_on(f) if moving.isdisjoint(derived.depends_on(derived.sheet.node(name)))
+        }
+        formula = derived.unfold(f, moving | fixed)
+        parameters = {x: fresh_local(x.name, formula, shape=x.shape) for x in xs}
+        name = f.name if f.op == "name" else unused_name(derived, "h" if "f" in derived.sheet.signatures else "f")
+        pairs = [node for pair in zip(parameters.values(), points) for node in pair]
+        return build.make("call", substitute(formula, parameters), *pairs, name=name)

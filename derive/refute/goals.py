@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import Undefined
+from derive.core.idioms import variables_of
 from derive.core.rationals import as_fmpq
 from derive.core.sheet import Claim
 from derive.core.substitute import fresh_local, fresh_name, substitute
@@ -210,29 +211,30 @@ def _kernel(derived: Derived, claim: Claim, assumptions: tuple[Node, ...]) -> Go
     return Semidefiniteness(parts=(gram,), assumptions=assumptions, witnesses=(Unknown(points, is_layout=True),))
 
 
-def _at_each(derived: Derived, assumptions: Sequence[Node], variable: Node, values: Sequence[Node]) -> tuple[Node, ...]:
-    """The assumptions, with each one that reads the variable repeated for each of the values."""
+def _at_each(derived: Derived, assumptions: Sequence[Node], points: Sequence[dict[Node, Node]]) -> tuple[Node, ...]:
+    """The assumptions, with each one that reads the variables repeated at each of the points."""
     found = []
     for condition in assumptions:
-        is_read = variable.name in derived.depends_on(condition)
-        found += [build.at(condition, {variable: value}) for value in values] if is_read else [condition]
+        is_read = any(variable.name in derived.depends_on(condition) for variable in points[0])
+        found += [build.at(condition, point) for point in points] if is_read else [condition]
     return tuple(found)
 
 
 def _convexity(derived: Derived, objective: Node, variable: Node, *, assumptions: tuple[Node, ...]) -> list[Goal]:
-    properties = derived.sheet.properties(variable.name)
-    a, b = (build.name(unused_name(derived, f"{variable.name}_{end}"), variable.shape) for end in "ab")
-    middle = build.div(build.add(a, b), build.TWO)
-    at_a, at_b, at_middle = (build.at(objective, {variable: value}) for value in (a, b, middle))
+    properties = {x: derived.sheet.properties(x.name) for x in variables_of(variable)}
+    a, b = ({x: build.name(unused_name(derived, f"{x.name}_{end}"), x.shape) for x in properties} for end in "ab")
+    middle = {x: build.div(build.add(a[x], b[x]), build.TWO) for x in properties}
+    at_a, at_b, at_middle = (build.at(objective, point) for point in (a, b, middle))
+    first = tuple(Unknown(a[x], properties[x]) for x in properties)
     chord = Relation(
         parts=(at_middle, build.div(build.add(at_a, at_b), build.TWO)),
         relation="<=",
-        assumptions=_at_each(derived, assumptions, variable, (a, b, middle)),
-        witnesses=(Unknown(a, properties), Unknown(b, properties, near=a)),
-        members=(Unknown(middle, properties),),
+        assumptions=_at_each(derived, assumptions, (a, b, middle)),
+        witnesses=(*first, *[Unknown(b[x], properties[x], near=a[x]) for x in properties]),
+        members=tuple(Unknown(middle[x], properties[x]) for x in properties),
     )
-    ends = (Unknown(a, properties), Unknown(b, properties))
-    at_ends = _at_each(derived, assumptions, variable, (a, b))
+    ends = (*first, *[Unknown(b[x], properties[x]) for x in properties])
+    at_ends = _at_each(derived, assumptions, (a, b))
     return [chord, DefinedThroughout(parts=(at_a, at_b), assumptions=at_ends, witnesses=ends)]
 
 
@@ -244,7 +246,7 @@ def _minimality(
     is_free = derived.meaning(variable.name) is None and not is_read
     rival = variable if is_free else build.name(unused_name(derived, f"{variable.name}_other"), variable.shape)
     if not is_free:
-        assumptions = _at_each(derived, assumptions, variable, (variable, rival) if is_read else (rival,))
+        assumptions = _at_each(derived, assumptions, [{variable: x} for x in [*[variable] * is_read, rival]])
     at_rival = objective if is_free else build.at(objective, {variable: rival})
     witnesses = (Unknown(rival, properties, near=point),)
     parts = (build.at(objective, {variable: point}), at_rival)

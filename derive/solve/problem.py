@@ -12,6 +12,7 @@ from derive.core.build import ONE, entrywise, sub
 from derive.core.by_cases import cases, has_join, made_total
 from derive.core.errors import Unsettled
 from derive.core.names import is_scratch, scratch
+from derive.core.operations import APPLICATIONS
 from derive.core.substitute import fresh_local, transform, unfold
 from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
@@ -65,7 +66,7 @@ class Problem:
 
     @property
     def has_symbols(self) -> bool:
-        return any(value.is_formula for value in self.inputs) or self.body.contains("apply")
+        return any(value.is_formula for value in self.inputs) or self.body.contains(*APPLICATIONS)
 
     def at(self, node: Node, point: Sequence[Number] | None = None) -> Value:
         """The node's value with the unknown at the point, or at the origin."""

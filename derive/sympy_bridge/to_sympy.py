@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import keyword
 import operator
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
@@ -15,6 +16,7 @@ from sympy.core.symbol import Str
 
 from derive.core import build, tree
 from derive.core.by_cases import has_join, with_join_opened
+from derive.core.declared import split_name
 from derive.core.errors import SheetError
 from derive.core.functions import FUNCTIONS
 from derive.core.operations import DERIVATIVES, FACTORS, SEARCHES, SPECTRAL, SUBSTITUTIONS
@@ -315,9 +317,20 @@ def _operation(to: Translator, node: Node) -> Any:
 
 def _apply(to: Translator, node: Node) -> Any:
     operands = [to.visit(arg) for arg in node.args]
-    if node.is_scalar and not any(map(is_matrix, operands)):
-        return sympy.Function(node.name, real=True)(*operands)
-    return Operation("apply", *map(to.size, node.shape), Str(node.name), *operands)
+    function, by = split_name(node.name)
+
+    def of_numbers(*values: Any) -> Any:
+        points = [sympy.Dummy("t", real=True) if k in by else value for k, value in enumerate(values)]
+        value = sympy.Function(function, real=True)(*points)
+        if not by:
+            return value
+        changed = [(point, value) for point, value in zip(points, values) if point is not value]
+        return sympy.Subs(sympy.Derivative(value, *[points[k] for k in by]), *zip(*changed))
+
+    if node.op == "apply_each":
+        return _broadcast(of_numbers, *operands)
+    name = "_".join(re.findall(r"\w+", node.name))
+    return Operation("apply", *map(to.size, node.shape), Str(name), *operands)
 
 
 def _search(to: Translator, node: Node) -> Any:
@@ -395,7 +408,7 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "index": _index,
     "all": lambda *_: sympy.Symbol(":"),
     "fold": _fold,
-    "apply": _apply,
+    **dict.fromkeys(("apply", "apply_each"), _apply),
     **dict.fromkeys(("iterate", "iterates"), _iteration),
     **dict.fromkeys(SEARCHES, _search),
     "joint": _joint,

@@ -19,6 +19,7 @@ class Syntax(NamedTuple):
     chain      `text` is the relations, parted by spaces ('= <='); one more argument than relations
     cases      if … then … else …: the condition and the two branches
     call       `text` is the function; the arguments, then any `for` clauses
+    derivative `diff(phi)(z)`: the call before the second brackets, then the arguments
     for        `text` is the index; the arguments are its source and, if it has one, its filter
     every      equations, then the variables after `for all`
     length     the size that the uses of the undeclared name `text` imply

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from derive.core import limits
 from derive.core.errors import SheetError, TooLarge
+from derive.core.operations import DERIVATIVES
 from derive.core.tree import RELATIONS
 from derive.core.unparse import AND, NOT, OR, POWER, PRODUCT, RANGE, RELATION, SIGNED, SUM
 from derive.syntax.parse_tree import Syntax
@@ -162,7 +163,10 @@ class Parser:
         if token.kind in ("string", "latex", "name"):
             self.take()
             if token.kind == "name" and self._attached("("):
-                return Syntax("call", token.place, token.text, tuple(self._enclosed(")")))
+                call = Syntax("call", token.place, token.text, tuple(self._enclosed(")")))
+                if token.text in DERIVATIVES and self._attached("("):
+                    return Syntax("derivative", token.place, "", (call, *self._enclosed(")")))
+                return call
             return Syntax(token.kind, token.place, token.text)
         if self.sees("("):
             inside = self._enclosed(")")

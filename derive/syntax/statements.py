@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from derive.core import declared
 from derive.core.errors import Place, SheetError
 from derive.core.names import nearest
 from derive.core.operations import DERIVATIVES
@@ -59,6 +60,16 @@ def parse_statements(text: str, file: str) -> list[Statement]:
         else:
             found += _StatementParser(tokens, text).statement()
     return found
+
+
+def _refuse_impossible(name: Token, properties: frozenset[str], gives_array: bool) -> None:
+    if gives_array and (shaping := sorted(properties & declared.SHAPING)):
+        raise SheetError(f"only a function whose value is a number can be {shaping[0]}", name.place)
+    implied = properties | {declared.PROPERTIES[word] for word in properties}
+    for words in declared.CONTRADICTIONS:
+        if implied.issuperset(words):
+            said = declared.described(properties, *dict.fromkeys(map(declared.PROPERTIES.__getitem__, words)))
+            raise SheetError(f"no function of all real arguments is {said}", name.place)
 
 
 class _StatementParser(Parser):
@@ -139,21 +150,23 @@ class _StatementParser(Parser):
         start = self.position
         kinds, parameters = self.separated(self._kind), None
         if self.accept("->"):
-            parameters, kinds = tuple(sizes for sizes, _ in kinds), [*kinds, self._kind()]
             if any(properties for _, properties in kinds):
-                raise SheetError("a declared function takes and gives real, vector(…) or matrix(…)", names[0].place)
-            kinds = kinds[-1:]
+                raise SheetError("a declared function takes real, vector(…) or matrix(…)", names[0].place)
+            parameters = tuple(sizes for sizes, _ in kinds)
+            kinds = self.separated(lambda: self._kind(("real", *declared.PROPERTIES)))
         shapes = [sizes for sizes, _ in kinds if sizes]
         if len(shapes) > 1:
             raise SheetError(f"{names[0].text} is declared with two shapes", shapes[1][0].place)
         properties = frozenset(word for _, words in kinds for word in words)
         sizes = shapes[0] if shapes else ()
-        if len(sizes) < 2 and (misplaced := sorted(properties.difference(SCALAR_TYPES))):
+        if parameters:
+            _refuse_impossible(names[0], properties, bool(sizes))
+        elif len(sizes) < 2 and (misplaced := sorted(properties.difference(SCALAR_TYPES))):
             raise SheetError(f"only a matrix can be {misplaced[0]}; declare it as matrix(m, n)", names[0].place)
         typed = self._source_text(start)
         return [Declare(name.text, name.place, sizes, properties, parameters, typed) for name in names]
 
-    def _kind(self) -> tuple[tuple[Syntax, ...], list[str]]:
+    def _kind(self, allowed: tuple[str, ...] = _PROPERTIES) -> tuple[tuple[Syntax, ...], list[str]]:
         """One part of a declaration: the sizes of a vector or a matrix, or properties."""
         first = self.expect_kind("name", "real, positive, nonnegative, integer, vector(n) or matrix(m, n)")
         if first.text in ("vector", "matrix"):
@@ -166,9 +179,10 @@ class _StatementParser(Parser):
         while self.next.kind == "name" or (self.sees("-") and not self.next.gap):
             words.append(self.take().text)
         phrase = " ".join(words).replace(" - ", "")
+        phrase = phrase.removeprefix("strictly ") if phrase.endswith((" increasing", " decreasing")) else phrase
         found = words if all(word in SCALAR_TYPES for word in words) else [phrase]
-        if found[0] not in _PROPERTIES:
-            known = ", ".join(("vector(n)", "matrix(m, n)", *_PROPERTIES))
+        if not set(found) <= set(allowed):
+            known = ", ".join(("vector(n)", "matrix(m, n)", *allowed))
             raise SheetError(f"'{phrase}' is not a type or a property; there are {known}", first.place)
         return (), [word for word in found if word != "real"]
 

@@ -139,13 +139,12 @@ def test_has_no_value_at_a_kink_or_a_jump(expression):
         ("diff(rank([[x, 1], [1, x]]), x)", "rank"),
         ("diff(v[x], x)", "an index"),
         ("diff(sum(i for i in 1..x), x)", "depends on the variable"),
-        ("diff(phi(x), x)", "declared function phi"),
         ("diff(at(u^2, x = 2), u)", "two things"),
         ("mixed(u)", "held fixed"),
     ],
 )
 def test_says_why_none_can_be_taken(expression, reason):
-    text = "x = 1\nv = [1, 2]\nphi : real -> real\nu = 3*x\nmixed(e) = diff(e*x, x)"
+    text = "x = 1\nv = [1, 2]\nu = 3*x\nmixed(e) = diff(e*x, x)"
     with pytest.raises(derive.SheetError, match=reason):
         answer(expression, text)
 

@@ -53,6 +53,14 @@ from tests.fuzz.truth import (
 TABLE = "a,b\n0.5,-1.25\n2,0.75\n"
 # The declared function, for any kind of number.
 PHI = lambda x: x * x / 4 - x  # noqa: E731
+# With its derivatives, and a declared function of a vector with its own.
+CALLABLES = {"phi": PHI, "diff_phi": lambda x: x / 2 - 1, "diff_diff_phi": lambda _: 0.5}
+CALLABLES |= {"diff_diff_diff_phi": lambda _: 0, "jacobian_hessian_ell": lambda *_: [[0, 0], [0, 0]]}
+CALLABLES |= {
+    "ell": lambda u: u[0] * u[1],
+    "grad_ell": lambda u: [u[1], u[0]],
+    "hessian_ell": lambda _: [[0, 1], [1, 0]],
+}
 
 _COMPARISONS = {"=": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _TOTAL = {
@@ -192,7 +200,8 @@ ENTRY_BY_ENTRY = {
         lambda a, b: int(holds(_compared(">")(a, 0)) or holds(_compared("<")(b(), 1))),
     ),
     "logic:not": ("11", "(not min({k1} > 0))", lambda a: int(not holds(_compared(">")(a, 0)))),
-    "apply": ("11", "phi({11})", lambda a: PHI(a)),
+    "apply": ("11", "ell([{11}, {11}])", lambda a, b: a * b),
+    "apply_each": ("rc", "phi({rc})", lambda a: PHI(a)),
     "table": ("21", '(read("table.csv")*{21})', lambda a: array([[0.5, -1.25], [2, 0.75]]) @ a),
     "read": ("11", 'dot(read("table.csv", "b"), {21})', lambda a: array([-1.25, 0.75]).T @ a),
 }
@@ -671,5 +680,6 @@ SUPPORT = {
     **{f"x_{domain}": f"x_{domain} : {domain}" for domain in ("positive", "nonnegative", "integer")},
     **{f"z{size}_vector": f"z{size}_vector : vector({size})" for size in "mn12"},
     "phi": "phi : real -> real",
+    "ell": "ell : vector(2) -> real",
     "kernel2": "kernel2(a, b) = (a'*b)^2",
 }

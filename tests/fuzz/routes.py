@@ -16,7 +16,7 @@ import sympy
 
 import derive
 from tests.fuzz import truth
-from tests.fuzz.generators import PHI, TABLE
+from tests.fuzz.generators import CALLABLES, PHI, TABLE
 from tests.fuzz.sheets import GENERATORS, plain, random_case
 from tests.fuzz.terms import CLAUSE, SELECTOR, words
 
@@ -69,9 +69,21 @@ def _digits(answer):
     return np.array(entries, object).reshape(answer.shape)
 
 
+def callables(case):
+    return {name: own for name, own in CALLABLES.items() if name.rpartition("_")[2] in words(case.text())}
+
+
+def with_phi(formula):
+    """SymPy's formula with the declared function put in, if it has a derivative of that."""
+    if not formula.has(sympy.Subs):
+        return formula
+    formula = formula.replace(sympy.Function("phi", real=True), PHI)
+    return formula.doit() if formula.has(sympy.Subs) else formula
+
+
 def _called(function, case, **arguments):
     try:
-        return function(**arguments, **({"phi": PHI} if "phi" in words(case.text()) else {}))
+        return function(**arguments, **callables(case))
     except (ValueError, FloatingPointError) as error:
         raise Refused from error
 
@@ -138,7 +150,7 @@ def _sympy(case, folder, symbolic=False):
             values[term.text] = replace(case, term=term).truth().astype(float)
     arguments = [values[symbol.name] if symbol.is_Matrix else np.ravel(values[symbol.name])[0] for symbol in symbols]
     try:
-        return sympy.lambdify(symbols, formula, [{"phi": PHI}, "scipy", "numpy"])(*arguments)
+        return sympy.lambdify(symbols, with_phi(formula), [CALLABLES, "scipy", "numpy"])(*arguments)
     except np.linalg.LinAlgError as error:
         raise Refused from error
 
@@ -184,7 +196,7 @@ def ordinary_sheets(count, generators=GENERATORS, depth=2):
         case = random_case(seed, generator, depth)
         try:
             true = case.truth()
-            if words(case.text()) & {"read", "phi"} or not truth.is_defined(true):
+            if words(case.text()) & {"read", "phi", "ell"} or not truth.is_defined(true):
                 continue
             with mp.workdps(truth.DIGITS):
                 if not agree(true, case.truth((1e-13, 0)), 1e-10):

@@ -10,8 +10,8 @@ import pytest
 import sympy
 
 from tests.fuzz import truth
-from tests.fuzz.generators import PHI
-from tests.fuzz.routes import ROUNDS, ROUTES, SEED, Refused, Route, compare, described, load
+from tests.fuzz.generators import CALLABLES
+from tests.fuzz.routes import ROUNDS, ROUTES, SEED, Refused, Route, compare, described, load, with_phi
 from tests.fuzz.sheets import GENERATORS, Draw, plain, random_case
 from tests.fuzz.terms import GIVENS, Term, words
 
@@ -33,14 +33,14 @@ def listed(value):
 
 def on_mpmath(formula, case):
     symbols = sorted(formula.free_symbols, key=str)
-    function = sympy.lambdify(symbols, formula, [{"phi": PHI}, "mpmath"], docstring_limit=0)
+    function = sympy.lambdify(symbols, with_phi(formula), [CALLABLES, "mpmath"], docstring_limit=0)
     with mp.workdps(40):
         exact = list(map(values(case), symbols))
         return listed(function(*[mp.matrix(x.tolist()) if x.is_Matrix else mp.mpf(x.p) / x.q for x in exact]))
 
 
 def substituted(formula, case):
-    if "phi" in words(case.text()):
+    if words(case.text()) & {"phi", "ell"}:
         raise Refused
     assert sympy.latex(formula)
     value = values(case)

@@ -7,6 +7,7 @@ from random import Random
 import numpy as np
 
 from derive.core.errors import SheetError, Undefined
+from derive.core.idioms import variables_of
 from derive.exact.linalg.declarations import missing_property
 from derive.prove.prover import find_proof
 from derive.refute.failure_steps import shown_matrix
@@ -71,7 +72,7 @@ class Place:
 
     def allowed(self, x):
         """Another value that the variable may take."""
-        changes = {x: self.draw(x)}
+        changes = {each: self.draw(each) for each in variables_of(x)}
         for condition in self.conditions:
             if not self(condition, changes).all():
                 raise Silent
@@ -98,7 +99,8 @@ def places(derived, claim, link, proof):
         at = Place(refuter.trials, point, random, properties, ranges, conditions)
         try:
             if claim.kind == "convex":
-                at.bound[variable] = at.scene.values[refuter.trials.goal.witnesses[0].node.name]
+                ends = [at.scene.values[end.node.name] for end in refuter.trials.goal.witnesses]
+                at.bound.update(zip(variables_of(variable), ends))
             at.bound |= {unknown: at.draw(unknown) for unknown in sought if unknown.name not in at.scene.values}
             if all(at(node).all() for node in conditions):
                 yield at
@@ -154,11 +156,12 @@ def distance(at, k, u, v):
 
 def chord_gap(at, f, x):
     """How far the chord between two allowed points is above the function at its middle."""
-    a, b = at.allowed(x)[x], at.allowed(x)[x]
-    ends = [build.local(name, x.shape) for name in ("first end", "second end")]
-    at.bound.update(zip(ends, (a, b)))
-    middle = at.exact(build.div(build.add(*ends), build.TWO))[0]
-    first, second, between = (at(f, {x: point}) for point in (a, b, middle))
+    a, b, middle = at.allowed(x), at.allowed(x), {}
+    for each in a:
+        ends = [build.local(name, each.shape) for name in ("first end", "second end")]
+        at.bound.update(zip(ends, (a[each], b[each])))
+        middle[each] = at.exact(build.div(build.add(*ends), build.TWO))[0]
+    first, second, between = (at(f, point) for point in (a, b, middle))
     return ((first + second) / 2 - between) / (1 + abs(first) + abs(second))
 
 
@@ -166,13 +169,13 @@ def convex(at, f, x):
     return (chord_gap(at, f, x) > -1e-9).all()
 
 
-def moved(f, x, step):
-    return build.at(f, {x: build.add(x, step)})
+def moved(f, x, size, direction=build.ONE):
+    pairs = zip(variables_of(x), variables_of(direction), strict=True)
+    return build.at(f, {each: build.add(each, build.mul(size, along)) for each, along in pairs})
 
 
 def second_derivative(at, f, x, h, second):
-    step = build.mul(SMALL, h)
-    bend = build.sub(build.add(moved(f, x, step), moved(f, x, build.neg(step))), build.mul(build.TWO, f))
+    bend = build.sub(build.add(moved(f, x, SMALL, h), moved(f, x, build.neg(SMALL), h)), build.mul(build.TWO, f))
     return close(at(build.div(bend, build.mul(SMALL, SMALL))), at(second), 1e-5)
 
 

@@ -38,7 +38,18 @@ class WithFunctions(Evaluator):
 
     def __init__(self, derived, values, functions):
         super().__init__(derived, values)
-        self._root.rules = {**RULES, "apply": lambda env, node: functions[node.name](*map(env.get, node.args))}
+
+        def applied(env, node):
+            if node.name not in functions:
+                raise derive.SheetError("only the functions are given, and not their derivatives")
+            args = list(map(env.get, node.args))
+            if node.op == "apply" or node.is_scalar:
+                return functions[node.name](*args)
+            whole = max(args, key=lambda arg: len(arg.cells))
+            columns = [arg.entries() * (len(whole.cells) // len(arg.cells)) for arg in args]
+            return Value(whole.rows, whole.cols, [functions[node.name](*each).cells[0] for each in zip(*columns)])
+
+        self._root.rules = {**RULES, "apply": applied, "apply_each": applied}
 
 
 class Scene:

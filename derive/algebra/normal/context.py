@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
+from derive.core.sheet import Signature
 from derive.core.tree import Node
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class Context(ABC):
         self.written_forms: dict[Poly, Node] = {}
         # Results that no fact can change.
         self.memory: dict[Hashable, Any] = {}
+        self.signatures: Mapping[str, Signature] = {}
         self.index_names: dict[Atom, Node] = {}
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from derive.algebra.normal import inverses, matrices, named_functions, rebuild, scalars, signs, sums
 from derive.algebra.normal.context import Context
+from derive.algebra.normal.function_atoms import NEGATED, application
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly
 from derive.core.caching import cached_method
@@ -63,6 +64,11 @@ class _Differentiator:
         ctx = self.ctx
         if atom is self.variable and isinstance(self.direction, Poly):
             return self.direction
+        if (applied := application(ctx, atom)) and not any(p.mentions(self.variable) for _, p in applied.places):
+            moving = [arg.mentions(self.variable) for arg in applied.args]
+            changes = [arg.map(self.poly) if moves else None for arg, moves in zip(applied.arguments(ctx), moving)]
+            is_negated = atom.kind == "entry" and atom.matrix.name.startswith(NEGATED)
+            return applied.change(ctx, changes) * (-1 if is_negated else 1)
         match atom.operation:
             case "entry":
                 return self.entry(atom)

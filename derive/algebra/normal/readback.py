@@ -7,9 +7,11 @@ from functools import reduce
 
 from derive.algebra.normal import factoring, matrices, rebuild, reduction, signs, sums, words
 from derive.algebra.normal.context import Context
+from derive.algebra.normal.function_atoms import NEGATED
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, Atom, GiveUp, Monomial, Number, Poly, magnitude, monomial
 from derive.core import build
+from derive.core.declared import split_name
 from derive.core.functions import FUNCTIONS
 from derive.core.substitute import fresh_name
 from derive.core.tree import Node, Shape
@@ -243,6 +245,8 @@ class Writer:
         match atom.operation:
             case "base":
                 return args[0]
+            case "each":
+                return build.make("apply_each", *args, name=atom.name)
             case "power":
                 return build.power(*args)
             case "pinv" if axes == SCALAR:
@@ -297,7 +301,10 @@ class Writer:
             raise GiveUp
         operands = [self._matrix_atom(arg.atoms[0]) for arg in atom.args[2:]]
         if atom.kind == "applied":
-            return Node("apply", tuple(operands), atom.name, shape=self._shape(atom))
+            name = atom.name.removeprefix(NEGATED)
+            positions = len(operands) - len(self.ctx.signatures[split_name(name)[0]].parameters)
+            node = Node("apply", tuple(operands), name, positions, self._shape(atom))
+            return node if name == atom.name else build.neg(node)
         return build.make(atom.name or atom.kind, *operands)
 
     def _shape(self, atom: Atom) -> Shape:

@@ -76,6 +76,8 @@ class _Substitution:
             return named_functions.applied(ctx, atom.kind, *args)
         if atom.kind == "function":
             return named_functions.function(ctx, atom.name, *args)
+        if atom.kind == "each":
+            args = list(map(ctx.canonical, args))
         if atom.kind == "entry":
             matrix = args[0].atoms[0]
             if matrix.kind in ("inv", "pinv") and args[0] != atom.arg and not self.only_indices:

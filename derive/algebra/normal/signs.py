@@ -23,6 +23,7 @@ from derive.algebra.sign_sets import (
     raised,
     times,
 )
+from derive.core.declared import directions
 from derive.core.functions import FUNCTIONS
 
 OF_RELATION = {"<": NEGATIVE, "=": NIL, ">": POSITIVE, "<=": NONPOSITIVE, "!=": NONZERO, ">=": NONNEGATIVE}
@@ -54,7 +55,7 @@ def sign(ctx: Context, p: Poly) -> int:
         ctx.spend(1 + len(p.terms) / 3)
         # What is known so far answers a question that leads back to this one.
         memory[p] = ANY
-        for method in (_by_terms, _by_bounds, _by_facts, _by_value, _by_exponents, _by_factors):
+        for method in (_by_terms, _by_bounds, _by_facts, _by_value, _by_exponents, _by_monotony, _by_factors):
             memory[p] &= method(ctx, p)
             if memory[p] in (NEGATIVE, NIL, POSITIVE):
                 break
@@ -225,6 +226,18 @@ def _by_exponents(ctx: Context, p: Poly) -> int:
     return sign(ctx, Poly.total(atom.arg * (k if c > 0 else -k) for term, c in p.terms.items() for atom, k in term))
 
 
+def _by_monotony(ctx: Context, p: Poly) -> int:
+    """f(a) − f(b) has the sign of a − b, where f is declared increasing."""
+    if len(p.terms) != 2 or len(p.atoms) != 2 or any(atom.kind != "each" or atom.args[1:] for atom in p.atoms):
+        return ANY
+    a, b = p.atoms
+    scale = p.terms.get(((a, 1),), 0)
+    if a.name != b.name or p != (a.poly - b.poly) * scale or not (sides := directions(a.properties)):
+        return ANY
+    is_strict = not a.properties.isdisjoint(("increasing", "decreasing"))
+    return times(sign(ctx, a.arg - b.arg), of_number(scale * sides[0])) | (0 if is_strict else NIL)
+
+
 def _by_factors(ctx: Context, p: Poly) -> int:
     if len(p.terms) == 1:
         return ANY
@@ -324,7 +337,7 @@ def cuts(ctx: Context, indices: list[Atom], factors: list[tuple[Atom, Number]]) 
 _WITH_VALUES = frozenset(
     {"index", "symbol", "pi", "entry", "base", "exp", "sin", "cos", "log", "abs", "sign", "delta", "above", "order"}
     | {"power", "function", "det", "sum", "prod", "max", "filtered", "table", "grid", "letter", "inv", "pinv"}
-    | {"derived", "applied"}
+    | {"derived", "applied", "each"}
 )
 
 

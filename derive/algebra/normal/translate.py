@@ -16,11 +16,13 @@ from derive.algebra.normal import (
     signs,
 )
 from derive.algebra.normal.context import Context
+from derive.algebra.normal.function_atoms import Application, located
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.operator_norm import spectral_norm
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, multiply
 from derive.core import build
 from derive.core.by_cases import made_total
+from derive.core.declared import split_name
 from derive.core.operations import SINGULAR, SPECTRAL
 from derive.core.sheet import Sheet
 from derive.core.tree import Node, Size
@@ -59,6 +61,7 @@ OF_MATRICES: dict[str, Callable[..., Matrix | Poly]] = {
 class Translator:
     def __init__(self, sheet: Sheet, ctx: Context) -> None:
         self.sheet, self.ctx = sheet, ctx
+        ctx.signatures = sheet.signatures
         # What is known of variables that the sheet does not declare.
         self.declared: dict[Node, frozenset[str]] = {}
         # Variables that are read as something else: a symmetric matrix as VΛVᵀ.
@@ -180,10 +183,13 @@ class Translator:
         return atom.poly if node.is_scalar else matrices.view(self.ctx, atom)
 
     def _apply(self, node: Node, known: Locals) -> Matrix:
-        operands = [matrices.table(self.matrix(arg, known), self.ctx.canonical) for arg in node.args]
+        ctx = self.ctx
+        if node.op == "apply_each":
+            function, by = split_name(node.name)
+            return self._entrywise(node, known, lambda _, *args: Application(function, by, args).value(ctx))
+        operands = [matrices.table(self.matrix(arg, known), ctx.canonical).poly for arg in node.args]
         rows, cols = map(self.size, node.shape)
-        atom = matrices.named(self.ctx, "applied", rows, cols, *operands, name=node.name, has=set())
-        return matrices.view(self.ctx, atom)
+        return Matrix(ctx, rows, cols, lambda i, j: located(ctx, node.name, operands, (rows, i), (cols, j)).value(ctx))
 
     def _determinant(self, node: Node, known: Locals) -> Poly:
         whole = self.matrix(node.args[0], known)
@@ -262,7 +268,7 @@ RULES: dict[str, Callable[[Translator, Node, Locals], Matrix | Poly]] = {
     "index": Translator._index,
     "reduce": lambda self, node, known: folds.of_reduction(self.matrix(node.args[0], known), node.kind),
     "fold": folds.of_fold,
-    "apply": Translator._apply,
+    **dict.fromkeys(("apply", "apply_each"), Translator._apply),
     "det": Translator._determinant,
     **dict.fromkeys((*SPECTRAL, *SINGULAR, "cholesky"), Translator._undecomposed),
 }

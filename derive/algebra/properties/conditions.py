@@ -15,7 +15,9 @@ from derive.algebra.properties.sign import constant, sign
 from derive.algebra.sign_sets import declared
 from derive.core import build
 from derive.core.by_cases import has_join, made_total
+from derive.core.declared import properties_of
 from derive.core.functions import FUNCTIONS
+from derive.core.operations import APPLICATIONS
 from derive.core.tree import NEGATED, Node
 from derive.syntax.record_formulas import formula
 
@@ -172,7 +174,13 @@ def _holds_in_each_case(ctx: Context, p: Poly, allowed: int, splits: int = _MOST
 def form_sign(reader: Translator, node: Node) -> int:
     """The signs that the entries can have, as far as the way the tree is written shows."""
     done = reader.ctx.scope.memory.setdefault("forms", {})
-    return sign(node, lambda part: declared(reader.properties(part)) if part.is_variable else None, done)
+
+    def leaf(part: Node) -> int | None:
+        if part.op in APPLICATIONS:
+            return declared(properties_of(reader.sheet, part))
+        return declared(reader.properties(part)) if part.is_variable else None
+
+    return sign(node, leaf, done)
 
 
 def take(reader: Translator, wanted: Iterable[Requirement]) -> list[Requirement]:

@@ -12,9 +12,10 @@ from derive.algebra.properties import conditions, second_derivative
 from derive.algebra.properties.convexity import CONVEX, REARRANGING, Composition, Loops, Rule
 from derive.algebra.properties.definiteness import Definiteness, factors_of
 from derive.algebra.properties.degree import is_affine
-from derive.algebra.properties.justifications import Argument, Oracle, because, say, that, together
-from derive.core import build
+from derive.algebra.properties.justifications import Argument, Oracle, Several, because, say, that, together
+from derive.core import build, declared
 from derive.core.caching import cached_method
+from derive.core.idioms import variables_of
 from derive.core.operations import SPREADING
 from derive.core.substitute import fresh_local, transform
 from derive.core.tree import Node
@@ -24,9 +25,10 @@ class Convexity(Composition):
     """The rules of composition with signs from the facts in force, and rules from calculus where those fail."""
 
     def __init__(self, reader: Translator, variable: Node, oracle: Oracle) -> None:
-        super().__init__([variable])
+        super().__init__(variables_of(variable))
+        self.variable = variable
         self.reader, self.ctx, self.oracle = reader, reader.ctx, oracle
-        if any(variable in node.free for node in reader.stand_ins):
+        if any(map(self._moves, reader.stand_ins)):
             raise GiveUp
 
     def of(self, node: Node) -> Argument | None:
@@ -34,7 +36,7 @@ class Convexity(Composition):
         return say(that("affine", node, self.variable), ", and so convex.") if argument == () else argument
 
     def _rules(self, node: Node) -> list[Rule]:
-        rules = [self._of_extreme_eigenvalue, self._of_log_of_product, *super()._rules(node)]
+        rules = [self._of_declared, self._of_extreme_eigenvalue, self._of_log_of_product, *super()._rules(node)]
         if node.op not in (*REARRANGING, "neg"):
             rules += [self._by_second_derivative, self._by_pieces]
         return [partial(_try_rule, rule) for rule in rules]
@@ -62,7 +64,23 @@ class Convexity(Composition):
         first, *middle, last = factors_of(product)
         weights = [Definiteness(self.reader, self.oracle).matrix(part, self._locals(loops)) for part in middle]
         is_form = first is build.transpose(last) and len(middle) < 2 and None not in weights
-        return is_form and is_affine(last, self.variable) and all(self.variable not in part.free for part in middle)
+        return is_form and is_affine(last, self.variable) and not any(map(self._moves, middle))
+
+    def _of_declared(self, node: Node, side: int, loops: Loops) -> Argument | None:
+        has = declared.properties_of(self.reader.sheet, node)
+        if side not in declared.curvatures(has):
+            return None
+        word, curved = "convex" if side == CONVEX else "concave", [a for a in node.args if not self._is_affine(a)]
+        if set(node.args) <= set(variables_of(self.variable)):
+            return say("We are given that ", self._is(node, side), ".")
+        for direction in declared.directions(has) if curved else [0]:
+            used = [word, *[("nondecreasing" if direction > 0 else "nonincreasing")] * bool(direction)]
+            why = (": ", build.local(node.name), f" is {declared.described(has, *used)}")
+            premises = self._all([(arg, side * direction) for arg in curved], loops)
+            inner = self._applied_to(node.args, side * direction or side)
+            if argument := because(premises, self._is(node, side), *why, *inner, "."):
+                return argument
+        return None
 
     def _of_extreme_eigenvalue(self, node: Node, side: int, loops: Loops) -> Argument | None:
         if node.op != "index" or node.args[0].op != "eigenvalues" or any(map(self._moves, node.args[1:])):
@@ -98,11 +116,12 @@ class Convexity(Composition):
         return build.entrywise("log", node)
 
     def _by_second_derivative(self, node: Node, side: int, loops: Loops) -> Argument | None:
-        variable_atom = self.reader.atom(self.variable)
+        atoms = list(map(self.reader.atom, variables_of(self.variable)))
         argument: list[object] = []
         for p in self.reader.matrix(node, self._locals(loops)).entries():
-            along = second_derivative.any_direction(self.ctx, variable_atom)
-            second = second_derivative.second_derivative(self.ctx, p, variable_atom, along)
+            directions = {atom: second_derivative.any_direction(self.ctx, atom, len(atoms) > 1) for atom in atoms}
+            second = second_derivative.second_derivative(self.ctx, p, directions)
+            along = Several(tuple(filter(None, directions.values()))) if atoms[1:] else directions[atoms[0]]
             reasons = self.oracle(second * side)
             if reasons is None:
                 return None
@@ -127,7 +146,7 @@ class Convexity(Composition):
             outer = transform(node, lambda part: inner if part in arguments else part)
             if not all(conditions.is_evident(self.reader, need) for need in conditions.requirements([outer])):
                 return None
-        if not outer.is_scalar or self.variable in outer.free and inner is not self.variable:
+        if not outer.is_scalar or self._moves(outer) and inner is not self.variable:
             return None
         p, x = self.reader.scalar(outer, self._locals(loops)) * side, self.reader.atom(inner)
         if not zero.kinks(p):
@@ -164,7 +183,7 @@ def _try_rule(rule: Rule, node: Node, side: int, loops: Loops) -> Argument | Non
 @lru_cache(maxsize=4096)
 def affine_arguments(node: Node, variable: Node) -> frozenset[Node]:
     """The largest parts that are affine in the variable, seen through functions that act entry by entry."""
-    if variable not in node.free:
+    if node.free.keys().isdisjoint(variables_of(variable)):
         return frozenset()
     if node.op not in SPREADING or is_affine(node, variable):
         return frozenset([node] if is_affine(node, variable) else [node, variable])

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from math import inf
 
+from derive.core.idioms import variables_of
 from derive.core.operations import OPS, Linear
 from derive.core.tree import Node
 
@@ -29,7 +30,8 @@ def named(*names: str) -> Leaf:
 
 @lru_cache(maxsize=4096)
 def is_affine(node: Node, variable: Node) -> bool:
-    return degree(node, lambda part: 0 if variable not in part.free else 1 if part is variable else None) <= 1
+    variables = set(variables_of(variable))
+    return degree(node, lambda part: 0 if variables.isdisjoint(part.free) else 1 if part in variables else None) <= 1
 
 
 def linear_arguments(node: Node) -> range:

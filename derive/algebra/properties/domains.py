@@ -11,6 +11,7 @@ from derive.algebra.properties import conditions
 from derive.algebra.properties.conditions import Requirement
 from derive.algebra.properties.degree import is_affine
 from derive.core import build
+from derive.core.idioms import variables_of
 from derive.core.tree import Node
 
 # The declarations that leave a convex set. With any other, the function is shown convex on a larger set.
@@ -21,22 +22,28 @@ _CONVEX_SETS = frozenset(
 
 def prepare(reader: Translator, objective: Node, variable: Node, assumptions: Sequence[Node]) -> list[Requirement]:
     """Takes as facts what leaves the variable a convex domain. Gives up unless all of it has a value."""
-    reader.declared[variable] = reader.properties(variable) & _CONVEX_SETS
+    variables = {name.name: name for name in variables_of(variable)}
+    reader.declared.update({name: reader.properties(name) & _CONVEX_SETS for name in variables.values()})
     reader.ctx.scope.memory.clear()
-    if any(free.name == variable.name and free is not variable for free in objective.free):
+    if any(variables.get(free.name, free) is not free for free in objective.free):
         raise GiveUp
-    spectral.decompose(reader, [objective], moving=variable)
+    if len(variables) == 1:
+        spectral.decompose(reader, [objective], moving=variable)
     conditions.establish(reader, [], [known for known in assumptions if _is_convex_set(known, variable)])
     needs = []
     for need in conditions.requirements([objective]):
-        if variable not in need.test.free:
+        if not _reads(need.test, variable):
             needs += conditions.take(reader, [need])
         elif not conditions.is_evident(reader, need) or conditions.take(reader, [need]):
             raise GiveUp
     for power in objective.walk():
-        if power.op == "pow" and variable in power.free and conditions.constant(power.args[1]) is None:
+        if power.op == "pow" and _reads(power, variable) and conditions.constant(power.args[1]) is None:
             _check_power(reader, *power.args)
     return needs
+
+
+def _reads(node: Node, variable: Node) -> bool:
+    return any(name in node.free for name in variables_of(variable))
 
 
 def _check_power(reader: Translator, base: Node, exponent: Node) -> None:
@@ -63,6 +70,6 @@ def has_convex_domain(reader: Translator, objective: Node, variable: Node, assum
 
 
 def _is_convex_set(condition: Node, variable: Node) -> bool:
-    if variable not in condition.free:
+    if not _reads(condition, variable):
         return True
     return condition.op == "compare" and condition.relation != "!=" and is_affine(build.sub(*condition.args), variable)

@@ -46,7 +46,7 @@ def requirements(nodes: Iterable[Node]) -> list[Requirement]:
 def _tests(node: Node) -> Iterator[Node]:
     args, rows, cols = node.args, build.rows, build.cols
     match node.op:
-        case "add" | "sub" | "mul" | "div" | "pow" | "map" | "compare" | "cases":
+        case "add" | "sub" | "mul" | "div" | "pow" | "map" | "apply_each" | "compare" | "cases":
             arrays = [arg for arg in args if not arg.is_scalar]
             yield from (*_equal(map(rows, arrays)), *_equal(map(cols, arrays)))
             if node.function in _LAST_POLES or (node.op == "pow" and conditions.constant(args[1]) is None):

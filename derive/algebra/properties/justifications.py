@@ -11,7 +11,13 @@ if TYPE_CHECKING:
     from derive.core.tree import Node
 
 # A tuple is of blocks, one above another.
-Subject: TypeAlias = "Node | Poly | Atom | tuple[Matrix, ...]"
+Subject: TypeAlias = "Node | Poly | Atom | Several | tuple[Matrix, ...]"
+
+
+class Several(NamedTuple):
+    """A direction for each of several variables."""
+
+    atoms: tuple[Atom, ...]
 
 
 class Said(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from derive.algebra.normal import differentiation, matrices, rebuild, reduction, scalars, signs, zero
@@ -14,17 +15,21 @@ from derive.core.tree import Node
 MOST_KINKS = 5
 
 
-def any_direction(ctx: Context, variable: Atom) -> Atom | None:
-    """An arbitrary direction in which a matrix variable can move; None for a scalar."""
+def any_direction(ctx: Context, variable: Atom, is_joint: bool) -> Atom | None:
+    """An arbitrary direction in which a variable can move; None for a scalar that moves alone."""
     if variable.kind != "letter":
-        return None
+        return ctx.atom("symbol", name=f"s{len(ctx.atoms)}") if is_joint else None
     return matrices.arbitrary(ctx, variable.arg, variable.args[1], variable.properties & {"symmetric", "diagonal"})
 
 
-def second_derivative(ctx: Context, p: Poly, variable: Atom, along: Atom | None = None) -> Poly:
-    direction: Poly | Matrix = matrices.view(ctx, along) if along else ONE
-    first = differentiation.derivative(ctx, p, variable, direction)
-    return reduction.settle(ctx, differentiation.derivative(ctx, first, variable, direction))
+def second_derivative(ctx: Context, p: Poly, directions: Mapping[Atom, Atom | None]) -> Poly:
+    def rate(q: Poly, variable: Atom, along: Atom | None) -> Poly:
+        direction: Poly | Matrix = ONE if not along else matrices.view(ctx, along) if along.args else along.poly
+        return differentiation.derivative(ctx, q, variable, direction)
+
+    for _ in range(2):
+        p = Poly.total([rate(p, *pair) for pair in directions.items()])
+    return reduction.settle(ctx, p)
 
 
 class Piece(NamedTuple):
@@ -68,7 +73,7 @@ def _pieces(
 ) -> list[Piece] | None:
     kink = next((atom for atom in zero.kinks(p) if x in atom.support), None)
     if kink is None:
-        is_convex = oracle(second_derivative(ctx, p, x)) is not None
+        is_convex = oracle(second_derivative(ctx, p, {x: None})) is not None
         return [Piece(low, high, p, differentiation.derivative(ctx, p, x))] if is_convex else None
     line = kink.arg.linear_in(x)
     if not splits or line is None or not signs.holds(ctx, line[0], signs.NONZERO):

@@ -11,6 +11,7 @@ from derive.algebra.simplify.matrix_identities import RULES, gather_products
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, is_jump, jump, write
 from derive.core import build
 from derive.core.caching import cached_method
+from derive.core.declared import properties_of
 from derive.core.functions import FUNCTIONS
 from derive.core.operations import DERIVATIVES, SPREADING
 from derive.core.sheet import Sheet, resolve_size
@@ -99,6 +100,8 @@ class Simplifier:
             return True
         if node.op == "name":
             return node.name not in self.changing and self._is_symmetric_name(node.name)
+        if node.op == "apply":
+            return "symmetric" in properties_of(self.sheet, node)
         if node.op == "matmul":
             word = letters(node)
             pairs = zip(word, reversed(word))

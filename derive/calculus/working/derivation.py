@@ -14,6 +14,7 @@ from derive.calculus.lowering import Lowering, selected
 from derive.calculus.pullback import Share
 from derive.calculus.working.by_differential import by_differential
 from derive.calculus.working.by_entries import by_entries
+from derive.calculus.working.error_signals import Signals, letters
 from derive.calculus.working.hand_rules import rule_name
 from derive.calculus.working.partials import MOST_PARTIALS, partials, second_partials
 from derive.calculus.working.rewriting import by_a_column, worked
@@ -100,7 +101,7 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     is_near = not between or (len(between) == 1 and _entries(lowering, variable))
     if result.op == "matrix" and not variable.is_scalar and is_near:
         return _partials(lowering, node, result)
-    if between and _is_graph(chain):
+    if between and (_is_graph(chain) or (node.op in ("diff", "grad") and letters(chain))):
         return _backwards(chain, node, result)
     is_symbol = variable.op == "name" and variable.name not in lowering.sheet.definitions
     if node.op != "diff" and not variable.is_scalar and is_symbol:
@@ -147,7 +148,7 @@ def _in_full(lowering: Lowering, node: Node, result: Node, is_asked: bool) -> tu
     rules = {link.rule for link in steps[-1].links if link.rule}
     is_worked = not rules.isdisjoint([("multiply out",), ("quotient rule",), ("chain rule",)])
     is_direct = len(rules - {("term by term",), ("product rule",)}) <= 1 + formula.is_scalar
-    is_quoted = is_asked and is_direct and not is_worked
+    is_quoted = is_asked and is_direct and not is_worked and formula.op != "apply"
     has_matrix = any(d.varies(part) and not (part.shape.is_column or part.shape.is_row) for part in formula.walk())
     return ((is_quoted or has_matrix) and by_differential(lowering, node, result)) or steps
 
@@ -184,8 +185,11 @@ def _by_factors(chain: Chain, node: Node, result: Node) -> tuple[Step, ...] | No
         (step,) = worked(lowering, factor, value)
         *links, end = step.links
         formula, why = chain.formulas[factor.args[0].name], end.rule
-        if factor.op == "jacobian" and formula.op == "map" and formula.args == factor.args[1:]:
-            why = (f"{formula.function} acts on each entry alone, so the Jacobian is diagonal",)
+        if factor.op == "jacobian" and formula.op in ("map", "apply_each") and formula.args == factor.args[1:]:
+            why = (
+                formula.function or build.name(formula.name),
+                " acts on each entry alone, so the Jacobian is diagonal",
+            )
         steps.append(step._replace(links=(*links, end._replace(rule=(*why, *["; "] * bool(why), *size(factor))))))
         values.append(end.node)
     links = [Link("=", multiplied(factors), ("chain rule; ", *size(node))), Link("=", multiplied(values))]
@@ -326,7 +330,13 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
         # A gradient that the sheet names has its own working.
         sources = senders.get(name, []) if name in needed else []
         needed.update(other for other in sources if other in shown and not chain.namer.named_adjoint(other))
-    return tuple(part for name in adjoints if name in needed for part in steps(name))
+    found, signals = list[Step](), Signals(chain)
+    for name in (name for name in adjoints if name in needed):
+        *before, own = steps(name)
+        is_passed = shown.intersection(senders.get(name, [])) and (name != last or node.args[1].is_variable)
+        passed_back = chain.namer.named(chain.back.assemble(chain.node(name), received[name])) if is_passed else None
+        found += [*before, signals.step(name, own, passed_back) if own.links else own]
+    return tuple(found)
 
 
 def _forwards(chain: Chain, node: Node, result: Node, start: Node, carry: Carry) -> tuple[Step, ...]:

@@ -20,7 +20,7 @@ from derive.calculus.lowering import Lowering
 from derive.calculus.working.hand_rules import RULES, SIGMOID_RULE, rule_name
 from derive.core import build
 from derive.core.build import ONE
-from derive.core.operations import SPREADING
+from derive.core.operations import APPLICATIONS, SPREADING
 from derive.core.steps import Phrase
 from derive.core.substitute import substitute, transform
 from derive.core.tree import DIFFERENTIAL, Node
@@ -124,7 +124,12 @@ class Operator:
 
     def later(self, node: Node) -> Node:
         """The derivative, left open for the next line unless it can be seen at a glance."""
-        return self.value(node) if self.is_affine(node) and not self.is_deliberate else self.left_open(node)
+        is_plain = self.is_affine(node) or (node.is_scalar and self.is_declared(node))
+        return self.value(node) if is_plain and not self.is_deliberate else self.left_open(node)
+
+    def is_declared(self, node: Node) -> bool:
+        """Whether it is a declared function of the variable itself, whose derivative only has a name."""
+        return node.op in APPLICATIONS and [arg for arg in node.args if self.varies(arg)] == [self.variable]
 
     def left_open(self, node: Node) -> Node:
         self.opened[opened := self.open(node)] = node
@@ -151,6 +156,11 @@ class Operator:
                 return self.looked_up(out)
             if not (self.sigmoid_of(node) or self.softmax_of(node)):
                 self.because("the definition of ", out.args[0] if out.op == "index" else out)
+        if self.is_declared(node):
+            function = build.local(node.name)
+            is_spread = node.op == "apply_each" and not node.is_scalar
+            self.because(*((function, " acts entry by entry") if is_spread else ("the derivative of ", function)))
+            return self.value(node)
         return self.linear(node, self._operand) or self.by_rule(node, out) or self.looked_up(node)
 
     def _operand(self, node: Node) -> Node:

@@ -14,11 +14,12 @@ from derive.algebra.simplify.as_written import (
     rebuilt,
     transposed,
 )
-from derive.core import build
+from derive.calculus.declared_rules import chain_rule
+from derive.core import build, declared
 from derive.core.build import ONE, TWO
 from derive.core.by_cases import cases
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import POINT_SEARCHES
+from derive.core.operations import APPLICATIONS, POINT_SEARCHES
 from derive.core.tree import Node
 from derive.syntax.record_formulas import formula
 
@@ -46,6 +47,8 @@ def rule_name(formula: Node, variable: Node) -> str:
         return named
     if any(part.op == "cases" for part in varying):
         return BY_PIECES
+    if any(part.op in APPLICATIONS for part in varying):
+        return "chain rule"
     if functions:
         return f"derivative of {functions[0]}" if len(functions) == 1 else "chain rule"
     for part in varying:
@@ -155,6 +158,18 @@ def _cases(d: Operator, node: Node, _: Node) -> Node | None:
     return None if all(part is build.ZERO for part in pieces) else cases(node.args[0], *pieces)
 
 
+def _declared(d: Operator, node: Node, _: Node) -> Node | None:
+    sheet = d.lowering.sheet
+    signature = sheet.signatures[declared.split_name(node.name)[0]]
+    varying = [(k, arg) for k, arg in enumerate(node.args) if d.varies(arg)]
+    if node.op == "apply":
+        if any(declared.positions_needed(node, signature, k) for k, _ in varying):
+            return None
+        d.because("chain rule")
+        return chain_rule(sheet, node, lambda arg: d.later(arg) if d.varies(arg) else None)
+    return plus(d.chained(declared.derivative(node, signature, k), arg, "chain rule") for k, arg in varying)
+
+
 def _logarithm(d: Operator, x: Node) -> Node | None:
     """The logarithms that a course knows the derivatives of, where the chain rule would bring in a quotient."""
     inner = x.args[0] if x.function == "abs" else x
@@ -211,6 +226,7 @@ RULES: dict[str, Callable[[Operator, Node, Node], Node | None]] = {
     "norm": _norm,
     "map": _function,
     "cases": _cases,
+    **dict.fromkeys(APPLICATIONS, _declared),
     "det": _determinant,
     "inv": _inverse,
     "matpow": _matrix_power,

@@ -26,6 +26,8 @@ from derive.core.tree import Node
 def worked(lowering: Lowering, node: Node, result: Node) -> tuple[Step, ...]:
     """The steps from a diff, a grad or a jacobian to its result."""
     expression, variable = map(lowering.lower, node.args)
+    if variable.shape.is_matrix and (d := ByVector(lowering, expression, variable)).is_declared(d.behind(expression)):
+        return (equalities(("the derivative of ", build.local(d.behind(expression).name)), node, result),)
     are_columns = expression.shape.is_column and variable.shape.is_column
     if node.op == "jacobian" and (expression.is_scalar or not are_columns):
         return (equalities(("entry by entry",), node, result),)

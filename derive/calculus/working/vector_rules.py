@@ -8,7 +8,7 @@ from derive.algebra.simplify.as_written import letters_of, plus, product, transp
 from derive.algebra.simplify.terms import filled, write
 from derive.calculus.lowering import selected
 from derive.calculus.working.hand_operator import Operator
-from derive.core import build
+from derive.core import build, declared
 from derive.core.build import ONE, TWO
 from derive.core.operations import SPREADING
 from derive.core.tree import Node
@@ -57,6 +57,8 @@ class ByVector(Operator):
                 return self._form(node) if node.is_scalar else None
             case "reduce", (terms,) if node.kind == "sum":
                 return self._sum_of_entries(terms)
+            case "apply", _:
+                return self._of_declared(node)
             case "fold", _:
                 vector = self._vectorised(node)
                 return vector and self._sum_of_entries(vector)
@@ -69,6 +71,17 @@ class ByVector(Operator):
         self.because(name if u is self.variable else f"{name} and the chain rule")
         return product(factor, transposed(self.later(u)), gradient)
 
+    def _of_declared(self, node: Node) -> Node | None:
+        signature = self.lowering.sheet.signatures[declared.split_name(node.name)[0]]
+        varying = [(k, arg) for k, arg in enumerate(node.args) if self.varies(arg)]
+        if not all(arg.shape.is_column for _, arg in varying):
+            return None
+        self.because("chain rule")
+        rates = [(declared.derivative(node, signature, k), arg) for k, arg in varying]
+        if node.is_scalar:
+            return plus(self.scaled(g, self.later(u), u) if u.is_scalar else self.weighted(g, u) for g, u in rates)
+        return plus(self.scaled(j, self.later(u), u) if u.is_scalar else product(j, self.later(u)) for j, u in rates)
+
     def _form(self, node: Node) -> Node | None:
         """The gradient of uᵀAv, where A is constant."""
         first, *middle, last = letters_of(node)
@@ -78,7 +91,7 @@ class ByVector(Operator):
         flipped = [self.tidy.visit(build.transpose(letter)) for letter in reversed(middle)]
         if not (self.varies(u) and self.varies(v)):
             varying, weights = (u, product(*middle, v)) if self.varies(u) else (v, product(*flipped, u))
-            if self.behind(varying).op == "map":
+            if self.behind(varying).op in ("map", "apply_each"):
                 return self._sum_of_entries(build.mul(weights, varying))
             return self._through(varying, weights, ONE, "gradient of a linear form")
         is_plain = u is v is self.variable and [letter.op for letter in middle] == ["name"]

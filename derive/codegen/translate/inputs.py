@@ -9,6 +9,7 @@ from derive.codegen.arrays.arithmetic import add
 from derive.codegen.arrays.array_operations import OTHER, REAL, WHOLE
 from derive.codegen.arrays.array_terms import Tensor, Term, constant
 from derive.codegen.translate.tensors import Matrix
+from derive.core.declared import split_name
 from derive.core.tree import SINGLE, Node, Shape, Size
 
 
@@ -33,7 +34,7 @@ class Inputs:
     def parameter(self, name: str) -> Parameter | None:
         """The parameter for a name; None for a name that is computed from others."""
         sheet = self.sheet
-        if name in sheet.signatures:
+        if split_name(name)[0] in sheet.signatures:
             return Parameter(name, "function")
         if name in sheet.tables:
             table = sheet.tables[name]

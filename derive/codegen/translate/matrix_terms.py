@@ -35,13 +35,18 @@ _REDUCERS = {"prod": array_operations.PRODUCT, "max": "{0}.max(axis=0)", "min": 
 _LONGEST_POWER_WRITTEN_OUT = 4
 
 
-def _entrywise(scope: CodeScope, node: Node) -> Matrix:
+def spread(scope: CodeScope, node: Node) -> tuple[Matrix, list[Tensor]]:
+    """The operand whose shape the node has, and each operand fitted to it."""
     operands = [scope.value(arg) for arg in node.args]
     lead = next((operand for operand, arg in zip(operands, node.args) if not arg.is_scalar), Matrix(ONE))
-    tensors = [
+    return lead, [
         scope.fit(operand, None, None) if arg.is_scalar else scope.fit(operand, lead.row, lead.column)
         for operand, arg in zip(operands, node.args)
     ]
+
+
+def _entrywise(scope: CodeScope, node: Node) -> Matrix:
+    lead, tensors = spread(scope, node)
     if node.op == "compare" and node.is_with_extreme:
         return lead._replace(tensor=_attains(*tensors))
     result = stability.entrywise(node.function or node.relation or node.op, *tensors)

@@ -10,8 +10,10 @@ from derive.codegen.translate.loop_terms import function
 from derive.codegen.translate.presumed_convexity import looks_convex
 from derive.codegen.translate.tensors import CodeScope, Matrix, merged, new_axis, size_of, unit_axis
 from derive.core import build
+from derive.core.declared import split_name
 from derive.core.errors import SheetError, Unsettled
 from derive.core.functions import FUNCTIONS, POSITIVE
+from derive.core.operations import APPLICATIONS
 from derive.core.tree import Node
 
 _NONE = code("None", kind=OTHER)
@@ -65,7 +67,12 @@ class _Unknown:
         """A derivative as a function of the entries; None, for differences, where the sheet cannot give it."""
         inner, entries = self.enter()
         try:
-            matrix = inner.value(self.scope.context.derived.lower(build.make(op, of, self.node)))
+            derived = self.scope.context.derived
+            # A caller need not pass the derivatives of a declared function just to search it.
+            formula = derived.lower(build.make(op, of, self.node))
+            if any(part.op in APPLICATIONS and split_name(part.name)[1] for part in derived.parts(formula)):
+                return _NONE
+            matrix = inner.value(formula)
         except SheetError:
             return _NONE
         matrix = matrix._replace(tensor=neg(matrix.tensor)) if flip else matrix

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from itertools import zip_longest
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
@@ -25,7 +26,7 @@ from derive.codegen.arrays.array_terms import (
 from derive.codegen.translate import case_terms, loop_terms, matrix_terms, search_terms
 from derive.codegen.translate.inputs import Inputs
 from derive.codegen.translate.tensors import CodeScope, Context, Matrix, copy_axis, new_axis, size_of, unit_axis
-from derive.core import build
+from derive.core import build, declared
 from derive.core.errors import SheetError
 from derive.core.names import is_typed
 from derive.core.tree import SINGLE, Node
@@ -104,22 +105,32 @@ def _substitution(scope: CodeScope, node: Node) -> Matrix:
 
 def _apply(scope: CodeScope, node: Node) -> Matrix:
     """A declared function is a Python callable, which gets and gives what a generated function does."""
-    signature = scope.context.derived.sheet.signatures[node.name]
+    signature = scope.context.derived.sheet.signatures[declared.split_name(node.name)[0]]
     operands = []
-    for arg, shape in zip(node.args, signature.parameters):
+    for arg, shape in zip_longest(node.args, signature.parameters, fillvalue=build.SCALAR):
         matrix = scope.value(arg)
         wanted = (shape.rows != SINGLE or shape.cols != SINGLE, shape.cols != SINGLE)
         row, column = (copy_axis(axis) or unit_axis() if is_kept else None for axis, is_kept in zip(matrix[1:], wanted))
         operands.append(Matrix(real(scope.fit(matrix, row, column)), row, column))
     outer = axes_of(Tensor(operand.tensor.term, operand.outer_axes) for operand in operands)
     arrays = [arranged(operand.tensor, (*outer, *operand.axes)) for operand in operands]
-    present = [size != SINGLE for size in signature.result]
+    sides = declared.axes(signature, declared.split_name(node.name)[1])
+    present = [len(sides) > 1 or side in sides for side in (0, 1)]
     template = f"call_declared({{0}}, {node.name!r}, {sum(present)}, {len(outer)}, {placeholders(len(arrays), 1)})"
     dims = [*[axis.size for axis in outer], *[None] * sum(present)]
     term = code(template, Term("argument", (), node.name, kind=OTHER), *arrays, dims=dims)
     axes = iter(labelled(term).axes[len(outer) :])
     row, column = (next(axes) if is_present else None for is_present in present)
     return Matrix(Tensor(term, (*outer, *filter(None, (row, column)))), row, column)
+
+
+def _apply_each(scope: CodeScope, node: Node) -> Matrix:
+    lead, tensors = matrix_terms.spread(scope, node)
+    outer = axes_of(tensors)
+    template = f"call_declared({{0}}, {node.name!r}, 0, {len(outer)}, {placeholders(len(tensors), 1)})"
+    arrays = [arranged(real(tensor), outer) for tensor in tensors]
+    term = code(template, Term("argument", (), node.name, kind=OTHER), *arrays, dims=[axis.size for axis in outer])
+    return lead._replace(tensor=Tensor(term, tuple(outer)))
 
 
 RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
@@ -132,6 +143,7 @@ RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
     "sort": case_terms.ascending,
     "fold": loop_terms.fold,
     "apply": _apply,
+    "apply_each": _apply_each,
     **dict.fromkeys(("call", "at"), _substitution),
     **dict.fromkeys(("iterate", "iterates"), loop_terms.iteration),
     **dict.fromkeys(("argmin", "argmax"), search_terms.extremum),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterator
+from itertools import product
 
 from derive.calculus.derived import Derived
 from derive.codegen.arrays.array_terms import walk
@@ -15,6 +16,7 @@ from derive.codegen.writing.python_names import Names, docstring
 from derive.codegen.writing.routines import with_routines
 from derive.codegen.writing.runtime_source import BUILT_INS, OWN_VARIABLES, helpers
 from derive.core import build
+from derive.core.declared import derivative_name, split_name
 from derive.core.names import is_typed, split_size
 from derive.core.tree import SINGLE, Node, Shape, Size
 from derive.core.unparse import unparse
@@ -36,16 +38,25 @@ class Writer:
         typed = list(dict.fromkeys([*sheet.symbols, *sheet.signatures, *sheet.definitions]))
         typed.sort(key=lambda name: name in names.taken or not is_typed(name))
         self.py_names = {name: names.unique(name) for name in typed}
+        self._names = names
+        self.py_names |= {name: names.unique(name) for name in self._usual_derivatives()}
         self.py_names |= {name: names.numbered("table") for name in sheet.tables}
         declared = sorted(sheet.symbols, key=lambda name: sheet.symbols[name].place[:2])
         self.places = {name: place for place, name in enumerate(dict.fromkeys([*declared, *self.py_names]))}
+
+    def _usual_derivatives(self) -> Iterator[str]:
+        """The first and second derivatives of the declared functions, which may be passed even if they are not used."""
+        for name, signature in self.sheet.signatures.items():
+            orders = (product(range(len(signature.parameters)), repeat=order) for order in (1, 2))
+            yield from dict.fromkeys(derivative_name(name, signature, by) for order in orders for by in order)
 
     def input_names(self) -> tuple[str, ...]:
         """What may be passed to any function of the sheet."""
         sheet = self.sheet
         typed = [name for name in self.py_names if is_typed(name) and name not in sheet.broken]
         inputs = [name for name in typed if name not in sheet.definitions or self._is_given(name)]
-        return tuple(dict.fromkeys(py_name for name in inputs for py_name in (name, self.py_names[name])))
+        passed = [py_name for name in inputs for py_name in (name, self.py_names[name])]
+        return tuple(dict.fromkeys([*passed, *[self.py_names[name] for name in self._usual_derivatives()]]))
 
     def defined_names(self) -> dict[str, str]:
         """The names that are computed from others, by their own names and by their Python names."""
@@ -62,6 +73,8 @@ class Writer:
         program = program if self.precise else in_blocks(program)
         terms = walk(*program.checks, program.result)
         found = [self.inputs.argument(term.detail) for term in terms if term.op == "argument"]
+        for entry in (entry for entry in found if entry.name not in self.py_names):
+            self.py_names[entry.name], self.places[entry.name] = self._names.unique(entry.name), len(self.places)
         arrays = sorted((entry for entry in found if entry.kind != "size"), key=self._place)
         sizes = dict.fromkeys(size for array in arrays for _, size, _ in self._sides(array) if size)
         loose = [entry for entry in found if entry.kind == "size" and entry.name not in sizes]
@@ -88,7 +101,8 @@ class Writer:
     def _head(self, py_name: str, parameter: Parameter) -> str:
         if parameter.default is not None and parameter.kind != "size" and self.has_default(parameter):
             return f"{py_name}=GIVENS[{py_name!r}]"
-        return f"{py_name}=None" if parameter.kind == "size" or py_name != parameter.name else py_name
+        is_renamed = py_name != parameter.name and not split_name(parameter.name)[1]
+        return f"{py_name}=None" if parameter.kind == "size" or is_renamed else py_name
 
     def _sides(self, parameter: Parameter) -> Iterator[tuple[int, str | None, Size]]:
         """For each dimension of an array: its position, the size parameter in it if there is one, and its size."""

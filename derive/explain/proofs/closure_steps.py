@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from derive.algebra.normal.poly import Atom, GiveUp, Poly
 from derive.algebra.normal.readback import Writer
-from derive.algebra.properties.justifications import Remark, Said, Subject
+from derive.algebra.properties.justifications import Remark, Said, Several, Subject
 from derive.algebra.written import key
 from derive.core import build
 from derive.core.steps import Assertion, Link, Step
@@ -26,6 +26,8 @@ def _asserted(writer: Writer, said: str | Node | Said) -> str | Node | Assertion
         try:
             if isinstance(part, Poly):
                 return writer.factored(part)
+            if isinstance(part, Several):
+                return build.make("groups", *map(shown, part.atoms))
             if isinstance(part, Atom):
                 return writer.local(part) if part.kind == "index" else writer.variable(part)
             return part if isinstance(part, Node) else build.make("vcat", *map(writer.matrix, part))

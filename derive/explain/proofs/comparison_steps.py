@@ -11,6 +11,7 @@ from derive.algebra.properties import conditions
 from derive.algebra.written import is_square, summed
 from derive.core import build
 from derive.core.by_cases import has_join, supposed, tests_in
+from derive.core.operations import APPLICATIONS
 from derive.core.steps import FLIPPED, Link, Phrase, Step, listed
 from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
@@ -293,7 +294,11 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
     may_cite = any(lemma.kind in ("<", "<=", ">", ">=") for lemma in bench.earlier)
     if may_cite and (steps := by_bounds(bench, left, relation, right)) and _cites(steps):
         return steps
-    if _is_sum_of_squares(fact) and not is_bounded and not tree.contains("fold", "reduce", "eigenvalues"):
+    if (
+        _is_sum_of_squares(fact)
+        and not is_bounded
+        and not tree.contains("fold", "reduce", "eigenvalues", *APPLICATIONS)
+    ):
         return None
     steps = _by_one_sum(bench, smaller, larger, relation.replace("<", ">")) or _by_chains(bench, left, relation, right)
     if steps and (has_arrays or not _only_quotes(steps)):

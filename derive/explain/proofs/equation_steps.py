@@ -162,6 +162,8 @@ def _cut_at_other_side(setting: Setting, steps: list[Step]) -> list[Step]:
     """The derivation alone, if its last step goes from one side to the other."""
     for start, end in (setting.stated, setting.stated[::-1]) if steps else ():
         *earlier, last = steps
+        if last.start is not start and last.start is setting.derived.formula_of(start):
+            last = last._replace(start=start, links=(Link("=", last.start, ("the definition of ", start)), *last.links))
         for place, link in enumerate(last.links if last.start is start else ()):
             if key(indexed(link.node)) == key(indexed(end)):
                 return [*earlier, last._replace(links=(*last.links[:place], link._replace(node=end)))]

@@ -8,9 +8,12 @@ from functools import reduce
 from itertools import pairwise
 
 from derive.algebra.normal import signs
+from derive.algebra.normal.function_atoms import Application
 from derive.algebra.normal.poly import Atom, GiveUp
 from derive.algebra.written import is_square
+from derive.calculus.declared_rules import chain_rule
 from derive.core import build
+from derive.core.declared import derivative_name
 from derive.core.steps import Link, Phrase, Step, enumerated, listed
 from derive.core.tree import Node
 from derive.core.unparse import unparse
@@ -154,6 +157,10 @@ class FactWriter:
                     node = build.fold("sum", variable, build.span(build.ONE, writer.scalar(index.arg)), node)
                 return node
             case "theorem":
+                for premise in (premise for premise in fact.premises if premise.rule != "signs"):
+                    self._show(premise)
+                if fact.details[1:] and isinstance(fact.details[1], Application):
+                    return self._of_declared(fact, reasons)
                 reasons.append((fact.details[0], ": ", self._comparison(fact)))
                 return writer.scalar(fact.poly)
             case "form":
@@ -169,6 +176,22 @@ class FactWriter:
         self._show(fact)
         reasons.append(("as shown above",))
         return writer.scalar(fact.poly)
+
+    def _of_declared(self, fact: Fact, reasons: list[Phrase]) -> Node:
+        """A bound on a declared function, with the gap above a tangent kept as f(y) − f(x) − ∇f(x)ᵀ(y − x)."""
+        ctx, (words, first, *rest) = self.setting.ctx, fact.details
+        name = build.local(derivative_name(first.function, ctx.signatures[first.function], first.by))
+        if not rest:
+            reasons.append((name, words.removeprefix("the function"), ", so ", self._comparison(fact)))
+            return self.writer.scalar(fact.poly)
+        start, end = (self.writer.scalar(point.value(ctx)) for point in (first, rest[0]))
+        steps = {a: build.sub(b, a) for a, b in zip(start.args, end.args)}
+        rise = chain_rule(self.setting.sheet, start, steps.get)
+        if not rise or len(steps) < len(start.args):
+            raise GiveUp
+        why = " is convex, so it lies above" if rest[1] > 0 else " is concave, so it lies below"
+        reasons.append((name, f"{why} its tangent at ", *listed(list(zip(start.args)))))
+        return build.sub(build.sub(end, start), rise) if rest[1] > 0 else build.sub(build.add(start, rise), end)
 
     def _squared_length(self, term: Node, variable: Node, index: Atom) -> Node | None:
         """The sum of the term as a multiple of a squared norm, where the claim is written in vectors."""

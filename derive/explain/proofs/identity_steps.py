@@ -33,6 +33,9 @@ def derivations(setting: Setting) -> Iterator[Step]:
     # What the sheet has asked for is worked out above.
     found = {find.node for find in setting.sheet.finds}
     closed = {*setting.symbolic, *[node.name for node in found if node.op == "name"]}
+    # So is a derivative that an earlier claim has named. One that another is written with comes before that.
+    closed.update(free.name for lemma in setting.lemmas for side in lemma.sides for free in side.free)
+    names.sort(key=lambda name: len(setting.derived.depends_on(setting.sheet.node(name))))
     formulas = [definitions[name].formula for name in names if name not in closed]
     worked: set[Node] = set()
     earlier = {part for side in setting.earlier for part in side.walk()}

@@ -9,6 +9,7 @@ from functools import partial
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties.justifications import Remark, Said
 from derive.core import build
+from derive.core.operations import APPLICATIONS
 from derive.core.steps import FLIPPED, Link, Step
 from derive.core.substitute import substitute
 from derive.core.tree import Node
@@ -80,6 +81,14 @@ def _curvature(setting: Setting, reasons: Sequence[object]) -> list[Step]:
         *[curvature_steps.by_chord] * (len(reasons) == 1),
         partial(curvature_steps.by_outer_chord, reasons=reasons),
     ]
+    # The rules of composition are the textbook's proof for a declared function, unless the question asks for another.
+    said = {part.kind for r in reasons if isinstance(r, Remark) for part in r.parts if isinstance(part, Said)}
+    is_composed = setting.parts[-2].contains(*APPLICATIONS) and said <= {"convex", "concave", "affine"}
+    asks = " ".join([setting.sheet.title, *setting.sheet.prose]).lower()
+    if is_composed and "hessian" not in asks and "second derivative" not in asks:
+        del writers[1 : 2 if "definition" in asks else None]
+    if setting.stated[-1].op == "groups":
+        del writers[1:]
     return next(filter(None, (attempt(setting, write) for write in writers)), None) or by_rules(setting, reasons)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from derive.core import build
+from derive.core import build, declared
 from derive.core.document import Block, Paragraph
 from derive.core.idioms import split_and
 from derive.core.sheet import Sheet, Symbol
@@ -32,6 +32,10 @@ def declarations(sheet: Sheet, names: list[str], functions: list[str], prose: st
         signature = sheet.signatures[name]
         spaces = [_space(sheet, shape) for shape in (*signature.parameters, signature.result)]
         parts.append((Node("declared", (build.local(name), Node("mapping", tuple(spaces))), ":"),))
+        if words_said := declared.described(signature.properties, *dict.fromkeys(declared.PROPERTIES.values())):
+            own = (f"has {words_said} entries", f"have {words_said} entries")
+            said = (f"is {words_said}", f"are {words_said}") if signature.result.is_scalar else own
+            described.setdefault(said, []).append(build.local(name))
     clauses = [
         (*listed(list(zip(members))), f" {words[len(members) > 1]}")
         for words, members in described.items()

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from derive.answers.found import open_iteration
 from derive.core import build
+from derive.core.declared import split_name
 from derive.core.dependencies import parts_reached
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
 from derive.core.names import split_label
-from derive.core.operations import ALL_SEARCHES, DERIVATIVES, SINGULAR, SPECTRAL
+from derive.core.operations import ALL_SEARCHES, APPLICATIONS, DERIVATIVES, SINGULAR, SPECTRAL
 from derive.core.programme import Programme
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step, listed
@@ -285,7 +286,9 @@ def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[s
     stated = {name: Node("roots", tuple(filter(None, (d.formula, d.given)))) for name, d in sheet.definitions.items()}
     parts = list(parts_reached(Node("roots", tuple(nodes)), stated.get))
     names = {part.name for part in parts if part.op == "name"}
-    functions = {part.name for part in parts if part.op in ("apply", "call") and not part.is_built_in}
+    functions = {
+        split_name(part.name)[0] for part in parts if part.op in (*APPLICATIONS, "call") and not part.is_built_in
+    }
     ordered = dict.fromkeys([*sheet.definitions, *sheet.symbols])
     called = [name for name in (*sheet.functions, *sheet.signatures) if name in functions]
     return [name for name in ordered if name in names], called

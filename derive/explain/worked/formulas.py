@@ -8,7 +8,7 @@ from derive.algebra.simplify.as_written import is_rearranged
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
-from derive.core.operations import ALL_SEARCHES, FACTORS, ITERATIONS, SPECTRAL
+from derive.core.operations import ALL_SEARCHES, APPLICATIONS, FACTORS, ITERATIONS, SPECTRAL
 from derive.core.steps import Step
 from derive.core.tree import Node, reachable
 from derive.exact.numbers.value import Formula, Value
@@ -63,6 +63,8 @@ def written_out(derived: Derived, own: Node, value: Value) -> Node | None:
     form = value.exact()
     if form is None or is_rearranged(form := derived.final_form(form), own := derived.final_form(own)):
         return None
+    if form.contains(*APPLICATIONS) and not has_givens(derived, own):
+        return None  # One layer inside another is harder to read than their names.
     is_array = isinstance(value, Formula) or not form.is_scalar
     if is_array and _has_exponential(form) and not _has_exponential(own) and form.contains("div"):
         return None  # A sigmoid or a softmax is better known by its name.

@@ -239,7 +239,7 @@ METHODS: dict[str, Method] = {
     **dict.fromkeys(("argmin", "argmax"), worked_searches.by_optimising),
     **dict.fromkeys(("solve", "solutions"), worked_searches.by_solving_equation),
     **dict.fromkeys(("rank", "nullspace"), worked_matrices.by_reducing),
-    **dict.fromkeys(("logic", "apply", "table"), by_statement),
+    **dict.fromkeys(("logic", "apply", "apply_each", "table"), by_statement),
     "features": by_expanding_kernel,
     **dict.fromkeys(("separator", "joint"), worked_searches.by_searching),
     "sort": worked_cases.by_sorting,

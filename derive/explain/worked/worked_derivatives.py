@@ -15,7 +15,7 @@ from derive.calculus.working.usual_forms import is_by_selectors
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.names import split_label
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import APPLICATIONS, DERIVATIVES
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import AT_POINT, DIFFERENTIAL, Node, reachable
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _LONGEST_EXPANSION = 18
 _LONGEST_POINT = 8
 _LONGEST_ENTRY = 60
-_KINKS = {"compare", "cases", "sort", "apply", "abs", "relu", "max", "min", "step", "sign", "floor", "ceil"}
+_KINKS = {"compare", "cases", "sort", "abs", "relu", "max", "min", "step", "sign", "floor", "ceil"}
 
 
 def by_deriving(planner: Planner, task: Task, result: Quantity) -> None:
@@ -213,7 +213,8 @@ def _is_finished_by(planner: Planner, task: Task, formula: Node, last: Step) -> 
     """Whether the derivation is the whole of the working, as no number is left to put in."""
     has_numbers = has_givens(planner.derived, formula)
     is_as_typed = task.scope.shown(task.node) is task.node is last.start
-    return is_as_typed and not has_numbers and not planner.has_method(formula, task.scope) and bool(last.links)
+    has_method = planner.has_method(formula, task.scope) and formula.op not in APPLICATIONS
+    return is_as_typed and not has_numbers and not has_method and bool(last.links)
 
 
 def _in_symbols(planner: Planner, task: Task, result: Quantity, steps: tuple[Step, ...]) -> None:

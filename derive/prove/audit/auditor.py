@@ -42,7 +42,9 @@ def audit_proof(refuters: Sequence[Refuter]) -> Audit:
 def audit_counterexample(counterexample: Counterexample) -> Audit:
     """The evaluator takes its derivatives from the prover's rules, so a wrong rule would refute a true claim."""
     trials, point, _ = counterexample
-    has_derivative = any(map(trials.derived.has_derivative, (*trials.goal.parts, *trials.goal.assumptions)))
+    has_derivative = any(
+        map(trials.derived.has_derivative, map(trials.prepare, (*trials.goal.parts, *trials.goal.assumptions)))
+    )
     return _by_sympy(trials, [point]) if has_derivative else Audit()
 
 

@@ -52,7 +52,10 @@ class _LambdifiedGoal:
 
     def __init__(self, trials: Trials, formulas: Formulas) -> None:
         self.trials, self.formulas = trials, formulas
-        self.nodes = [*trials.goal.parts, *filter(trials.derived.has_derivative, trials.goal.assumptions)]
+        self.nodes = [
+            *trials.goal.parts,
+            *[node for node in trials.goal.assumptions if trials.derived.has_derivative(trials.prepare(node))],
+        ]
         self.parts = [formulas.of(trials.prepare(node)) for node in self.nodes]
         self.entries = [entry for part in self.parts for entry in part.flat()]
         self.function = formulas.program.lambdified(formulas.arguments, self.entries)

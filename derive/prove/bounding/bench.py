@@ -12,6 +12,7 @@ from derive.algebra.properties import conditions
 from derive.algebra.simplify import simplify
 from derive.algebra.written import body_of, is_entrywise_product
 from derive.core import build
+from derive.core.declared import properties_of
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase
 from derive.core.substitute import fresh_name, substitute
@@ -53,10 +54,14 @@ class Bench:
         """Each matrix that is assumed to be semidefinite, and whether it is definite."""
         return [found for each in self.setting.sheet.assumptions if (found := build.definite_matrix(each.node))]
 
+    def properties(self, node: Node) -> frozenset[str]:
+        """What the sheet declares of the function that the node applies."""
+        return properties_of(self.setting.sheet, node)
+
     def declared(self, node: Node) -> set[str]:
         """What the sheet declares of a variable."""
         brought_in = {variable: atom.properties for atom, variable in self.setting.writer.fresh_variables.items()}
-        own = set(brought_in.get(node) or self.reader.properties(node))
+        own = set(brought_in.get(node) or self.reader.properties(node) or self.properties(node))
         for matrix, is_strict in self.assumed_definite():
             own |= {"positive definite" if is_strict else "positive semidefinite"} if matrix is node else set()
         return own | {"positive semidefinite", "invertible"} if "positive definite" in own else own

@@ -12,7 +12,7 @@ from derive.algebra.normal import zero
 from derive.algebra.normal.poly import GiveUp, Poly
 from derive.algebra.properties.sign import constant
 from derive.algebra.written import is_sigma, is_square, printed_size
-from derive.core import build
+from derive.core import build, declared
 from derive.core.functions import FUNCTIONS, Monotony
 from derive.core.steps import FLIPPED, Link, Phrase
 from derive.core.tree import RELATIONS, Node
@@ -20,6 +20,7 @@ from derive.core.unparse import unparse
 from derive.prove.bounding import reshaping
 from derive.prove.bounding.bench import Bench
 from derive.prove.bounding.bounds import BOUNDS, REWRITINGS
+from derive.prove.bounding.classical_bounds import monotony_of
 from derive.prove.bounding.evident_signs import against_zero
 from derive.prove.bounding.proof_phrases import read_backwards
 from derive.prove.bounding.spots import DOWN, UP, Hints, Known, Lines, Rule, Spot
@@ -67,6 +68,9 @@ def _monotone_parts(spot: Spot) -> Iterator[tuple[int, int, int]]:
             yield 0, 1, sign_sets.NONNEGATIVE
         case "fold" if node.kind in ("sum", "max", "min"):
             yield 2, 1, sign_sets.ANY
+        case "apply_each" | "apply":
+            for direction in declared.directions(bench.properties(node)):
+                yield from ((place, direction, sign_sets.ANY) for place, arg in enumerate(args) if arg.is_scalar)
         case "map" if (record := FUNCTIONS[node.function]).monotony is not Monotony.NEITHER and not record.regular:
             if record.domain.low in ("", "0") and not record.domain.high:
                 lowest = sign_sets.NONNEGATIVE if record.domain.has_low else sign_sets.POSITIVE
@@ -115,6 +119,7 @@ def _moves(spot: Spot, rules: Sequence[Rule] = (*BOUNDS, *REWRITINGS)) -> Iterat
                         "=" in relation or not is_steep
                     )
                     reason += (", and ", *aside.rule) if aside and aside.rule else ()
+                    reason += ("; ", *monotony_of(bench, node, direction)) if bench.properties(node) else ()
                 wrapped.append(Link(relation, _put(node, place, part), reason))
             yield tuple(wrapped)
 

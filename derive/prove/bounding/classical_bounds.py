@@ -7,11 +7,13 @@ from fractions import Fraction
 
 from derive.algebra.properties.sign import constant
 from derive.algebra.written import is_square
-from derive.core import build
+from derive.calculus.declared_rules import chain_rule
+from derive.core import build, declared
 from derive.core.functions import FUNCTIONS
 from derive.core.steps import Link, Phrase, with_commas
 from derive.core.tree import Node
 from derive.prove.bounding import reshaping
+from derive.prove.bounding.bench import Bench
 from derive.prove.bounding.reshaping import Loops, added, factors, magnitude, nest, product, squared, under
 from derive.prove.bounding.spots import DOWN, UP, Lines, Spot
 from derive.syntax.record_formulas import formula
@@ -23,6 +25,8 @@ def _curvature(spot: Spot, node: Node, loops: Loops) -> tuple[int, Phrase]:
     side = 0
     if node.op == "map" and len(node.args) == 1 and not FUNCTIONS[node.function].regular:
         side, name = FUNCTIONS[node.function].curvature, (node.function,)
+    elif len(node.args) == 1 and (sides := declared.curvatures(spot.bench.properties(node))):
+        side, name = sides[0], (build.local(node.name),)
     elif node.op == "pow" and (exponent := constant(node.args[1])) and exponent > 0 and exponent != 1:
         is_allowed = exponent % 2 == 0 or spot.bench.is_nonnegative(node.args[0], loops)
         side, name = is_allowed * (1 if exponent > 1 else -1), (build.power(spot.bench.fresh("tus"), node.args[1]),)
@@ -107,6 +111,45 @@ def tangents(spot: Spot) -> Iterator[Lines]:
         yield (instance(">=", "exp(t)", "1 + t", node.args[0]),)
     elif spot.side == UP and node.op in ("add", "sub") and node.args[0] is build.ONE and spot.hints.has("exp"):
         yield (instance("<=", "1 + t", "exp(t)", added(reshaping.summands(node)[1:])),)
+
+
+def declared_tangents(spot: Spot) -> Iterator[Lines]:
+    """A convex function against its tangent at another point of the claim, and that tangent against it."""
+    node, sheet = spot.node, spot.bench.setting.sheet
+    sides = declared.curvatures(spot.bench.properties(node)) if node.is_scalar else []
+    alike = [part.args for part in spot.hints.parts if declared.split_name(part.name)[0] == node.name] if sides else []
+    for args in dict.fromkeys(alike):
+        if args == node.args or [arg.shape for arg in args] != [arg.shape for arg in node.args]:
+            continue
+        other = build.rebuild(node, args)
+        # Where the claim needs the other side, the tangent is the one at the node itself.
+        start, end = (other, node) if sides[0] == -spot.side else (node, other)
+        steps = {a: build.sub(b, a) for a, b in zip(start.args, end.args)}
+        if not other.reads_locals and len(steps) == len(args) and (rise := chain_rule(sheet, start, steps.get)):
+            bound = build.add(other, rise) if start is other else build.sub(other, rise)
+            why = " is convex, so it lies above" if sides[0] > 0 else " is concave, so it lies below"
+            yield (spot.to(bound, build.local(node.name), f"{why} its tangent at ", *with_commas(zip(start.args))),)
+
+
+def declared_order(spot: Spot) -> Iterator[Lines]:
+    """A monotone function against its value at another point of the claim."""
+    node, bench = spot.node, spot.bench
+    has = bench.properties(node) if node.op == "apply_each" and len(node.args) == 1 else frozenset()
+    for direction, word in ((1, "increasing"), (-1, "decreasing")):
+        alike = [part for part in spot.hints.parts if (part.op, part.name) == (node.op, node.name) and part.is_scalar]
+        for other in alike if direction in declared.directions(has) else ():
+            low, high = (node.args[0], other.args[0])[:: spot.side * direction]
+            if other is not node and not other.reads_locals and bench.is_nonnegative(build.sub(high, low), spot.loops):
+                is_strict = word in has and bench.is_positive(build.sub(high, low), spot.loops)
+                order = build.compare("<" if is_strict else "<=", low, high)
+                yield (spot.to(other, *monotony_of(bench, node, direction), ", and ", order, is_strict=is_strict),)
+
+
+def monotony_of(bench: Bench, node: Node, direction: int) -> Phrase:
+    function, by = declared.split_name(node.name)
+    said = declared.described(bench.properties(node), "nondecreasing" if direction > 0 else "nonincreasing")
+    cause = (", as ", build.local(function), " is convex" if direction > 0 else " is concave") if by else ()
+    return build.local(node.name), f" is {said}", *cause
 
 
 def inner_product(node: Node) -> tuple[reshaping.Factors, Node, Node] | None:

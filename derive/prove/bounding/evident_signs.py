@@ -11,6 +11,7 @@ from derive.algebra.properties.sign import constant
 from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, NONNEGATIVE, NONPOSITIVE, POSITIVE
 from derive.algebra.written import is_square, printed_size
 from derive.core import build
+from derive.core.declared import described, properties, split_name
 from derive.core.functions import FUNCTIONS
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node, Shape
@@ -60,6 +61,16 @@ def cited_form(bench: Bench, node: Node, loops: Loops) -> Phrase:
     return ()
 
 
+def cause(bench: Bench, node: Node) -> Phrase:
+    """Which property of a declared function its first derivative gets its sign from, or its second."""
+    function, by = split_name(node.name)
+    if not by or not bench.properties(node):
+        return ()
+    has = properties(bench.setting.sheet.signatures[function], ())
+    said = described(has, *(("convex", "concave") if by[1:] else ("nondecreasing", "nonincreasing")))
+    return (", as ", build.local(function), f" is {said}") if said else ()
+
+
 class _Reading(NamedTuple):
     bench: Bench
     # Whether it matters that a part is not zero.
@@ -106,6 +117,10 @@ class _Reading(NamedTuple):
                 signs = self.bench.signs(build.sub(args[0], build.ONE), loops)
                 if signs in RELATIONS:
                     return Signed(signs, ((build.compare(RELATIONS[signs], args[0], build.ONE),),))
+            case "apply" | "apply_each" if why := cause(self.bench, node):
+                signs = sign_sets.declared(self.bench.properties(node))
+                if signs in RELATIONS:
+                    return Signed(signs, ((build.compare(RELATIONS[signs], node, build.ZERO), *why),))
             case "norm" if self.is_strict and (why := self._not_zero(bare_matrices(args[0]), loops)):
                 return Signed(POSITIVE, tuple(why))
             case "map" | "norm" | "spectral_norm" if name := _NEVER_NEGATIVE.get(node.function or node.op):
@@ -160,11 +175,12 @@ class _Reading(NamedTuple):
         if len(parts) % 2 == 0 or bench.mirrored(parts, loops) < half:
             return Signed(ANY)
         scale, declared = self.signed(whole.scaling(build.ONE), loops), bench.declared(parts[half])
-        if not self._is_semidefinite(parts[half]):
+        if not declared & {"positive semidefinite", "negative semidefinite"}:
             return Signed(ANY)
         is_definite = "positive definite" in declared
-        own = NONNEGATIVE
-        reasons: list[Phrase] = [(parts[half], f" is positive {'semi' * (not is_definite)}definite")]
+        own = NONPOSITIVE if "negative semidefinite" in declared else NONNEGATIVE
+        kind = f" is {'negative' if 'negative semidefinite' in declared else 'positive'} {'semi' * (not is_definite)}"
+        reasons: list[Phrase] = [(parts[half], f"{kind}definite", *cause(bench, parts[half]))]
         if self.is_strict and is_definite and (why := self._not_zero(parts[half + 1 :], loops)):
             own, reasons = POSITIVE, [*reasons, *why]
         return Signed(sign_sets.times(scale.signs, own), (*reasons, *scale.reasons))

@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement, islice
 from derive.algebra.normal import reduction, signs
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, monomial
-from derive.prove.tactics import lemmas, simplex
+from derive.prove.tactics import declared_bounds, lemmas, simplex
 from derive.prove.tactics.subgoal import Subgoal
 from derive.prove.trusted import facts
 from derive.prove.trusted.facts import Fact
@@ -36,6 +36,10 @@ def of_hints(goal: Subgoal) -> Fact | None:
 def of_theorems(goal: Subgoal) -> Fact | None:
     scalar = (lemmas.triangles, lemmas.parts_of_sums, lemmas.tangents, lemmas.cauchy_schwarz_for_sums, lemmas.squares)
     return _from_lemmas(goal, *scalar, lemmas.cauchy_schwarz_for_vectors)
+
+
+def of_declarations(goal: Subgoal) -> Fact | None:
+    return _from_lemmas(goal, declared_bounds.between_points, lemmas.squares)
 
 
 def of_forms(goal: Subgoal) -> Fact | None:

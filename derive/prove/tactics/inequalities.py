@@ -11,7 +11,7 @@ from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, Poly, magnitude, multiply
 from derive.algebra.normal.translate import Translator
 from derive.core.tree import Node
-from derive.prove.tactics import analysis, combinations, probe, squares
+from derive.prove.tactics import analysis, combinations, declared_bounds, probe, squares
 from derive.prove.tactics.subgoal import Subgoal
 from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
@@ -86,6 +86,8 @@ def _tactics(goal: Subgoal, depth: int, splits: int) -> Iterator[Tactic]:
     yield from [_by_factors] * (splits > 0)
     if depth <= 0:
         return
+    if declared_bounds.bears_on(goal):
+        yield from (declared_bounds.by_tangents, declared_bounds.by_monotony, combinations.of_declarations)
     if not has_denominator:
         yield from (combinations.of_known_facts, combinations.of_hints, _by_roots, squares.in_a_scalar)
         yield from (squares.above_a_length, analysis.by_ends)

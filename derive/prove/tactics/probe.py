@@ -12,6 +12,7 @@ import flint
 
 from derive.algebra.normal import signs
 from derive.algebra.normal.context import Context
+from derive.algebra.normal.function_atoms import SHAPED
 from derive.algebra.normal.poly import Atom, Poly
 from derive.exact.numbers import balls
 
@@ -118,7 +119,12 @@ class Point:
         return self._values[key]
 
     def _evaluate(self, atom: Atom, places: Places) -> float:
+        if SHAPED in (atom.matrix if atom.kind == "entry" else atom).properties:
+            # Values drawn one by one would not be those of a convex or a monotone function.
+            raise NoValue
         match atom.kind:
+            case "each":
+                return self._draw(atom.properties)
             case "index":
                 return self.random.randint(1, self._count(atom.arg))
             case "symbol":

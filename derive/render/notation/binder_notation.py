@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.declared import split_name
 from derive.core.programme import Programme
 from derive.core.tree import AT_POINT, DIFFERENTIAL, Node
 from derive.render.layout.boxes import Binomial, Box, Fence, Fraction, Glyph, Row, Scripts
@@ -28,6 +30,7 @@ _DOMAINS = {
     "nonnegative integer": (relation("∈"), Scripts(_INTEGERS, Row(relation(">="), _ZERO))),
 }
 _PARTIAL, _ORDINARY = Glyph("∂"), Glyph("d", "letter")
+_DERIVATIVE_SIGNS = {"diff": _PARTIAL, "grad": Glyph("∇"), "hessian": Glyph("∇"), "jacobian": Glyph("D", "word")}
 _TWO = Glyph("2", "number")
 # In ems: wider substitutions than this do not go in a subscript.
 _WIDEST_SUBSCRIPT = 28
@@ -167,10 +170,28 @@ def _is_family(call: Node) -> bool:
     return all(name in picks and name.is_scalar for name in call.args[1::2])
 
 
+def derived_function(notation: Notation, name: str) -> Form:
+    """φ′, φ⁽⁴⁾, ∇ℓ, ∇²ℓ or Dg; with several arguments, ∂₁ℓ and ∇₂k."""
+    function, by = split_name(name)
+    operators, has_several = re.findall(r"(\w+)\(", name), "," in name
+    own = notation.name(function)
+    if set(operators) == {"diff"} and not has_several:
+        primes = Glyph("′" * len(by)) if len(by) < 4 else Fence(Glyph(str(len(by)), "number"))
+        return own.with_superscript(primes)._replace(level=ATOM)
+    signs = [_DERIVATIVE_SIGNS[word] for word in operators for _ in range(1 + (word == "hessian"))]
+    parts = []
+    for (sign, k), run in groupby(zip(signs, reversed(by))):
+        order = len(list(run))
+        below = Glyph(str(k + 1), "number") if has_several else None
+        above = Glyph(str(order), "number") if order > 1 else None
+        parts.append(Scripts(sign, below, above) if below or above else sign)
+    return Form(Row(*parts, own.operand(ATOM).box))
+
+
 def call(notation: Notation, node: Node) -> Form:
     if node.op == "call" and not node.bindings:
         return notation.name(node.name)
-    arguments = node.args if node.op == "apply" else [value for name, value in node.bindings if name.op == "local"]
+    arguments = node.args if node.op != "call" else [value for name, value in node.bindings if name.op == "local"]
     if node.is_built_in and node.name not in notation.shown:
         if node.name == "dot":
             return notation.form(build.times(build.flipped(arguments[0]), arguments[1]))
@@ -186,5 +207,9 @@ def call(notation: Notation, node: Node) -> Form:
     if _is_family(node) and node.name not in notation.shown and notation.has_own_stem(node.name):
         return notation.name(node.name).with_subscript(subscript(notation, arguments))
     head = notation.name(node.name).operand(ATOM).box
+    if node.position_count:
+        count = len(arguments) - node.position_count
+        value = function_call(head, notation.boxes(arguments[:count]))
+        return value.bracketed().with_subscript(subscript(notation, arguments[count:]))
     function = head.text if isinstance(head, Glyph) and head.kind == "word" else head
     return function_call(function, notation.boxes(arguments))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from derive.core import build
+from derive.core.declared import split_name
 from derive.core.document import Prose, Report
 from derive.core.names import GREEK, split_label, split_size
 from derive.core.operations import DERIVATIVES, SINGULAR
@@ -15,7 +16,7 @@ from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node, reachable
 from derive.core.unparse import unparse
 from derive.render.layout.boxes import Box, Fence, Glyph, Inline, Row
-from derive.render.layout.rows import ELLIPSIS, words
+from derive.render.layout.rows import ELLIPSIS, TRANSPOSE, listed, words
 from derive.render.notation import (
     arithmetic_notation,
     binder_notation,
@@ -47,7 +48,7 @@ class Notation:
         self.shown = {name: form for name, typed in self.report.notation.items() if (form := parse_shown_form(typed))}
         self._shows_derivatives = any("(" in name for name in self.shown)
         nodes = nodes_in((self.report.blocks, within))
-        self.names = {node.name for node in nodes if _reserves_name(node)}
+        self.names = {split_name(node.name)[0] for node in nodes if _reserves_name(node)}
         self._plain_names = self.names - self.shown.keys()
         self._clashing = {node.args[0].name for node in nodes if node.op == "index" and self._clashes(node)}
         self._arrays = arrays = {node.name for node in nodes if node.is_variable and not node.is_scalar}
@@ -188,6 +189,8 @@ class Notation:
             return self.shown[name]
         if name in self.report.sizes:
             return Form(Glyph(str(self.report.sizes[name]), "number"))
+        if split_name(name)[1]:
+            return binder_notation.derived_function(self, name)
         side, owner = split_size(name)
         if side == "cols" and owner in self.report.spaces:
             return Form(Row(Glyph("dim", "function"), self.name(owner).box), PRODUCT)
@@ -243,10 +246,11 @@ class Notation:
         return base.is_variable and not self._plain_names.isdisjoint(lookalikes)
 
     def is_row_gradient(self, node: Node) -> bool:
-        return self.report.row_gradients and node.op == "grad" and node.shape.is_column and not node.is_scalar
+        is_gradient = node.op == "grad" or (node.op == "apply" and node.name.startswith("grad("))
+        return self.report.row_gradients and is_gradient and node.shape.is_column and not node.is_scalar
 
     def nabla(self, node: Node) -> Form:
-        return binder_notation.nabla(self, node)
+        return (binder_notation.call if node.op == "apply" else binder_notation.nabla)(self, node)
 
 
 def _label(label: str) -> Box:
@@ -274,10 +278,22 @@ def nodes_in(data: object) -> set[Node]:
 
 def _reserves_name(node: Node) -> bool:
     """Whether the node's name is kept from other uses. The usual indices may be used again for another sum."""
-    return node.op in ("name", "apply", "call") or node.op == "local" and node.name not in ("i", "j", "k", "l")
+    return (
+        node.op in ("name", "apply", "apply_each", "call")
+        or node.op == "local"
+        and node.name not in ("i", "j", "k", "l")
+    )
+
+
+def _groups(notation: Notation, node: Node) -> Form:
+    """Mini-batches, or the variables of a joint claim."""
+    are_variables = all(arg.is_variable for arg in node.args)
+    return Form(Fence(listed(notation.boxes(node.args))) if are_variables else matrix_notation.selector(notation, node))
 
 
 def _call(notation: Notation, node: Node) -> Form:
+    if notation.is_row_gradient(node):
+        return notation.nabla(node).with_superscript(TRANSPOSE)
     is_mean = node.is_built_in and node.name == "mean" and "mean" not in notation.shown
     return list_notation.mean(notation, node) if is_mean else binder_notation.call(notation, node)
 
@@ -324,11 +340,11 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("hcat", "vcat"), matrix_notation.blocks),
     "augmented": matrix_notation.augmented,
     "span": matrix_notation.span,
-    "groups": lambda notation, node: Form(matrix_notation.selector(notation, node)),
+    "groups": _groups,
     "index": matrix_notation.index,
     "reduce": list_notation.reduction,
     "fold": list_notation.fold,
-    **dict.fromkeys(("apply", "call"), _call),
+    **dict.fromkeys(("apply", "apply_each", "call"), _call),
     "at": binder_notation.substitution,
     **dict.fromkeys(("iterate", "iterates"), recurrence_notation.iteration),
     **dict.fromkeys(("argmin", "argmax"), binder_notation.extremum),

@@ -448,5 +448,5 @@ RULES: dict[str, _Rule] = {
     # These are one choice among many right answers, or a list that Newton's method cannot know to be whole.
     **dict.fromkeys(("nullspace", "separator", "features", "every", "solutions", "joint"), _unreadable),
     # These have values only where something above binds, replaces or reads them.
-    **dict.fromkeys(("local", "apply", "all", "groups", "batches"), _unreadable),
+    **dict.fromkeys(("local", "apply", "apply_each", "all", "groups", "batches"), _unreadable),
 }

@@ -87,6 +87,12 @@ def _simplified(expression: Any) -> Any:
     return expression.doit() if is_plain and is_matrix(expression) else expression
 
 
+def _taken(derivative: Any) -> Any:
+    """The derivative of a declared function at a point, once a formula has been put in for the function."""
+    formula = derivative.expr.doit()
+    return derivative if formula.has(sympy.Derivative) else formula.xreplace(dict(zip(*derivative.args[1:])))
+
+
 def _closed_sum(value: Any) -> Any:
     """SymPy's closed form of a plain sum or product over a range, if it finds one."""
     loop = value.args[0]
@@ -124,6 +130,8 @@ class Formula(sympy.Basic):
     __pow__, __rpow__ = _arithmetic(lambda a, b: sympy.MatPow(a, b) if is_matrix(a) else a**b)
 
     def __new__(cls, expression: Any, shapes: Any) -> Any:
+        if expression.has(sympy.Subs):
+            expression = expression.replace(lambda part: isinstance(part, sympy.Subs), _taken)
         whole = sympy.Tuple(expression, shapes)
         if inner := whole.atoms(Formula):
             expression, shapes = whole.xreplace({part: part.expr for part in inner})

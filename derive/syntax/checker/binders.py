@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from derive.core import build
+from derive.core import build, declared
 from derive.core.errors import Place, SheetError
-from derive.core.operations import DERIVATIVES, ITERATIONS
+from derive.core.operations import APPLICATIONS, DERIVATIVES, ITERATIONS
 from derive.core.tree import Node, Size
 from derive.core.unparse import brief
 from derive.syntax.assembly import mentioned
@@ -27,6 +27,20 @@ def variable_or_entry(context: Context, syntax: Syntax) -> Node:
     return node
 
 
+def _of_declared(context: Context, node: Node, by: Node) -> Node | None:
+    """∇ℓ(o) for the derivative of ℓ(o) by o, which needs no working."""
+    if node.op not in APPLICATIONS or not by.is_variable or by not in node.args or node.position_count:
+        return None
+    signature, k = context.table.signatures[declared.split_name(node.name)[0]], node.args.index(by)
+    others = [*node.args[:k], *node.args[k + 1 :]]
+    if any(by.key == read.key for other in others for read in context.table.variables_read(other)):
+        return None
+    is_spread = node.op == "apply_each" and not node.is_scalar
+    return (
+        None if is_spread or declared.positions_needed(node, signature, k) else declared.derivative(node, signature, k)
+    )
+
+
 def diff(context: Context, syntax: Syntax) -> Node:
     result, by = context.check(syntax.args[0]), variable_or_entry(context, syntax.args[1])
     if not by.is_scalar:
@@ -37,7 +51,7 @@ def diff(context: Context, syntax: Syntax) -> Node:
     if order is None or not 1 <= order <= HIGHEST_DERIVATIVE:
         raise SheetError(f"the order of a derivative is a number from 1 to {HIGHEST_DERIVATIVE}", syntax.args[2].place)
     for _ in range(order):
-        result = build.make("diff", result, by)
+        result = _of_declared(context, result, by) or build.make("diff", result, by)
     return result
 
 
@@ -51,6 +65,9 @@ def gradient(context: Context, syntax: Syntax) -> Node:
             raise SheetError(f"jacobian needs a vector, but {context.sizes.describe(target)}; {advice}", syntax.place)
     else:
         target = context.scalar(syntax.args[0], f"the first argument of {op}", "; did you mean jacobian?")
+    own = None if op == "jacobian" and (target.is_scalar or by.is_scalar) else _of_declared(context, target, by)
+    if own := own and _of_declared(context, own, by) if op == "hessian" else own:
+        return own
     if by.is_variable or by.is_scalar:
         return build.make(op, target, by)
     name, row, column = by.args

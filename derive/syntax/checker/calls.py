@@ -14,7 +14,7 @@ from derive.core.names import did_you_mean
 from derive.core.operations import SINGULAR
 from derive.core.sheet import Function
 from derive.core.tree import UNKNOWN, Node, Shape, Size
-from derive.syntax.checker import binders, comprehensions, matrix_calls, search_calls
+from derive.syntax.checker import binders, comprehensions, function_values, matrix_calls, search_calls
 from derive.syntax.checker.checking import Context, Rule
 from derive.syntax.checker.literals import joined
 from derive.syntax.checker.masks import is_mask
@@ -120,15 +120,17 @@ def apply_function(context: Context, name: str, args: Sequence[Node], place: Pla
     if context.in_library or table.arity(name) is None:
         return _defined(context, _library()[name], args, place, built_in=True)
     entry = table.entries[name]
-    if entry.definition:
-        return _defined(context, entry.definition, args, place, built_in=False)
-    assert entry.declaration
-    signature = table.signature(entry.declaration)
-    for wanted, arg in zip(signature.parameters, args):
-        if not context.sizes.fit(wanted, arg.shape):
-            declared = f"{name} is declared as {entry.declaration.typed}"
-            raise SheetError(f"{declared}, but {context.sizes.describe(arg)}", place)
-    return Node("apply", tuple(args), name, shape=signature.result)
+    definition, declaration = entry.definition, entry.declaration
+    if not definition:
+        assert declaration
+        return function_values.of_declared(context, declaration, args, place)
+
+    def value(*points: Node) -> Node:
+        return _defined(context, definition, points, place, built_in=False)
+
+    if declaration and declaration.parameters and not declaration.sizes and not any(declaration.parameters):
+        return function_values.on_each_entry(context, name, value, args, place)
+    return value(*args)
 
 
 def _parameter(name: str, arg: Node) -> Node:

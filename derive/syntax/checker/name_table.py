@@ -9,6 +9,7 @@ from derive.core import build
 from derive.core.dependencies import Dependencies
 from derive.core.errors import Place, SheetError
 from derive.core.names import size_name
+from derive.core.operations import APPLICATIONS
 from derive.core.sheet import Definition, Function, Signature, Symbol
 from derive.core.tree import SCALAR, SINGLE, Node, Shape, Size
 from derive.syntax.assembly import Assembly, Entry, size_names
@@ -97,7 +98,8 @@ class Names:
     def signature(self, declaration: Declare) -> Signature:
         if declaration.name not in self.signatures:
             parameters = tuple(self.shape(sizes) for sizes in declaration.parameters or ())
-            self.signatures[declaration.name] = Signature(parameters, self.shape(declaration.sizes), declaration.place)
+            result = self.shape(declaration.sizes)
+            self.signatures[declaration.name] = Signature(parameters, result, declaration.place, declaration.properties)
         return self.signatures[declaration.name]
 
     def bind_sizes(self) -> None:
@@ -149,7 +151,7 @@ class Names:
         name, place = statement.name, statement.place
         value = self.check(statement.body, declared.shape if declared else None)
         self.growth.limit(value, place)
-        is_bare = not value.free and not value.contains("apply")
+        is_bare = not value.free and not value.contains(*APPLICATIONS)
         if declared:
             if not self._bind(declared.shape, value, place):
                 raise self._misfit(declared, value, place)

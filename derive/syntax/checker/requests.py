@@ -53,6 +53,12 @@ def claim(context: Context, line: Directive) -> Claim:
         return stated._replace(parts=parts, relations=relations)
     if syntax.kind == "call" and syntax.text == "kernel" and len(syntax.args) in (1, 2):
         return stated._replace(kind="kernel", parts=_kernel(context, syntax))
+    if syntax.kind == "call" and syntax.text in ("convex", "concave") and len(syntax.args) > 2:
+        names = [variable(context, arg) for arg in syntax.args[1:]]
+        if len(set(names)) < len(names):
+            raise SheetError(f"{syntax.text} names one of its variables twice", syntax.place)
+        first = claim(context, line._replace(parts=(syntax._replace(args=syntax.args[:2]),)))
+        return first._replace(parts=(first.parts[0], build.make("groups", *names)), from_latex=from_latex)
     if syntax.kind != "call" or PREDICATES.get(syntax.text) != len(syntax.args):
         forms = (
             "psd(M), pd(M), symmetric(M), invertible(M), diagonalizable(M), convex(f, w), minimizes(point, f, w), "

@@ -6,7 +6,16 @@ from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.names import did_you_mean
 from derive.core.tree import Node
-from derive.syntax.checker import branches, calls, literals, operators, several, truth_conditions, unknowns
+from derive.syntax.checker import (
+    branches,
+    calls,
+    function_values,
+    literals,
+    operators,
+    several,
+    truth_conditions,
+    unknowns,
+)
 from derive.syntax.checker.checking import Context, Rule
 from derive.syntax.parse_tree import Syntax
 
@@ -89,6 +98,7 @@ RULES: dict[str, Rule] = {
     "cases": branches.by_cases,
     "index": operators.index,
     "call": calls.call,
+    "derivative": function_values.derivative_at,
     "result": several.result,
     "list": literals.bracketed,
     "rows": literals.rows,

@@ -264,6 +264,8 @@ def _inside_at(function: str, value: Syntax, variable: Syntax) -> Syntax:
 
 def _without_variable(reader: Grammar, function: str, value: Syntax, first: Piece) -> Syntax:
     if value.kind == "call" and value.text in reader.lexicon.functions and len(value.args) == 1:
+        if is_declared(reader, value.text) and reader.shape(value).is_scalar:
+            return _of_declared([function], value)
         return _by_argument(reader, value, lambda inner, by: forms.call(function, inner, by))
     if value.kind == "call" and value.text == "at":
         variables = [binding.args[0] for binding in value.args[1:]]
@@ -296,12 +298,29 @@ def of_one_variable(reader: Grammar, name: Syntax) -> Syntax:
     return name
 
 
+def is_declared(reader: Grammar, name: str) -> bool:
+    entry = reader.context.table.entries.get(name)
+    if name not in reader.lexicon.functions or not entry or entry.definition or not entry.declaration:
+        return False
+    return bool(reader.context.table.signature(entry.declaration))
+
+
+def _of_declared(operators: Sequence[str], value: Syntax) -> Syntax:
+    head = forms.name(value.text, value.place)
+    for operator in operators:
+        head = forms.call(operator, head, place=value.place)
+    return Syntax("derivative", value.place, "", (head, *value.args))
+
+
 def primed(reader: Grammar, value: Syntax, order: int, first: Piece) -> Syntax:
     """f'(u), entry by entry where u is a vector."""
     if len(value.args) != 1:
         raise reader.error(
             "a prime is the derivative of a function of one argument; write \\frac{\\partial …}{\\partial …}", first
         )
+
+    if is_declared(reader, value.text) and reader.context.table.signatures[value.text].parameters[0].is_scalar:
+        return _of_declared(["diff"] * order, value)
 
     def derivative(inner: Syntax, by: Syntax) -> Syntax:
         for _ in range(order):

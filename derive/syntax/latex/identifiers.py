@@ -196,6 +196,9 @@ def _function_value(reader: Grammar, name: str, first: Piece, subscript: Piece |
         # A function as the argument of another, as in features(k, x).
         return forms.name(name, place)
     if numbering := _numbering(reader):
+        order = "".join(part.text for part in numbering.parts)
+        if derivative_forms.is_declared(reader, name) and reader.sees_arguments("(") and order in tuple("123456789"):
+            return derivative_forms.primed(reader, function_calls.applied(reader, name, first), int(order), first)
         if reader.sees_arguments("(") and not _takes_indices(reader, name, first):
             raise reader.ambiguous(first, "a derivative of that order", f"a value of {name}", "write primes or \\cdot")
         value = forms.call(name, *scripts.selectors(reader, numbering, arity), place=place)

@@ -189,6 +189,7 @@ LAWS = (
     Law("linearity of sums", ("fold",), sums.linearity, is_basic=True),
     Law("take the factor into the sum", POWERS, sums.factor_in, "take the factor out of the sum", 1.5, is_basic=True),
     Law("ΣᵢΣⱼ AᵢⱼBᵢⱼ = tr(ABᵀ)", ("fold",), entries.as_trace),
+    Law("the function acts entry by entry", ("fold",), vectors.as_vector, cost=0.3, is_eager=True, is_basic=True),
     Law(
         "write the sum with matrices",
         ("fold",),
@@ -246,7 +247,7 @@ _TRANSPARENT = {
     "vec",
     "apply",
 }
-_SEALED = ("inv", "pinv", "det", "map", "apply", "call", "norm")
+_SEALED = ("inv", "pinv", "det", "map", "apply", "apply_each", "call", "norm")
 
 
 def _places(node: Node, law: Law) -> range:

@@ -49,6 +49,15 @@ def _vector(scalar: Node, i: Node) -> Node | None:
     return build.rebuild(scalar, parts) if is_entrywise else None
 
 
+def as_vector(node: Node, aim: Aim) -> Node | None:
+    """(φ′(z₁), …, φ′(zₘ))ᵀ as φ′(z)."""
+    i, source, body, condition = node.args
+    if node.kind != "vcat" or condition is not build.ALWAYS or body.op != "apply_each" or not body.is_scalar:
+        return None
+    vector = _vector(body, i)
+    return vector if vector and source is build.span(build.ONE, build.rows(vector)) and not vector.is_scalar else None
+
+
 def _read(node: Node) -> tuple[Product, list[Node], list[Node]] | None:
     """Of Σ c·uᵢvᵢ⋯aᵢbᵢᵀ: the constant, the vectors and the matrices."""
     i, source, body, _ = node.args
