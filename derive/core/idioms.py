@@ -25,7 +25,10 @@ def extreme_sought(node: Node) -> Node | None:
     if body is not position or best.op != "reduce" or best.kind not in ("min", "max") or position in best.free:
         return None
     vector = best.args[0]
-    is_whole = source.op == "span" and source.args == (build.ONE, build.rows(vector))
+    # A page gives a recomputed vector its size in numbers, while the range keeps the size's name.
+    count = build.rows(vector)
+    is_whole = source.op == "span" and source.args[0] is build.ONE
+    is_whole = is_whole and (source.args[1] is count or (source.args[1].op, count.op) == ("name", "number"))
     return best if is_whole and entry.op == "index" and entry.args == (vector, position, build.ONE) else None
 
 

@@ -74,3 +74,32 @@ def _spline(scalars: Scalars, profile: Node) -> Node | None:
     start = min(range(len(pieces)), key=lambda start: sum(certain.sign(weight) < 0 for weight, _ in ramps(start)))
     terms = [build.mul(scalars.constant(weight), ramp) for weight, ramp in ramps(start)]
     return build.signed_sum((True, term) for term in (pieces[start].node, *terms))
+
+
+def with_slacks(scalars: Scalars, node: Node, unknowns: list[Node]) -> tuple[Node, list[Node]]:
+    """The sum with no squared ramp taken away, and the further unknowns over which it is to be minimised.
+
+    A square that turns into a line, as Huber's loss does, is r(u)² − r(u − c)² for the ramp r and some c > 0. That is
+    the least of r(u − s)² + 2c|s| over s.
+    """
+    summands, order, slacks = scalars.summands(node), places(unknowns), list[Node]()
+    ramps = {
+        place: form
+        for place, (_, factors) in enumerate(summands)
+        if len(factors) == 1 and factors[0][0].function == "relu" and factors[0][1] == 2
+        if (form := scalars.affine(factors[0][0].args[0], order))
+    }
+    for late in [place for place in ramps if certain.sign(summands[place][0]) < 0]:
+        weight = -summands[late][0]
+        for early, form in ramps.items():
+            *slopes, lead = (a - b for a, b in zip(form, ramps[late]))
+            if certain.are_zero(slopes) and certain.sign(lead) > 0 and certain.sign(summands[early][0] - weight) >= 0:
+                slacks.append(slack := build.local(scratch("slack", len(slacks))))
+                ramp = summands[early][1][0][0]
+                summands[early] = (summands[early][0] - weight, summands[early][1])
+                summands[late] = (weight, ((build.entrywise("relu", build.sub(ramp.args[0], slack)), 2),))
+                summands.append((2 * weight * lead, ((build.entrywise("abs", slack), 1),)))
+                # It now stands for the pair, and is no partner for another.
+                ramps = {place: own for place, own in ramps.items() if place != late}
+                break
+    return scalars.joined(summands), slacks

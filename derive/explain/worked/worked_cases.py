@@ -65,7 +65,7 @@ def by_the_case(planner: Planner, task: Task, result: Quantity) -> None:
     """The formula of the case that applies, with the reason, and then its numbers."""
     scope = task.scope
     branch, why = taken(planner, task.node, scope)
-    if branch.shape != task.node.shape:
+    if branch.is_scalar and not task.node.is_scalar:
         branch = build.mul(branch, build.make("ones", *map(build.number, result.size)))
         branch = build.make("zeros", *branch.args[1].args) if branch.args[0] is build.ZERO else branch
     reasons = (*task.reasons, Link("=", scope.shown(branch), why))

@@ -31,6 +31,7 @@ from derive.solve.by_hand.provisos import Background, Provisos, Stuck, needs_of
 from derive.solve.by_hand.rearranging import Algebra, with_parts
 from derive.solve.by_hand.stationary import Optimisation
 from derive.solve.by_hand.textbook_order import in_order
+from derive.solve.by_hand.thresholds import thresholded
 from derive.solve.by_hand.write_up import Derivation, WriteUp, rewritten
 
 _FAILURES = (Stuck, TooBig, GiveUp, SheetError, ZeroDivisionError)
@@ -78,6 +79,8 @@ class Derivations:
             for part in self.derived.parts(self.derived.lower(search.args[1]))
         )
         self._inherit(work, inherited, objective)
+        if build.entrywise("abs", work.unknown) in objective.walk():
+            return thresholded(work, objective)
         if not work.unknown.is_scalar and any(
             part.op == "det" and work.unknown in part.args for part in objective.walk()
         ):

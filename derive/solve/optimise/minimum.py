@@ -17,11 +17,12 @@ from derive.solve.logarithms import as_exponentials, expanded_log, normalised
 from derive.solve.optimise.composition import positive_parts
 from derive.solve.optimise.convex import minimise_convex
 from derive.solve.optimise.one_unknown import minimise_on_line
-from derive.solve.optimise.piecewise import minimise_piecewise
+from derive.solve.optimise.piecewise import as_program, minimise_piecewise
 from derive.solve.optimise.polynomial_minimum import minimise_polynomial
 from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Wording
 from derive.solve.quoting import listed, sentence
 from derive.solve.scalarised import Scalars, is_in_domain, product
+from derive.solve.splines import with_slacks
 
 _INCREASING = {name for name, f in FUNCTIONS.items() if f.monotony is Monotony.INCREASING and not f.regular}
 
@@ -30,7 +31,8 @@ def minimise(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording)
     """The certified global minimiser. Raises NoOptimum, ManyOptima, or Unsettled where no method can certify one."""
     if len(unknowns) == 1:
         return minimise_on_line(scalars, node, unknowns[0], words)
-    methods = (_by_parts, _by_inner_function, minimise_piecewise, minimise_convex, _by_elimination, minimise_polynomial)
+    methods: tuple = (_by_parts, _by_inner_function, minimise_piecewise, minimise_convex, _by_slacks)
+    methods += (_by_elimination, minimise_polynomial)
     for method in methods[:1] if "integer" in scalars.domain else methods:
         try:
             if optimum := method(scalars, node, unknowns, words):
@@ -76,6 +78,21 @@ def _by_parts(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording
             yield from optimum.explain()
 
     return Optimum({unknown: x for optimum in optima for unknown, x in optimum.point.items()}, explain)
+
+
+def _by_slacks(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording) -> Optimum | None:
+    """Huber's loss beside kinks, or with its least point at a join, where Newton's method certifies nothing."""
+    widened, slacks = with_slacks(scalars, node, unknowns)
+    if not slacks or "positive" in scalars.domain:
+        return None
+    try:
+        optimum = minimise_piecewise(scalars, widened, [*unknowns, *slacks], words)
+    except ManyOptima:
+        raise ManyOptima(f"it is {words.least} all along a segment") from None
+    if optimum is None:
+        return None
+    point = {unknown: optimum.point[unknown] for unknown in unknowns}
+    return Optimum(point, lambda: as_program("made of linear and quadratic pieces", [*point.values()], words))
 
 
 def _by_inner_function(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording) -> Optimum | None:

@@ -73,13 +73,14 @@ def minimise_piecewise(scalars: Scalars, node: Node, unknowns: list[Node], words
     if "positive" in scalars.domain and not all(map(certain.sign, point)):
         raise NoOptimum(f"it is {words.least} only in the limit {format_point(point)}, which is not positive")
 
-    def explain() -> Iterator[Step]:
-        kind = "made of linear and quadratic pieces" if corners else "quadratic"
-        yield sentence(f"The {words.subject} is {words.convex} and {kind}, so this is a quadratic program.")
-        conditions = "Its optimality (Karush–Kuhn–Tucker) conditions"
-        yield sentence(f"{conditions} hold exactly at ", short_form(point)[1], ", and nowhere else.")
+    kind = "made of linear and quadratic pieces" if corners else "quadratic"
+    return Optimum(dict(zip(unknowns, point)), lambda: as_program(kind, point, words))
 
-    return Optimum(dict(zip(unknowns, point)), explain)
+
+def as_program(kind: str, point: Form, words: Wording) -> Iterator[Step]:
+    yield sentence(f"The {words.subject} is {words.convex} and {kind}, so this is a quadratic program.")
+    conditions = "Its optimality (Karush–Kuhn–Tucker) conditions"
+    yield sentence(f"{conditions} hold exactly at ", short_form(point)[1], ", and nowhere else.")
 
 
 class _Program:
