@@ -131,7 +131,9 @@ def _joined(d: Differential, node: Node, a: Node, b: Node) -> Node:
     mismatch = build.sub(then, otherwise)
     gaps = [d.lowering.tidy.visit(build.sub(*test.args)) for test in tests]
     gaps = [gap for gap in gaps if not _vanish_with(d.lowering, gap, (mismatch, build.sub(a, b)))]
-    a, b = _without_kinks(d.lowering, cases(condition, a, b)).args[1:]
+    if not gaps and not join:
+        # Otherwise a branch is read at the join too, which may be outside its case and on its kink.
+        a, b = _without_kinks(d.lowering, cases(condition, a, b)).args[1:]
     if not node.is_scalar and all(part.is_scalar for part in (condition, a, b)):
         a = build.mul(a, filled("ones", node))
     if not gaps and not join:

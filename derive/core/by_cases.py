@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from fractions import Fraction
 from functools import cache, reduce
 
 from derive.core import build
@@ -12,8 +11,8 @@ from derive.core.functions import FUNCTIONS
 from derive.core.operations import SPREADING
 from derive.core.tree import NEGATED, Node
 
-# Every function has a value here.
-_HARMLESS = build.number(Fraction(1, 2))
+# Every function has a value here. Its digits tell it from a half that was typed.
+HARMLESS = build.decimal("0.500")
 
 
 def cases(condition: Node, then: Node, otherwise: Node, *join: Node) -> Node:
@@ -27,7 +26,7 @@ def has_join(node: Node) -> bool:
 
 def rows_of(node: Node) -> list[tuple[Node | None, Node]]:
     """Each condition of a chain of cases with its value, and last None with the value that is left."""
-    return [node.args[:2], *rows_of(node.args[2])] if node.op == "cases" else [(None, node)]  # type: ignore[list-item]
+    return [(node.args[0], node.args[1]), *rows_of(node.args[2])] if node.op == "cases" else [(None, node)]
 
 
 def negation(condition: Node) -> Node:
@@ -101,8 +100,8 @@ def made_total(node: Node, overflows: bool = False) -> Node:
 
         return visit(branch)
 
-    then = shielded(node.args[1], lambda operand: cases(condition, operand, _HARMLESS))
-    otherwise = shielded(node.args[2], lambda operand: cases(condition, _HARMLESS, operand))
+    then = shielded(node.args[1], lambda operand: cases(condition, operand, HARMLESS))
+    otherwise = shielded(node.args[2], lambda operand: cases(condition, HARMLESS, operand))
     return cases(condition, then, otherwise, *node.args[3:])
 
 

@@ -139,6 +139,12 @@ def _logic(node: Node) -> _Written:
     return f" {node.kind} ".join(_operand(arg, binding + 1) for arg in node.args), binding
 
 
+def _cases(node: Node) -> _Written:
+    condition, then, otherwise = node.args[:3]
+    rest = _operand(otherwise, 0 if otherwise.op == "cases" else RANGE)
+    return f"if {_operand(condition, OR)} then {_operand(then, RANGE)} else {rest}", 0
+
+
 def _filled(node: Node) -> _Written:
     return _call(node.op, node.args[:1] if node.args[1] is build.ONE else node.args)
 
@@ -184,7 +190,7 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
     "only": lambda node: _write(node.args[0]),
     "compare": lambda node: (f" {node.relation} ".join(_operand(arg, RANGE) for arg in node.args), RELATION),
     "logic": _logic,
-    "cases": lambda node: ("if {} then {} else {}".format(*map(unparse, node.args)), 0),
+    "cases": _cases,
     "matrix": _matrix,
     "span": lambda node: ("..".join(_operand(arg, SUM) for arg in node.args), RANGE),
     "index": _index,

@@ -137,7 +137,12 @@ class Parser:
                 hint = "; a statement goes on to the next line only inside brackets" * (self.next.kind == "end")
                 raise SheetError(f"expected '{word}', as in: if x > 0 then x else 0{hint}", self.next.place)
         self.in_list = outside
-        return Syntax("cases", place, "", (*parts, self.expression()))
+        start, otherwise = self.next, self.expression()
+        is_bracketed = start.text == "(" and self.tokens[self.position - 1].text == ")"
+        if otherwise.kind == "chain" and parts[1].kind != "chain" and not is_bracketed:
+            message = "'else' reaches to the end, and takes in this comparison; put brackets around 'if … else …'"
+            raise SheetError(f"{message}, or around the comparison", otherwise.place)
+        return Syntax("cases", place, "", (*parts, otherwise))
 
     def _attached(self, sign: str) -> bool:
         return self.sees(sign) and not (self.in_list and self.next.gap)

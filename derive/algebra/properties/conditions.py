@@ -14,7 +14,7 @@ from derive.algebra.normal.translate import Locals, Translator
 from derive.algebra.properties.sign import constant, sign
 from derive.algebra.sign_sets import declared
 from derive.core import build
-from derive.core.by_cases import has_join, made_total
+from derive.core.by_cases import HARMLESS, has_join, made_total, negation
 from derive.core.declared import properties_of
 from derive.core.functions import FUNCTIONS
 from derive.core.operations import APPLICATIONS
@@ -38,12 +38,22 @@ class Requirement(NamedTuple):
 
     def over_loops(self) -> Node:
         """The test, as a product over each loop whose index it reads."""
-        test = self.test
+        test = _plainly(self.test)
         for loop in reversed(self.loops):
             index, source, _, condition = loop.args
             if index in test.free:
                 test = build.fold("prod", index, source, test, condition)
         return test
+
+
+def _plainly(test: Node) -> Node:
+    """What a branch needs, as "the case is not taken, or the test holds"."""
+    subject = test.args[0]
+    if subject.op != "cases" or not subject.is_scalar or HARMLESS not in subject.args[1:]:
+        return test
+    condition, then, otherwise = subject.args[:3]
+    spared, needed = (negation(condition), then) if otherwise is HARMLESS else (condition, otherwise)
+    return build.make("logic", spared, _plainly(build.with_argument(test, 0, needed)), kind="or")
 
 
 def requirements(nodes: Iterable[Node], tests: Callable[[Node], Iterable[Node]] | None = None) -> list[Requirement]:

@@ -39,17 +39,23 @@ def final_form(tidy: Simplifier, node: Node) -> Node:
 
 
 def _inside_the_brace(tidy: Simplifier, node: Node) -> Node:
-    """A factor that switches between numbers, with the other factors taken into its cases."""
-    term = tidy.term(node) if node.op in ("mul", "neg") else None
-    for base, power in term.factors if term else ():
-        if term and base.op == "cases" and base.is_scalar and power == 1 and _only_switches(base):
-            rest = write([term.times(atom(base).raised(-1))], node)
-            return cases(base.args[0], *[tidy.visit(build.mul(branch, rest)) for branch in base.args[1:3]])
+    """A product with its other factors taken into its cases, if they cancel there or the cases only switch them."""
+    if node.op not in ("mul", "div", "neg"):
+        return node
+    term = tidy.term(node)
+    for base in (base for base, power in term.factors if base.op == "cases" and power == 1):
+        rest = write([term.times(atom(base).raised(-1))], node)
+        inside = _scaled_cases(tidy, base, rest)
+        is_switch = build.ZERO in base.args[1:] or not any(branch.free for branch in base.args[1:])
+        if inside.shape == node.shape and ((is_switch and base.is_scalar) or tidy.weight(inside) < tidy.weight(node)):
+            return inside
     return node
 
 
-def _only_switches(node: Node) -> bool:
-    return build.ZERO in node.args[1:] or not any(branch.free for branch in node.args[1:])
+def _scaled_cases(tidy: Simplifier, node: Node, factor: Node) -> Node:
+    if node.op != "cases":
+        return tidy.visit(build.mul(node, factor))
+    return cases(node.args[0], *[_scaled_cases(tidy, branch, factor) for branch in node.args[1:3]])
 
 
 def _in_two_storeys(tidy: Simplifier, node: Node) -> Node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING
@@ -161,6 +162,11 @@ def _cases(tidy: Simplifier, node: Node) -> Node | None:
     return tidy.write(tidy.terms(then if truth else otherwise), node)
 
 
+def _rounded(_: Simplifier, node: Node) -> Node | None:
+    is_known = node.function in ("floor", "ceil") and node.args[0].op == "number"
+    return build.number(getattr(math, node.function)(node.args[0].value)) if is_known else None
+
+
 def _plain_truth(condition: Node) -> bool | None:
     if condition.op == "compare" and all(side.op == "number" for side in condition.args):
         return RELATIONS[condition.relation](*[side.value for side in condition.args])
@@ -298,6 +304,7 @@ RULES: dict[str, Callable[[Simplifier, Node], Node | None]] = {
     "index": indexed,
     "compare": _compare,
     "cases": _cases,
+    "map": _rounded,
     "reduce": _reduce,
     **dict.fromkeys(("diag", "diagonal", "tr", "only"), _linear),
     "matpow": _matpow,

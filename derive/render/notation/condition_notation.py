@@ -50,6 +50,8 @@ def by_cases(notation: Notation, node: Node) -> Form:
     rows = []
     with notation.style(in_matrix=True):
         for condition, value in rows_of(node):
+            if condition is None and value.op == "div" and value.args[1].op in ("compare", "logic"):
+                value, condition = value.args  # Where this fails too, there is no value.
             words = [Glyph("if", "text"), SPACE, _entry_by_entry(notation, condition).box] if condition else []
             rows.append([notation.form(value).box, Row(*words or [Glyph("otherwise", "text")])])
     return Form(Array(rows, "{", "", "l"), RELATION)

@@ -230,7 +230,7 @@ def _diag(context: Context, syntax: Syntax) -> Node:
 def _sort(context: Context, syntax: Syntax) -> Node:
     vector = context.check(syntax.args[0])
     if not context.sizes.is_vector(vector):
-        raise SheetError(f"only a vector's entries have an order, but {context.sizes.describe(vector)}", syntax.place)
+        raise SheetError("only a vector can be sorted or have a median; take a row or a column", syntax.place)
     return build.make("sort", vector)
 
 
