@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from derive.calculus.derived import Derived
+from derive.core.programme import Programme
 from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.exact.interpreter import EMPTY, Bindings, Interpreter
@@ -15,6 +16,7 @@ from derive.exact.numbers.value import Value
 
 if TYPE_CHECKING:
     from derive.solve.by_hand.derivations import Derivations
+    from derive.solve.constrained.joint_search import JointSearch
     from derive.solve.outcomes import Found
 
 _REMEMBERED = 16
@@ -25,6 +27,7 @@ class Evaluator(Interpreter):
 
     def __init__(self, derived: Derived, values: Mapping[str, Value] = EMPTY) -> None:
         super().__init__(derived, self._search_value, values)
+        self._joint: dict[tuple[Programme, frozenset[tuple[Node, Value]]], JointSearch] = {}
         self._recent: dict[tuple[Node, frozenset[tuple[Node, Value]]], Found] = {}
 
     @cached_property
@@ -54,6 +57,17 @@ class Evaluator(Interpreter):
             value.sheet = self.sheet
         return value
 
+    def joint_search(self, node: Node, bindings: Bindings) -> JointSearch:
+        """The search that all the results of a programme share."""
+        from derive.solve.constrained.joint_search import JointSearch
+
+        key = (Programme.of(node), frozenset(bindings.items()))
+        if key not in self._joint:
+            if len(self._joint) >= _REMEMBERED:
+                del self._joint[next(iter(self._joint))]
+            self._joint[key] = JointSearch(self, key[0], bindings)
+        return self._joint[key]
+
     def _search_value(self, node: Node, bindings: Bindings) -> Value:
         found = self._found(node, bindings)
         if not found.is_certain:
@@ -66,7 +80,7 @@ class Evaluator(Interpreter):
 
         key = (node, frozenset(bindings.items()))
         if key not in self._recent:
-            self._recent[key] = search(self, node, bindings)
+            self._recent[key] = search(self, node, bindings, self.joint_search)
             if len(self._recent) > _REMEMBERED:
                 del self._recent[next(iter(self._recent))]
         return self._recent[key]

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
 from derive.calculus.linear_system import LinearSystem
 from derive.core import build
 from derive.core.errors import Undefined, Unsettled
 from derive.core.tree import Node
 from derive.core.unparse import brief
+from derive.exact.numbers.reals import Number
 from derive.exact.numbers.value import Value
 from derive.solve import linear_problems
 from derive.solve.optimise.minimum import minimise
@@ -15,23 +19,35 @@ from derive.solve.problem import Problem
 
 
 def optimiser(problem: Problem) -> Found:
-    words, name = WORDINGS[problem.node.op], brief(problem.node.args[1])
-    objective = problem.body if words.sign > 0 else build.neg(problem.body)
-    wanted = words.optimiser + f" that is {problem.domain}" * bool(problem.domain)
-    try:
-        found = _minimise(problem, objective, words)
-    except NoOptimum as reason:
-        raise Undefined(f"{name} has no {wanted}: {reason}") from None
-    except ManyOptima as which:
-        raise Undefined(f"{name} has no single {wanted}: {which}") from None
+    words = WORDINGS[problem.node.op]
+    with reported(problem, words):
+        found = _minimise(problem, problem.body if words.sign > 0 else build.neg(problem.body), words)
     if not found.value.is_formula:
-        # Tidying may have widened the domain, as when x/x became 1.
-        try:
-            problem.require_value(found.value.cells)
-        except Undefined as error:
-            why = f"at the best point, {error.message}"
-            raise Unsettled(f"no {words.optimiser} of {name} could be certified: {why}") from None
+        require_value(problem, found.value.cells, words)
     return found
+
+
+@contextmanager
+def reported(problem: Problem, words: Wording) -> Iterator[None]:
+    """Turns the reasons why there is no one optimum into errors of the sheet."""
+    wanted = words.optimiser + {"real": "", "feasible": " under the constraints"}.get(
+        problem.kind, f" that is {problem.kind}"
+    )
+    try:
+        yield
+    except NoOptimum as reason:
+        raise Undefined(f"{brief(problem.subject)} has no {wanted}: {reason}") from None
+    except ManyOptima as which:
+        raise Undefined(f"{brief(problem.subject)} has no single {wanted}: {which}") from None
+
+
+def require_value(problem: Problem, point: Sequence[Number], words: Wording) -> None:
+    """Tidying may have widened the domain, as when x/x became 1."""
+    try:
+        problem.require_value(point)
+    except Undefined as error:
+        why = f"at the best point, {error.message}"
+        raise Unsettled(f"no {words.optimiser} of {brief(problem.subject)} could be certified: {why}") from None
 
 
 def _minimise(problem: Problem, objective: Node, words: Wording) -> Found:

@@ -25,6 +25,10 @@ from derive.solve.scalarised import Scalars
 from derive.solve.splines import with_ramps
 
 
+def entry_labels(variable: Node, rows: int, cols: int) -> list[Node]:
+    return [variable] if rows * cols == 1 else [build.entry(variable, i, j) for i in range(rows) for j in range(cols)]
+
+
 class Problem:
     """`body` is the objective, or the left side minus the right. It reads the variable as the local `unknown`."""
 
@@ -32,6 +36,10 @@ class Problem:
         self.interpreter, self.node, self.bindings = interpreter, node, bindings
         self.variable = node.args[0]
         self.domain = node.domain
+        # The word for the values that it may take.
+        self.kind = node.domain or "real"
+        # How messages and steps write the variable, and the objective.
+        self.label, self.subject = node.args[:2]
         # A search inside another for the same name still reads the outer unknown.
         self.unknown = fresh_local(scratch(self.variable.name), node, *bindings, shape=self.variable.shape)
         self.body = self.opened(reduce(sub, node.args[1:]))
@@ -57,6 +65,10 @@ class Problem:
     @property
     def count(self) -> int:
         return self.size[0] * self.size[1]
+
+    @cached_property
+    def labels(self) -> list[Node]:
+        return entry_labels(self.variable, *self.size)
 
     @cached_property
     def inputs(self) -> list[Value]:
@@ -92,18 +104,22 @@ class Problem:
         """Each entry of the node as a formula in the entries of the variable."""
         if any(value.kind >= BALL for value in self.inputs):
             raise Unsettled("a search that is not linear or quadratic can be certified only in a short iteration")
-        rows, cols = self.size
-        entries = [build.entry(self.variable, i, j) for i in range(rows) for j in range(cols)]
-        labels = [self.variable] if self.count == 1 else entries
         definitions = self.interpreter.sheet.definitions
         givens = [definitions[part.name].given for part in self.body.free if part.name in definitions]
         typed = [part for root in (self.body, *givens) if root for part in root.walk()]
         has_decimals = any(part.op == "number" and part.digits for part in typed)
         depth = sum(is_scratch(bound.name) for bound in self.bindings)
-        scalars = Scalars(labels, self.domain, has_decimals, depth)
+        scalars = Scalars(self.labels, self.domain, has_decimals, depth)
         node = transform(node, lambda part: _all_branches(part) if part.op == "cases" and self.varies(part) else part)
         cells = self.at(transform(node, self._by_signs), scalars.symbols).cells
         return scalars, [normalised(scalars, scalars.read(cell, with_ramps)) for cell in cells]
+
+    def written_equations(self) -> tuple[Scalars, list[Node]]:
+        return self.written_out(self.body)
+
+    def within_limits(self, point: Value, directions: Value) -> list[list[Number]] | None:
+        """The members of a family of solutions that constraints leave; None if there are no constraints."""
+        return None
 
     def _by_signs(self, node: Node) -> Node:
         """A comparison rewritten by `sign`, which has a formula in symbols where it has none; else the node."""

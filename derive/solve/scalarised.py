@@ -51,6 +51,10 @@ class Scalars:
         self.labels = dict(zip(self.unknowns, labels))
         self.symbols = [symbol(Unknown(unknown, frozenset(domain.split()))) for unknown in self.unknowns]
         self.constants: dict[Node, Number] = {}
+        # Comparisons with zero, to which a search along the line of one unknown keeps if they are in that alone.
+        self.limits: list[Node] = []
+        # The unknowns that only stand for kinks, so that it does not matter if they are not unique.
+        self.auxiliary: list[Node] = []
         self._read: dict[Real, Node | None] = {}
         self._letters: dict[Number, Node] = {}
         self._closed_forms: dict[Node, Node] = {}
@@ -62,6 +66,8 @@ class Scalars:
     @property
     def where(self) -> str:
         """' on the positive numbers' if only those were searched, for use in a sentence; else ''."""
+        if self.limits:
+            return " inside the feasible set"
         return " on the positive numbers" if "positive" in self.domain or "nonnegative" in self.domain else ""
 
     @property

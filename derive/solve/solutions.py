@@ -36,6 +36,8 @@ def solution(problem: Problem) -> Found:
     if problem.degree(problem.body) <= 1:
         system = LinearSystem.of_equation(problem.interpreter.derived, problem.body, problem.unknown)
         family = linear_problems.linear_solutions(problem, system)
+        if family and family[1].cols and (only := problem.within_limits(*family)) is not None:
+            return _allowed_solutions(problem, only, lambda: ())
         if family and family[1].cols:
             if kind := problem.domain:
                 raise Unsettled(f"the equation has infinitely many solutions, and the {kind} ones can't be listed")
@@ -52,13 +54,17 @@ def solution(problem: Problem) -> Found:
 def _allowed_solutions(problem: Problem, candidates: Points, method: Explanation) -> Found:
     """The candidates that the domain allows: all of them, or the only one."""
     points = in_order([point for point in candidates if _is_allowed(problem, point)])
-    kind = problem.domain or "real"
+    kind = problem.kind
 
     def explain() -> Iterator[Step]:
         yield from method()
         if dropped := [point for point in candidates if not _is_allowed(problem, point)]:
-            yield sentence("The domain rules out ", *stated(problem.variable, *dropped, columns=problem.size[1]), ".")
-        found = stated(problem.variable, *points, columns=problem.size[1])
+            yield sentence(
+                "The constraints rule out " if kind == "feasible" else "The domain rules out ",
+                *stated(problem.label, *dropped, columns=problem.size[1]),
+                ".",
+            )
+        found = stated(problem.label, *points, columns=problem.size[1])
         if points and not _are_certain(problem, candidates):
             caveat = "For some values of the symbols there may be more solutions or fewer."
             yield sentence("This gives ", *found, f". {caveat}")
@@ -72,12 +78,12 @@ def _allowed_solutions(problem: Problem, candidates: Points, method: Explanation
         value = Value(len(points), problem.count, [x for point in points for x in point])
         return Found(value, explain, _are_certain(problem, candidates))
     if not points:
-        raise Undefined("the equation has no real solution" + f" that is {problem.domain}" * bool(problem.domain))
+        raise Undefined("the equation has no real solution" + f" that is {kind}" * (kind != "real"))
     if len(points) > 1:
         if not _are_certain(problem, candidates):
             raise Symbolic
-        found = plain_text(stated(problem.variable, *points, columns=problem.size[1]))
-        count = f"{len(points)} {problem.domain}".strip()
+        found = plain_text(stated(problem.label, *points, columns=problem.size[1]))
+        count = f"{len(points)} {kind}".removesuffix(" real")
         raise Undefined(f"the equation has {count} solutions, {found}; solutions(…) gives them all")
     return Found(Value(*problem.size, list(map(certain.determined, points[0]))), explain)
 
@@ -121,7 +127,7 @@ def _of_rank(problem: Problem, matrix: Node, rank: int) -> tuple[Points, Explana
 
 
 def _nonlinear(problem: Problem) -> tuple[Points, Explanation]:
-    scalars, equations = problem.written_out(problem.body)
+    scalars, equations = problem.written_equations()
     solver = Solver(scalars)
     try:
         found = solver.solutions(equations, scalars.unknowns)

@@ -60,13 +60,18 @@ def between(low: Number | None, high: Number | None) -> Number:
 class Line(Analytic):
     """Functions of the unknown `x`, on the part of the real line that its declaration allows."""
 
-    def __init__(self, scalars: Scalars, x: Node) -> None:
+    def __init__(self, scalars: Scalars, x: Node, is_limited: bool = True) -> None:
         super().__init__(scalars, x)
         self.start = ZERO if "positive" in scalars.domain or "nonnegative" in scalars.domain else None
+        self._limits = [limit for limit in scalars.limits if is_limited and scalars.unknowns_in(limit) == [x]]
+        whole, gaps = Line(scalars, x, False) if self._limits else self, [limit.args[0] for limit in self._limits]
+        self._ends = [end for gap in gaps for end in (*whole.breakpoints(gap), *whole.zeros(gap).points)]
 
     def at(self, node: Node, point: Number) -> Number | None:
-        """The function's value at the point, or None if it has none."""
+        """The function's value at the point, or None if it has none or the limits rule the point out."""
         try:
+            if not all(self.scalars.value(limit, {self.x: point}) for limit in self._limits):
+                return None
             return certain.determined(self.scalars.value(node, {self.x: point}))
         except Undefined:
             return None
@@ -75,7 +80,7 @@ class Line(Analytic):
         """The allowed points at which the function may stop being analytic."""
         edges = dict.fromkeys(edge for part in node.walk() if (edge := self._edge(part)))
         points = [point for edge in edges for point in self.zeros(edge).points]
-        return ascending(points + [ZERO] * ("nonnegative" in self.scalars.domain))
+        return ascending(points + self._ends + [ZERO] * ("nonnegative" in self.scalars.domain))
 
     def _edge(self, part: Node) -> Node | None:
         """The expression that is zero where this operation is not analytic, if there is one."""

@@ -30,7 +30,7 @@ def minimise_polynomial(scalars: Scalars, node: Node, unknowns: list[Node], word
     polynomial = {monomial: x for monomial, x in found.items() if certain.sign(x)}
     if direction := _falling_direction(polynomial, len(unknowns), is_free=not scalars.domain):
         raise NoOptimum(f"it {words.falls} without bound along the direction {format_point(direction)}")
-    if scalars.domain:
+    if scalars.domain or scalars.limits:
         return None
     solutions = Solver(scalars).solutions([scalars.derivative(node, unknown) for unknown in unknowns], unknowns)
     points = in_order([[solution[unknown] for unknown in unknowns] for solution in solutions])
@@ -40,7 +40,7 @@ def minimise_polynomial(scalars: Scalars, node: Node, unknowns: list[Node], word
     lowest = min(values, key=certain.BY_VALUE)
     floor = certain.hidden_rational(lowest)
     is_sum_of_squares = floor is not None and scalars.evident_sign(scalars.minus(node, floor), strict=False) == 1
-    if not is_sum_of_squares and not _is_coercive(polynomial, len(unknowns)):
+    if not is_sum_of_squares and not is_coercive(polynomial, len(unknowns)):
         return None
     best = [point for point, value in zip(points, values) if not certain.sign(value - lowest)]
     if len(best) > 1:
@@ -71,7 +71,7 @@ def _falling_direction(polynomial: Polynomial, count: int, is_free: bool) -> lis
     return None
 
 
-def _is_coercive(polynomial: Polynomial, count: int) -> bool:
+def is_coercive(polynomial: Polynomial, count: int) -> bool:
     """Whether its leading part, with each unknown weighted by its own highest power, is positive on a cube's faces."""
     tops = [max((len(term) for term in polynomial if set(term) == {place}), default=0) for place in range(count)]
     if not all(tops):

@@ -1,0 +1,1 @@
+"""Searches with several unknowns or with constraints, on numbers."""

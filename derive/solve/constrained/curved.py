@@ -1,0 +1,317 @@
+"""The global minimum under constraints, where the problem is not a convex quadratic programme.
+
+A limit is a comparison of a formula with zero. Unless there is only one unknown, a strict one is taken as weak.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import reduce
+from itertools import combinations, islice, permutations
+from typing import NamedTuple
+
+from derive.algebra.simplify.rational_functions import TooBig
+from derive.core import build
+from derive.core.errors import TooLarge, Undefined, Unsettled
+from derive.core.steps import Step
+from derive.core.tree import Node
+from derive.exact.linalg import declarations
+from derive.exact.numbers import certain
+from derive.exact.numbers.reals import ZERO, Number, Symbolic, are_rational, ball_at
+from derive.exact.numbers.value import Value
+from derive.solve.constrained import polyhedra
+from derive.solve.constrained.interior import convex_minimiser
+from derive.solve.equations.nonlinear import Solver, in_order
+from derive.solve.optimise.minimum import minimise
+from derive.solve.optimise.piecewise import quadratic_parts
+from derive.solve.optimise.polynomial_minimum import is_coercive
+from derive.solve.outcomes import Explanation, ManyOptima, NoOptimum, Wording
+from derive.solve.quoting import about, listed, plain_text, sentence
+from derive.solve.scalarised import MOST_DEGREE, Scalars, degree, places
+
+_MOST_ACTIVE_SETS, _MOST_ALGEBRAIC, _MOST_ORDER = 150, 6, 4
+_FAILURES = (TooBig, TooLarge, Symbolic, Unsettled)
+_INFEASIBLE = "the problem is infeasible, as no point satisfies all the constraints"
+
+
+class Optima(NamedTuple):
+    points: list[list[Number]]
+    explain: Explanation
+    # Whether the problem is convex as it stands, so that the KKT conditions make a point a global optimum.
+    is_convex: bool = False
+    # The places of constraints that are known to be active at each point.
+    active: Collection[int] = ()
+    multipliers: list[Number] | None = None
+    # In words, a segment of optima to which the one point belongs.
+    segment: str = ""
+
+
+def minimise_within(scalars: Scalars, node: Node, limits: list[Node], unknowns: list[Node], words: Wording) -> Optima:
+    if not all(scalars.value(limit) for limit in limits if not scalars.varies(limit)):
+        raise NoOptimum(_INFEASIBLE)
+    if len(unknowns) == 1 or not any(map(scalars.varies, limits)):
+        return _as_unconstrained(scalars, node, limits, unknowns, words)
+    problem = _Curved(scalars, node, limits, unknowns, words)
+    for method in (problem.as_convex, problem.by_candidates, problem.by_elimination, problem.by_relaxing):
+        with suppress(*_FAILURES):
+            if found := method():
+                return found
+    problem.refuse_infeasible()
+    raise Unsettled(
+        f"no {words.optimiser} could be certified: there may be none. The problem is not evidently convex with a "
+        "smooth optimum, nor a small polynomial one on a bounded set, and its equations leave several unknowns"
+    )
+
+
+def _as_unconstrained(scalars: Scalars, node: Node, limits: list[Node], unknowns: list[Node], words: Wording) -> Optima:
+    """Wherever these methods come down to one unknown, they keep to the limits on that alone."""
+
+    @contextmanager
+    def limited() -> Iterator[None]:
+        scalars.limits = list(filter(scalars.varies, limits))
+        try:
+            yield
+        finally:
+            scalars.limits = []
+
+    optimum = limited()(minimise)(scalars, node, unknowns, words)
+    return Optima([[optimum.point[unknown] for unknown in unknowns]], limited()(lambda: list(optimum.explain())))
+
+
+class _Curved:
+    def __init__(self, scalars: Scalars, node: Node, limits: list[Node], unknowns: list[Node], words: Wording) -> None:
+        self.scalars, self.unknowns, self.words, self.order = scalars, unknowns, words, places(unknowns)
+        self.typed, self.node = node, self._without_root(node)
+        self.limits = [build.with_argument(limit, 0, self._squared(limit.args[0])) for limit in limits]
+        self.forms = [scalars.affine(limit.args[0], self.order) for limit in self.limits]
+
+    def _root(self, node: Node) -> tuple[Number, Node, int, Number] | None:
+        """a, q, k and b, if the node is a·√q^k + b and q is never negative."""
+        summands = self.scalars.summands(node)
+        varying = [term for term in summands if term[1]]
+        if len(varying) != 1 or len(varying[0][1]) != 1:
+            return None
+        scale, ((base, power),) = varying[0]
+        if base.function != "sqrt" or self.scalars.evident_sign(base.args[0], strict=False) != 1:
+            return None
+        return scale, base.args[0], power, sum((x for x, factors in summands if not factors), ZERO)
+
+    def _without_root(self, node: Node) -> Node:
+        if (root := self._root(node)) is None:
+            return node
+        return self.scalars.tidy.visit(root[1] if certain.sign(root[0] * root[2]) > 0 else build.neg(root[1]))
+
+    def _squared(self, node: Node) -> Node:
+        """A bound on a norm as one on its square, which is smooth."""
+        root = self._root(node)
+        if root is None or root[2] != 1 or certain.sign(root[0] * root[3]) >= 0:
+            return node
+        gap = self.scalars.minus(root[1], root[3] * root[3] / (root[0] * root[0]))
+        return gap if certain.sign(root[0]) > 0 else self.scalars.tidy.visit(build.neg(gap))
+
+    def _positive(self, is_strict: bool) -> frozenset[Node]:
+        """What the linear inequalities keep positive, or keep from being negative."""
+        found = set()
+        for limit, form in zip(self.limits, self.forms):
+            if form is None or limit.relation == "=":
+                continue
+            if limit.relation == "<" or not is_strict:
+                found.add(self.scalars.tidy.visit(build.neg(limit.args[0])))
+            read = [place for place, x in enumerate(form[:-1]) if x]
+            if len(read) == 1 and certain.sign(form[read[0]]) < 0 < certain.sign(form[-1]):
+                found.add(self.unknowns[read[0]])
+        return frozenset(found)
+
+    def _logarithm(self, positive: frozenset[Node]) -> Node | None:
+        """Minus the logarithm of a product that is to be large, if none of its factors can be negative."""
+        varying = [term for term in self.scalars.summands(self.node) if term[1]]
+        if len(varying) != 1 or certain.sign(varying[0][0]) >= 0:
+            return None
+        terms = []
+        for factor, exponent in varying[0][1]:
+            base, power = factor.args if factor.op == "pow" else (factor, build.ONE)
+            if factor.function == "sqrt":
+                base, power = factor.args[0], build.div(build.ONE, build.TWO)
+            if self.scalars.evident_sign(base, positive) != 1:
+                return None
+            logarithm = base.args[0] if base.function == "exp" else build.entrywise("log", base)
+            terms.append(build.mul(build.mul(build.number(-exponent), power), logarithm))
+        return self.scalars.tidy.visit(reduce(build.add, terms))
+
+    def as_convex(self) -> Optima | None:
+        positive, words = self._positive(is_strict=False), self.words
+        for node in filter(None, (self.node, self._logarithm(positive))):
+            if found := convex_minimiser(self.scalars, node, self.limits, self.unknowns, positive):
+                break
+        else:
+            return None
+        point, active = found
+        is_relaxed = any(limit.relation == "=" and form is None for limit, form in zip(self.limits, self.forms))
+        if not are_rational(point) and len(point) <= _MOST_ALGEBRAIC and self._is_polynomial():
+            with suppress(TooBig, TooLarge, Unsettled):
+                exact = self._stationary([self.limits[own].args[0] for own in active])
+                near = [p for p in exact if all(ball_at(x).overlaps(ball_at(y)) for x, y in zip(p, point))]
+                point = near[0] if len(near) == 1 else point
+        subject = "objective" if node is self.typed else "objective's logarithm" if node is not self.node else ""
+
+        def explain() -> Iterator[Step]:
+            if is_relaxed:
+                yield sentence("The point is the best even if the curved equations are loosened to inequalities.")
+            if subject != "objective" or is_relaxed:
+                first = f"The {subject} is {words.convex}" if subject else "The root in the objective can be left out"
+                ending = f"the problem is then convex. So the point is the global {words.optimiser}."
+                yield sentence(f"{first}, and {ending}")
+
+        return Optima([point], explain, node is self.typed and not is_relaxed, active)
+
+    def _is_polynomial(self) -> bool:
+        parts = (self.node, *[limit.args[0] for limit in self.limits])
+        return all(self.scalars.polynomial(part, self.order, MOST_DEGREE) is not None for part in parts)
+
+    def _stationary(self, active: Sequence[Node]) -> list[list[Number]]:
+        """The points on these constraints at which their gradients and the objective's are linearly dependent."""
+        scalars, order = self.scalars, len(active) + 1
+        if _MOST_ORDER < order <= len(self.unknowns):
+            raise TooBig
+        rows = [[scalars.derivative(part, unknown) for unknown in self.unknowns] for part in (self.node, *active)]
+        minors = [_determinant(chosen) for chosen in combinations(zip(*rows), order)]
+        found = Solver(scalars).solutions([*active, *map(scalars.tidy.visit, minors)], self.unknowns)
+        return [[solution[unknown] for unknown in self.unknowns] for solution in found]
+
+    def _grows(self, node: Node) -> list[Node]:
+        """The unknowns of a polynomial, if it tends to infinity with them; else none."""
+        own = self.scalars.unknowns_in(node)
+        polynomial = self.scalars.polynomial(node, places(own), MOST_DEGREE) if own else None
+        if polynomial and degree(polynomial) == 2:
+            hessian = Value.of(quadratic_parts(polynomial, len(own))[0])
+            return [] if declarations.missing_property(hessian, ["positive definite"]) else own
+        return own if polynomial and degree(polynomial) > 2 and is_coercive(polynomial, len(own)) else []
+
+    def _is_bounded(self, held: Sequence[Node] = ()) -> bool:
+        """Whether the feasible set is bounded, once the `held` unknowns are."""
+        count, bounded = len(self.unknowns), list(held)
+        for limit in self.limits:
+            opposite = self.scalars.tidy.visit(build.neg(limit.args[0]))
+            bounded += self._grows(limit.args[0]) or (self._grows(opposite) if limit.relation == "=" else [])
+        linear = [(limit.relation, form[:-1]) for limit, form in zip(self.limits, self.forms) if form]
+        fixed = [polyhedra.unit(self.order[unknown], count) for unknown in bounded]
+        basis = polyhedra.null_basis([*fixed, *[normal for kind, normal in linear if kind == "="]], count)
+        return not polyhedra.free_direction(basis, [normal for kind, normal in linear if kind != "="], range(count))
+
+    def by_candidates(self) -> Optima | None:
+        """A minimum that exists is among the points that meet Fritz John's conditions."""
+        scalars, words = self.scalars, self.words
+        if not self._is_polynomial():
+            return None
+        is_compact = self._is_bounded()
+        if not is_compact and not self._is_bounded(self._grows(self.node)):
+            return None
+        varying = [limit for limit in self.limits if scalars.varies(limit)]
+        equal, unequal = ([g.args[0] for g in varying if (g.relation == "=") == wanted] for wanted in (True, False))
+        sizes = range(max(len(self.unknowns) - len(equal), 0) + 1)
+        sets = list(islice((chosen for size in sizes for chosen in combinations(unequal, size)), _MOST_ACTIVE_SETS))
+        if len(sets) == _MOST_ACTIVE_SETS:
+            return None
+        try:
+            points = in_order([p for chosen in sets for p in self._stationary([*equal, *chosen]) if self._meets(p)])
+        except Undefined:
+            return None  # They are infinitely many.
+        if not points:
+            self.refuse_infeasible()
+            raise NoOptimum(_INFEASIBLE)
+        values = [scalars.value(self.node, dict(zip(self.unknowns, point))) for point in points]
+        lowest = min(values, key=certain.BY_VALUE)
+
+        def explain() -> Iterator[Step]:
+            why = "closed and bounded" if is_compact else f"closed, and the objective {words.rises} without bound on it"
+            yield sentence(
+                f"The feasible set is {why}, so there is a {words.optimiser}. At it, the gradients of the objective "
+                "and of the active constraints are linearly dependent."
+            )
+            with suppress(Undefined):
+                typed = [words.sign * scalars.value(self.typed, dict(zip(self.unknowns, point))) for point in points]
+                pairs = [(*about([value]), " at ", *about(point)) for point, value in zip(points, typed)]
+                yield sentence("At the feasible points of that kind, the objective is ", *listed(pairs), ".")
+
+        return Optima([point for point, value in zip(points, values) if not certain.sign(value - lowest)], explain)
+
+    def _meets(self, point: Sequence[Number]) -> bool:
+        gaps = [limit.args[0] for limit in self.limits if limit.relation != "="]
+        return all(certain.sign(x) <= 0 for x in self.scalars.values(gaps, dict(zip(self.unknowns, point))))
+
+    def by_relaxing(self) -> Optima | None:
+        """The best point of a larger set is the best of this one, if it is in it."""
+        with suppress(NoOptimum, ManyOptima, Undefined):
+            found = _as_unconstrained(self.scalars, self.typed, self.limits, self.unknowns, self.words)
+            if all(self.scalars.values(self.limits, dict(zip(self.unknowns, found.points[0])))):
+                return found
+        return None
+
+    def refuse_infeasible(self) -> None:
+        """Raises NoOptimum if the other constraints keep the last curved one from holding."""
+        scalars = self.scalars
+        for own in [own for own, form in enumerate(self.forms) if form is None][-1:]:
+            gap, others = self.limits[own].args[0], [*self.limits[:own], *self.limits[own + 1 :]]
+            try:
+                point = minimise_within(scalars, gap, others, self.unknowns, self.words).points[0]
+            except (*_FAILURES, NoOptimum, ManyOptima):
+                return
+            if certain.sign(least := scalars.value(gap, dict(zip(self.unknowns, point)))) > 0:
+                name = scalars.printed(gap) or f"the excess in constraint {own + 1}"
+                why = ("where the others hold, ", name, " is at least ", *about([least]), ", so it is not 0 or less")
+                raise NoOptimum(f"{_INFEASIBLE}: {plain_text(why)}")
+
+    def by_elimination(self) -> Optima | None:
+        """An equation that gives one unknown in terms of the others takes that unknown out."""
+        scalars, positive = self.scalars, self._positive(is_strict=True)
+        choices = [
+            (own, unknown, scalars.derivative(limit.args[0], unknown))
+            for own, limit in enumerate(self.limits)
+            for unknown in reversed(scalars.unknowns_in(limit))
+            if limit.relation == "="
+        ]
+        for own, unknown, slope in sorted(choices, key=lambda choice: scalars.varies(choice[2])):
+            gap = self.limits[own].args[0]
+            if scalars.affine(gap, {unknown: 0}) is None and not self._is_linear_in(gap, unknown, slope):
+                continue
+            rest = scalars.substituted(gap, {unknown: build.ZERO})
+            if scalars.evident_sign(slope, positive) or scalars.evident_sign(rest, positive):
+                return self._without(own, unknown, scalars.tidy.visit(scalars.linear_root(gap, unknown, slope)), slope)
+        return None
+
+    def _is_linear_in(self, gap: Node, unknown: Node, slope: Node) -> bool:
+        letters = self.scalars.varying_letters(gap)
+        return unknown not in slope.free and all(unknown not in letter.free or letter is unknown for letter in letters)
+
+    def _without(self, own: int, unknown: Node, formula: Node, slope: Node) -> Optima:
+        scalars, others = self.scalars, [other for other in self.unknowns if other is not unknown]
+        gaps = [scalars.substituted(limit.args[0], {unknown: formula}) for limit in self.limits]
+        gaps[own] = build.ZERO
+        limits = [build.with_argument(limit, 0, gap) for limit, gap in zip(self.limits, gaps)]
+        node = scalars.substituted(self.typed, {unknown: formula})
+        label, shown = scalars.labels[unknown], scalars.printed(formula)
+        put = (build.compare("=", label, shown),) if shown else (label, " in terms of the others")
+        try:
+            inner = minimise_within(scalars, node, limits, others, self.words._replace(subject="new objective"))
+        except (NoOptimum, ManyOptima) as reason:
+            # Where the formula has no value, the smaller problem may have a point that this one has not.
+            if isinstance(reason, ManyOptima) and scalars.varies(slope) and not self._positive(is_strict=True):
+                raise Unsettled("a tie may be at a point that is not feasible") from None
+            raise type(reason)(f"with {plain_text(put)}, {reason}") from None
+        points = [dict(zip(others, point)) for point in inner.points]
+        try:
+            points = [{**point, unknown: scalars.value(formula, point)} for point in points]
+        except Undefined:
+            raise Unsettled("the best point of the smaller problem is not feasible") from None
+        step = sentence("The constraint gives ", *put, ", which is put into the objective.")
+        found = [[point[each] for each in self.unknowns] for point in points]
+        return Optima(found, lambda: (step, *inner.explain()), active=inner.active)
+
+
+def _determinant(rows: Sequence[Sequence[Node]]) -> Node:
+    terms = []
+    for order in permutations(range(len(rows))):
+        is_even = sum(a > b for a, b in combinations(order, 2)) % 2 == 0
+        terms.append((is_even, reduce(build.mul, [row[place] for row, place in zip(rows, order)])))
+    return build.signed_sum(terms)
