@@ -171,7 +171,13 @@ class Sheet(_Displayed):
         """
         from derive.codegen.generated import lambdify
 
-        return lambdify(self._derived, canonical(name), backend)
+        return lambdify(self._with_formulas(canonical(name)), canonical(name), backend)
+
+    def _with_formulas(self, name: str) -> Derived:
+        from derive.answers.closed_claims import with_formulas
+
+        entry = self._derived.sheet.definitions.get(name)
+        return with_formulas(self._derived, entry.node) if entry else self._derived
 
     def sympy(self, name: str, *, keep: Iterable[str] = (), entries: bool = False) -> sympy.Basic:
         """The formula for a name in the sheet's symbols and givens, and in the definitions in `keep`.
@@ -180,7 +186,7 @@ class Sheet(_Displayed):
         """
         from derive.sympy_bridge.conversion import to_sympy
 
-        derived, sheet = self._derived, self._derived.sheet
+        derived, sheet = self._with_formulas(_from_keyword(name)), self._derived.sheet
         node = sheet.node(_from_keyword(name))
         kept = {sheet.node(_from_keyword(key)).name for key in ([keep] if isinstance(keep, str) else keep)}
         formula = derived.unfold(node, _without_rebound(derived, node, (self._inputs() | kept) - {node.name}))

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from derive.answers.eigenbases import with_other_eigenvectors
 from derive.answers.expectation import Expectation, all_true, has_bare_decimals
-from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import Place
 from derive.core.sheet import Check, Claim
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
+from derive.solve.evaluator import Evaluator
 
 if TYPE_CHECKING:
     from derive.prove.verdicts import Verdict
@@ -48,8 +48,8 @@ class Conflict(NamedTuple):
 class Checker:
     """Judges checks. `value_of` evaluates exactly, or with NumPy if `floating`."""
 
-    def __init__(self, derived: Derived, value_of: Callable[[Node], Value], floating: bool) -> None:
-        self.derived = derived
+    def __init__(self, evaluator: Evaluator, value_of: Callable[[Node], Value], floating: bool) -> None:
+        self.evaluator, self.derived = evaluator, evaluator.derived
         self.value_of = value_of
         self.floating = floating
 
@@ -59,10 +59,10 @@ class Checker:
         decided: list[Verdict] = []
 
         def holds(relation: str, *sides: Node, known_equal: bool | None = False) -> bool | None:
-            from derive.prove.verdicts import decide
+            from derive.answers.closed_claims import decided as decide
 
             claim = Claim("chain", sides, check.place, (relation,) * (len(sides) - 1))
-            decided.append(decide(self.derived, claim, bool(known_equal)))
+            decided.append(decide(self.evaluator, claim, True, bool(known_equal)))
             return {"proved": True, "refuted": False}.get(decided[-1].verdict)
 
         choice = ""

@@ -74,6 +74,8 @@ class Verdict:
         self.derived = derived
         self.claim = claim
         self.findings = findings
+        # How the formulas were found that stand for the claim's searches, if it was decided on those.
+        self.opening: tuple[Step, ...] = ()
         verdicts = {finding.verdict for finding in findings}
         self.verdict = next(word for word in ("refuted", "undecided", "proved") if word in verdicts)
         # The link that fails, counted from 1.

@@ -49,7 +49,7 @@ class Solution:
         self.detail = detail
         self.evaluator = Evaluator(derived)
         self._floats: dict[Node, Value] = {}
-        self._checker = Checker(derived, self.value_of, floating=use_numpy)
+        self._checker = Checker(self.evaluator, self.value_of, floating=use_numpy)
         sheet.located(Place(self.sheet.file, 1), self.evaluator.check_declarations, use_numpy)
         for condition, place in self.sheet.assumptions:
             sheet.located(place, self._check_assumption, condition)
@@ -75,9 +75,10 @@ class Solution:
     def verdicts(self) -> list[Verdict]:
         if not self.sheet.claims:
             return []
-        from derive.prove.verdicts import decide, share_lemmas
+        from derive.answers.closed_claims import decided
+        from derive.prove.verdicts import share_lemmas
 
-        verdicts = [self.sheet.located(claim.place, decide, self.derived, claim) for claim in self.sheet.claims]
+        verdicts = [self.sheet.located(claim.place, decided, self.evaluator, claim) for claim in self.sheet.claims]
         share_lemmas(verdicts)
         return verdicts
 

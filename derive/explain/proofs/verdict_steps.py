@@ -65,7 +65,8 @@ def verdict_steps(verdict: Verdict, work: Work | None = None, with_repair: bool 
     is_refuted = verdict.verdict == "refuted"
     if verdict not in _WRITTEN:
         _WRITTEN[verdict] = (*_refutation(verdict, work),) if is_refuted else (*_links(verdict), *_premises(verdict))
-    return (*_WRITTEN[verdict], *((*_repair(verdict), *_premises(verdict)) if is_refuted and with_repair else ()))
+    repair = (*_repair(verdict), *_premises(verdict)) if is_refuted and with_repair else ()
+    return (*verdict.opening, *_WRITTEN[verdict], *repair)
 
 
 def _links(verdict: Verdict) -> Iterator[Step]:

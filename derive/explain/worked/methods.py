@@ -14,6 +14,7 @@ from derive.core.operations import DERIVATIVES, SPREADING
 from derive.core.tree import Node
 from derive.exact.numbers.value import Formula
 from derive.explain.worked import (
+    derived_programmes,
     rebinding,
     worked_cases,
     worked_derivatives,
@@ -65,6 +66,8 @@ def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
             return worked_searches.by_putting_in
         case "at" if worked_derivatives.is_directional(planner, node, scope):
             return worked_derivatives.by_direction
+        case "joint" if derived_programmes.is_derived(planner, node, scope):
+            return derived_programmes.by_deriving_programme
         case "cols" if node.args[0].op == "nullspace":
             return worked_matrices.by_rank_and_nullity
         case "norm" if node.args[0].shape.is_column and planner.knows(_square(node.args[0]), scope):

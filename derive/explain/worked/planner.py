@@ -12,6 +12,7 @@ from derive.core.document import Block
 from derive.core.errors import SheetError
 from derive.core.names import is_typed
 from derive.core.operations import REBINDERS
+from derive.core.programme import Programme
 from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_name, transform
 from derive.core.tree import SCALAR, Node, Shape, reachable
@@ -55,6 +56,8 @@ class Planner:
         self.asked: Sequence[Node] = ()
         self._known: dict[Node | str, Quantity] = {}
         self.derivations: dict[Node, Step] = {}
+        # The programmes whose derivation has been written.
+        self.programmes: set[Programme] = set()
         self.reductions: dict[tuple[Quantity | Node, ...], Reduced] = {}
         # The matrices whose characteristic polynomial has been worked, with its name.
         self.polynomials: dict[Quantity, Node] = {}

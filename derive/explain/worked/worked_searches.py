@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from derive.algebra.simplify import simplify
 from derive.calculus.derived import Derived
 from derive.core import build
-from derive.core.operations import SEARCHES
+from derive.core.operations import ALL_SEARCHES, SEARCHES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import unfold
 from derive.core.tree import Node
@@ -169,7 +169,7 @@ def has_numbers(derived: Derived, node: Node) -> bool:
 def reads_a_formula_found(planner: Planner, node: Node, scope: Scope) -> bool:
     """Whether an `at` puts in the result of a search with symbols."""
     parts = planner.derived.parts(*[value for _, value in node.bindings])
-    if scope.bound or not any(part.op in SEARCHES for part in parts) or not scope.value(node).is_formula:
+    if scope.bound or not any(part.op in ALL_SEARCHES for part in parts) or not scope.value(node).is_formula:
         return False
     return scope.evaluator.derivations.closed_form(node, True) is not None
 

@@ -11,7 +11,7 @@ from derive.core.tree import Node
 from derive.solve.by_hand.matrix_equations import is_definite
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
-from derive.solve.by_hand.rearranging import over, with_parts
+from derive.solve.by_hand.rearranging import Algebra, over, with_parts
 from derive.solve.by_hand.scalar_equations import Line
 from derive.solve.by_hand.write_up import Derivation, WriteUp
 from derive.solve.outcomes import WORDINGS
@@ -31,7 +31,7 @@ def best_covariance(work: WriteUp, objective: Node, takes_logarithm: bool) -> De
         raise Stuck
     weight, scatter = _coefficients(work, objective, inverse, determinant)
     require(algebra, build.mul(build.number(words.sign), weight), ">")
-    answer = algebra.tidy.visit(over(scatter, weight))
+    answer = _without_minus(algebra, algebra.tidy.visit(over(scatter, weight)))
     if not provisos.same(answer, build.transpose(answer)):
         raise Stuck
     letter = provisos.background.new_letter("S", sigma.shape)
@@ -55,6 +55,17 @@ def best_covariance(work: WriteUp, objective: Node, takes_logarithm: bool) -> De
     )
     found = work.finished([answer])
     return found._replace(conditions=(is_definite(sigma), *found.conditions, is_definite(found.answers[0])))
+
+
+def _without_minus(algebra: Algebra, node: Node) -> Node:
+    """−Σ(x − μ)(μ − x)ᵀ as Σ(x − μ)(x − μ)ᵀ."""
+    for part in node.walk() if algebra.tidy.term(node).coefficient < 0 else ():
+        if part.op == "matmul" and part.args[0].shape.is_column:
+            square = build.times(part.args[0], build.transpose(part.args[0]))
+            plain = with_parts(algebra.tidy.visit(build.neg(node)), {part: square})
+            if square.shape == part.shape and algebra.provisos.same(plain, node):
+                return plain
+    return node
 
 
 def _trace(a: Node, b: Node) -> Node:

@@ -7,35 +7,31 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from derive.algebra.normal.poly import GiveUp
-from derive.algebra.normal.readback import Writer
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.log_laws import has_log_law
-from derive.algebra.simplify.rational_functions import TooBig
-from derive.algebra.simplify.terms import filled
+from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, rebound_names
 from derive.core.errors import SheetError
-from derive.core.operations import ITERATIONS, SEARCHES, SUBSTITUTIONS
-from derive.core.steps import Step
-from derive.core.substitute import fresh_local, substitute, transform, unfold
+from derive.core.operations import ALL_SEARCHES, ITERATIONS, SUBSTITUTIONS
+from derive.core.programme import Programme
+from derive.core.substitute import substitute, transform, unfold
 from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
-from derive.solve.by_hand import small_systems
 from derive.solve.by_hand.covariances import best_covariance
 from derive.solve.by_hand.equation_solving import solve_equation
 from derive.solve.by_hand.plain_conditions import tests_for
 from derive.solve.by_hand.plain_ranks import rank_or_null_space
-from derive.solve.by_hand.provisos import Background, Provisos, Stuck, needs_of
-from derive.solve.by_hand.rearranging import Algebra, with_parts
+from derive.solve.by_hand.provisos import FAILURES, Background, Provisos, Stuck
+from derive.solve.by_hand.rearranging import Algebra, simplified
 from derive.solve.by_hand.stationary import Optimisation
+from derive.solve.by_hand.symbolic_programmes import work_out
 from derive.solve.by_hand.textbook_order import in_order
-from derive.solve.by_hand.thresholds import thresholded
-from derive.solve.by_hand.write_up import Derivation, WriteUp, rewritten
+from derive.solve.by_hand.workroom import Tests, Worked, Workroom
+from derive.solve.by_hand.write_up import Derivation, WriteUp
 
-_FAILURES = (Stuck, TooBig, GiveUp, SheetError, ZeroDivisionError)
-_LONGEST, _MULTIPLIED_OUT = 400, 6
+_LONGEST = 400
 _SIGNS = {"positive": ">", "nonnegative": ">="}
 
 
@@ -49,38 +45,61 @@ class ClosedForm(NamedTuple):
 
 
 class Derivations:
-    def __init__(self, interpreter: Interpreter) -> None:
+    def __init__(self, interpreter: Interpreter, sought: frozenset[str] = frozenset()) -> None:
         self.interpreter, self.derived, self.sheet = interpreter, interpreter.derived, interpreter.sheet
+        # In a `Workroom`: the names of the unknowns, and the conditions of the searches that its formulas read.
+        self.sought, self.needs = sought, list[Node]()
         self._reads = Dependencies(self._meaning)
+
+    def on(self, derived: Derived, sought: frozenset[str]) -> Derivations:
+        """The derivations of a copy of the sheet, made for a programme with these unknowns."""
+        inner = Derivations(type(self.interpreter)(derived), sought)  # type: ignore[call-arg]
+        inner.needs = self.needs if self.sought else []
+        return inner
 
     @cached_method
     def of(self, search: Node) -> Derivation | None:
         """The derivation of a search, a rank or a null space, in the sheet's names; None if no rule gives one."""
-        attempts: list[Callable[[Node], Derivation]] = [self._equation]
-        if search.op in ("rank", "nullspace"):
-            attempts = [partial(rank_or_null_space, Algebra(Provisos(self._background())))]
-        elif search.op not in ("solve", "solutions"):
-            attempts = [*[partial(self._optimum, prefers_logarithm=choice) for choice in (True, False)], self._in_turn]
-        for attempt in attempts:
-            with suppress(*_FAILURES):
-                return attempt(search)
+        with suppress(*FAILURES):
+            if search.op in ("rank", "nullspace"):
+                return rank_or_null_space(Algebra(Provisos(self._background())), search)
+            if search.op != "joint" and (found := self.within(search, Programme.of(search).implied, ())):
+                return found
+            if search.op == "joint" or (search.op in ("argmin", "argmax") and not search.args[0].is_scalar):
+                return self._result(search)
         return None
 
-    def algebra(self, unknown: Node) -> Algebra:
-        return Algebra(Provisos(self._background(unknown.name), unknown), unknown)
+    @cached_method
+    def within(self, search: Node, bounds: Tests, known: Tests) -> Derivation | None:
+        """The derivation of a search for one unknown within bounds, where other tests are known to hold."""
+        attempts: list[Callable[[WriteUp], Derivation]] = [self._equation]
+        if search.op not in ("solve", "solutions"):
+            attempts = [partial(self._optimum, prefers_logarithm=choice) for choice in (True, False)]
+        for attempt in attempts:
+            with suppress(*FAILURES):
+                return attempt(WriteUp(self.derived, self._background(search.args[0].name, known), search, bounds))
+        return None
 
-    def _optimum(self, search: Node, prefers_logarithm: bool) -> Derivation:
-        work = WriteUp(self.derived, self._background(search.args[0].name), search)
+    def algebra(self, unknown: Node, known: Tests = ()) -> Algebra:
+        return Algebra(Provisos(self._background(unknown.name), unknown, known), unknown)
+
+    def in_unknowns(self, node: Node) -> Node:
+        """The node with every name put in that reads a programme's unknowns. Its conditions are added to `needs`."""
+        opened = self._unfolded(self._closed(self.derived.lower(node)), set(self.sought))
+        if opened.contains(*ALL_SEARCHES, *ITERATIONS):
+            raise Stuck
+        return self._stripped(opened, self.needs)
+
+    def _optimum(self, work: WriteUp, prefers_logarithm: bool) -> Derivation:
+        search = work.search
         (objective,), inherited = self._opened(search)
         if prefers_logarithm and not self._is_likelihood(work, objective):
             raise Stuck
         has_inner_search = any(
-            part.op in SEARCHES and work.unknown.name in self.derived.depends_on(part)
+            part.op in ALL_SEARCHES and work.unknown.name in self.derived.depends_on(part)
             for part in self.derived.parts(self.derived.lower(search.args[1]))
         )
         self._inherit(work, inherited, objective)
-        if build.entrywise("abs", work.unknown) in objective.walk():
-            return thresholded(work, objective)
         if not work.unknown.is_scalar and any(
             part.op == "det" and work.unknown in part.args for part in objective.walk()
         ):
@@ -89,41 +108,40 @@ class Derivations:
             prefers_logarithm
         )
 
-    def _in_turn(self, search: Node) -> Derivation:
-        """An optimum over a pair: the best first entry for any second one, and then the best second."""
-        pair = search.args[0]
-        if not pair.shape.is_column or pair.shape.rows.fixed != 2 or search.domain:
-            raise Stuck
-        (objective,), inherited = self._opened(search)
-        entries = small_systems.entries(pair)
-        first, second = (fresh_local(f"{pair.name}{place}", objective) for place in (1, 2))
-        objective = with_parts(objective, dict(zip(entries, (first, second))))
-        inner = None if inherited or pair in objective.free else self.of(build.make(search.op, first, objective))
-        if not inner or any(letter in test.free for test in inner.conditions for letter in (first, second)):
-            raise Stuck
-        profile = substitute(objective, {first: inner.answers[0]})
-        profile = (
-            Simplifier(self.sheet).visit(profile)
-            if inner.answers[0].op == "number" and not needs_of(profile)
-            else profile
-        )
-        if not (outer := self.of(build.make(search.op, second, profile))):
-            raise Stuck
-        best = outer.answers[0]
-        answer = build.matrix([substitute(inner.answers[0], {second: best}), best])
-        conditions = [substitute(test, {second: entries[1]}) for test in (*inner.conditions, *outer.conditions)]
-        opening = Step(("First hold ", second, " fixed, and find the best ", first, "."))
-        joint = Step(("Now put in this ", first, ", and find the best ", second, "."))
-        at_answer = build.make("logic", build.compare("=", pair, answer), kind="or")
+    @cached_method
+    def programme(self, programme: Programme) -> Worked | None:
+        with suppress(*FAILURES):
+            return work_out(Workroom(self), programme)
+        return None
 
-        def in_entries(node: Node) -> Node:
-            return with_parts(node, dict(zip((first, second), entries)))
+    def _result(self, search: Node, in_names: bool = False) -> Derivation:
+        """One result of a programme. It reads the other results by their names, if the sheet has those."""
+        programme = Programme.of(search)
+        if (found := self.programme(programme)) is None:
+            raise Stuck
+        if search.goal != "multipliers":
+            answer = found.values[programme.unknowns[search.position]]
+        elif set(programme.stated) <= found.multipliers.keys():
+            parts = [found.multipliers[test] for test in programme.stated]
+            is_list = all(part.is_scalar for part in parts)
+            answer = build.scalar_or_matrix(parts) if is_list or not parts[1:] else build.make("vcat", *parts)
+        else:
+            raise Stuck
+        if answer.shape != search.shape:
+            raise Stuck
+        names = self.result_names(programme)
+        answer = found.at_values(substitute(answer, names))
+        # A result's own conditions can't go by its name, except in print.
+        conditions = tuple(found.at_values(substitute(test, names if in_names else {})) for test in found.conditions)
+        doubts = tuple(map(found.at_values, found.doubts))
+        return Derivation((answer,), found.region + conditions, found.steps, found.region + doubts)
 
-        steps = [
-            rewritten(step, in_entries, (at_answer,) * any(line.supposes for line in step.substeps))
-            for step in (opening, *inner.steps, joint, *outer.steps)
-        ]
-        return Derivation((answer,), tuple(conditions), tuple(steps))
+    def result_names(self, programme: Programme) -> dict[Node, Node]:
+        """The sheet's name for the value of each unknown that has one."""
+        searches = [entry for entry in self.sheet.definitions.values() if entry.formula and not entry.given]
+        names = {self.derived.lower(entry.formula): entry.node for entry in searches if entry.formula.op == "joint"}
+        own = {x: programme.result(position) for position, x in enumerate(programme.unknowns)}
+        return {x: names[result] for x, result in own.items() if result in names}
 
     def _is_likelihood(self, work: WriteUp, objective: Node) -> bool:
         """Whether it is a product for which it is needless, or usual, to look only where each factor is positive."""
@@ -136,9 +154,8 @@ class Derivations:
         has_powers = any(base.op == "pow" or base.kind == "prod" for base, _ in factors)
         return work.search.op == "argmax" and (has_powers or (is_in_numbers and len(factors) > 1))
 
-    def _equation(self, search: Node) -> Derivation:
-        work = WriteUp(self.derived, self._background(search.args[0].name), search)
-        (left, right), inherited = self._opened(search)
+    def _equation(self, work: WriteUp) -> Derivation:
+        (left, right), inherited = self._opened(work.search)
         self._inherit(work, inherited, left, right)
         return solve_equation(work, left, right)
 
@@ -155,20 +172,20 @@ class Derivations:
 
     def _opened(self, search: Node) -> tuple[list[Node], list[Node]]:
         """The search's formulas in terms of its unknown and the names that don't change with it, and what they need."""
-        unknown = search.args[0]
+        unknown, changing = search.args[0], {search.args[0].name, *self.sought}
         sides = [self._closed(self.derived.lower(side)) for side in search.args[1:]]
-        opened = [self._unfolded(side, {unknown.name}) for side in sides]
+        opened = [self._unfolded(side, changing) for side in sides]
         if search.args[1].op == "at" and unknown.op == "local":
             opened = [self._with_entry_in_place(side) for side in opened]
-        if any(part.contains(*SEARCHES, *ITERATIONS) or sum(1 for _ in part.walk()) > _LONGEST for part in opened):
+        if any(part.contains(*ALL_SEARCHES, *ITERATIONS) or sum(1 for _ in part.walk()) > _LONGEST for part in opened):
             raise Stuck
         needs: list[Node] = []
         # An `at` opens every name that reads what it changes, though outside it, as g in x − t·g, the name holds.
         held = {name for side in sides for name in self._reads.of(side, frozenset([unknown.name]))}
         held = {
-            name for name in held if self._meaning(name) and unknown.name not in self._reads.of(self.sheet.node(name))
+            name for name in held if self._meaning(name) and changing.isdisjoint(self._reads.of(self.sheet.node(name)))
         }
-        names = {self._unfolded(node, {unknown.name}, sides): node for node in map(self.sheet.node, sorted(held))}
+        names = {self._unfolded(node, changing, sides): node for node in map(self.sheet.node, sorted(held))}
 
         def named(part: Node) -> Node:
             return (
@@ -213,8 +230,8 @@ class Derivations:
     @cached_method
     def _closed(self, node: Node) -> Node:
         """The node with each search that has a derivation replaced by its answer, which carries its conditions."""
-        if node.op in SEARCHES:
-            found = self.of(node) if node.op != "solutions" else None
+        if node.op in ALL_SEARCHES:
+            found = self.of(node) if "solutions" not in (node.op, node.goal) else None
             return node if found is None else build.make("needs", *found.answers, *found.conditions, build.ONE)
         if node.op in ITERATIONS and self.reads_search(node):
             raise Stuck
@@ -235,7 +252,7 @@ class Derivations:
         return build.make("needs", closed, *tests, build.ONE)
 
     def reads_search(self, node: Node) -> bool:
-        return any(part.op in SEARCHES for part in self.derived.parts(self.derived.lower(node)))
+        return any(part.op in ALL_SEARCHES for part in self.derived.parts(self.derived.lower(node)))
 
     def _stripped(self, node: Node, needs: list[Node], unknown: str = "") -> Node:
         """The node without its conditions. They, and those of the names that it reads, are added to `needs`."""
@@ -254,14 +271,14 @@ class Derivations:
             raise Stuck
         return bare
 
-    def _background(self, unknown: str = "") -> Background:
+    def _background(self, unknown: str = "", also: Tests = ()) -> Background:
         def opened(node: Node) -> Node:
             return self._without_definitions(node, unknown)
 
         # What is assumed of a search's result can't help to derive it.
         assumed = [known.node for known in self.sheet.assumptions if not self.reads_search(known.node)]
         names = partial(self._plain_names, unknown)
-        return Background(self.sheet, opened, self._truth_in_numbers, self._exact, names, assumed)
+        return Background(self.sheet, opened, self._truth_in_numbers, self._exact, names, [*assumed, *also])
 
     @cached_method
     def _plain_names(self, unknown: str) -> list[Node]:
@@ -272,7 +289,7 @@ class Derivations:
                 if (
                     is_formula
                     and not self.reads_search(entry.node)
-                    and unknown not in self.derived.depends_on(entry.node)
+                    and {unknown, *self.sought}.isdisjoint(self.derived.depends_on(entry.node))
                 ):
                     found.append(entry.node)
         return found
@@ -295,29 +312,32 @@ class Derivations:
 
     def _exact(self, node: Node) -> Node | None:
         form = self.interpreter.value(node).exact()
-        return None if form is None or form.contains(*SEARCHES, "eigenvalues") else form
+        return None if form is None or form.contains(*ALL_SEARCHES, "eigenvalues") else form
 
     @cached_method
     def closed_form(self, node: Node, in_names: bool) -> ClosedForm | None:
         """The node with no search left. `in_names` keeps the sheet's names where it can, and a search's own form."""
-        with suppress(*_FAILURES):
+        with suppress(*FAILURES):
             typed = self.derived.formula_of(node)
+            if in_names and (search := self.derived.lower(typed)).op == typed.op == "joint":
+                (answer,), tests, *_ = self._result(search, in_names)
+                return ClosedForm(in_order(self.sheet, answer), tests, answer)
             closed = self._closed(self.derived.lower(typed))
-            is_search = typed.op in SEARCHES
+            is_search = typed.op in ALL_SEARCHES
             if not (in_names and is_search):
                 closed = unfold(
                     closed, lambda name: self._meaning(name) if not in_names or self._is_open(name, closed) else None
                 )
             needs: list[Node] = []
             formula = substituted = self._stripped(closed, needs)
-            if self.reads_search(formula) and self._without_definitions(formula).contains(*SEARCHES):
+            if self.reads_search(formula) and self._without_definitions(formula).contains(*ALL_SEARCHES):
                 return None
             provisos = Provisos(self._background())
             for test in needs:
                 for plain in tests_for(Algebra(provisos), test) if not is_search else [test]:
                     provisos.require(plain)
             if not is_search:
-                formula = _simplified(provisos, formula)
+                formula = simplified(provisos, formula)
             elif not in_names:
                 formula = Algebra(provisos).tidy.visit(formula)
             return ClosedForm(in_order(self.sheet, formula), provisos.conditions(), in_order(self.sheet, substituted))
@@ -329,25 +349,3 @@ class Derivations:
         rebound = {other for part in self.derived.parts(node) for other in rebound_names(part)}
         is_changed = formula is not None and not rebound.isdisjoint(self._reads.of(formula))
         return is_changed or self.reads_search(self.sheet.node(name))
-
-
-def _simplified(provisos: Provisos, formula: Node) -> Node:
-    """The shortest of the formula as it is, tidied, and in normal form."""
-    in_names = Provisos(provisos.background._replace(opened=lambda node: node), known=provisos.known)
-    algebra = Algebra(provisos)
-    forms = [algebra.neat(formula)]
-    with suppress(*_FAILURES):
-        for test in needs_of(formula):
-            in_names.know(test)
-        reader = in_names.reader(formula)
-        written = Writer(reader.ctx, [free.name for free in formula.free]).matrix(reader.matrix(formula), settled=True)
-        if written.shape == formula.shape:
-            forms.insert(0, algebra.neat(written))
-        # Roots often join under one sign.
-        if any(part.function == "sqrt" for part in written.walk()) and in_names.side(formula) > 0:
-            square = Writer(reader.ctx).factored(reader.ctx.canonical(reader.scalar(build.power(formula, build.TWO))))
-            forms.append(algebra.root(algebra.neat(square)))
-    # With matrices, the normal form is the one that is multiplied out, and may be a little longer.
-    allowance = _MULTIPLIED_OUT * formula.contains("matmul")
-    best = min(forms, key=lambda form: algebra.tidy.weight(form) - allowance * (form is forms[0]))
-    return filled("zeros", formula) if best is build.ZERO else best

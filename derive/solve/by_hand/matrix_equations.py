@@ -6,8 +6,6 @@ from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
-from derive.algebra.normal import inverses
-from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties.definiteness import factors_of
 from derive.algebra.simplify.as_written import summands
 from derive.algebra.simplify.rational_functions import is_sum
@@ -156,7 +154,9 @@ def solved_linear(algebra: Algebra, form: Linear) -> list[Line]:
     inverse = core.args[0] if core.op == "inv" else build.make("inv", core)
     rule: Phrase = ("multiply by ", inverse) if core.op == "inv" else (core, " is invertible")
     if core.op != "inv":
-        rule = ("a positive definite matrix is invertible",) if definiteness(algebra, core) == "definite" else rule
+        rule = (
+            ("a positive definite matrix is invertible",) if algebra.provisos.definiteness(core) == "definite" else rule
+        )
         provisos.require(is_invertible(core))
         rule = ("provided that ", core, " is invertible") if is_invertible(core) in provisos.conditions() else rule
     start, rest_terms = _starting_point(algebra, form)
@@ -213,18 +213,6 @@ def _without_common_factor(algebra: Algebra, form: Linear) -> tuple[Node, Linear
     if len(firsts) != 1 or first.shape != form.matrix.shape or sides[1].shape != form.right.shape:
         return None
     return first, form._replace(matrix=sides[0], right=sides[1])
-
-
-def definiteness(algebra: Algebra, matrix: Node) -> str:
-    """'definite', 'semidefinite' or '', as far as the normal form shows that the matrix is positive so."""
-    provisos = algebra.provisos
-    with suppress(GiveUp):
-        read = provisos.reader(matrix).matrix(provisos.background.opened(matrix))
-        if inverses.is_definite(read):
-            return "definite"
-        if read.is_symmetric() and inverses.is_semidefinite(read):
-            return "semidefinite"
-    return ""
 
 
 def quadratic_form(algebra: Algebra, matrix: Node, v: Node) -> Node:

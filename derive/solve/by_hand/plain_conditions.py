@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from fractions import Fraction
+from functools import reduce
 
+from derive.algebra.properties.definiteness import factors_of
 from derive.algebra.sign_sets import NIL, POSITIVE
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.algebra.simplify.terms import Term, atom, write
@@ -23,7 +25,7 @@ def _tests(algebra: Algebra, node: Node, relation: str) -> list[Node]:
         if known := algebra.provisos.side(base):
             side *= known ** abs(power)
         else:
-            rest.append((base, power))
+            rest.append((_plain_factor(algebra, base), power))
     if not side or (relation == ">=" and len(rest) > 1):
         return [build.compare(relation, node, build.ZERO)]
     if relation == ">=":
@@ -40,6 +42,15 @@ def _tests(algebra: Algebra, node: Node, relation: str) -> list[Node]:
         return [*tests, *_tests(algebra, build.mul(build.number(side), build.sub(odd[0].args[0], build.ONE)), ">")]
     signed = tuple((base, 1 if power > 0 or len(odd) == 1 else -1) for base, power in rest if base in odd)
     return [*tests, _test(algebra, write([Term(Fraction(side), signed)]), ">")]
+
+
+def _plain_factor(algebra: Algebra, node: Node) -> Node:
+    """What has the same sign: ‖v‖ for vᵀAv, where A is definite."""
+    first, *middle, last = factors_of(node) if node.op == "matmul" else (node, node)
+    is_form = node.op == "matmul" and first is build.flipped(last)
+    if is_form and (not middle or algebra.provisos.definiteness(reduce(build.times, middle)) == "definite"):
+        return build.make("norm", last)
+    return node
 
 
 def _test(algebra: Algebra, node: Node, relation: str) -> Node:

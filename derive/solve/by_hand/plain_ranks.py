@@ -7,7 +7,7 @@ from derive.algebra.simplify.terms import write
 from derive.core import build
 from derive.core.steps import Link, Step, listed
 from derive.core.tree import SINGLE, Node, Shape
-from derive.solve.by_hand.matrix_equations import definiteness, is_invertible
+from derive.solve.by_hand.matrix_equations import is_invertible
 from derive.solve.by_hand.provisos import Stuck
 from derive.solve.by_hand.rearranging import Algebra
 from derive.solve.by_hand.write_up import Derivation
@@ -19,7 +19,7 @@ def rank_or_null_space(algebra: Algebra, node: Node) -> Derivation:
     opened = algebra.tidy.visit(provisos.background.opened(matrix))
     x = provisos.background.new_letter("xvuy", Shape(matrix.shape.cols, SINGLE))
     is_square = matrix.shape.rows == matrix.shape.cols
-    if is_square and ((kind := definiteness(algebra, opened)) == "definite" or provisos.holds(is_invertible(opened))):
+    if is_square and ((kind := provisos.definiteness(opened)) == "definite" or provisos.holds(is_invertible(opened))):
         reason = " is positive definite, so invertible" if kind == "definite" else " is invertible"
         if node.op == "rank":
             return Derivation((build.cols(matrix),), (), (Step((matrix, f"{reason}. Its columns are independent.")),))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from derive.algebra.normal import signs
+from derive.algebra.normal import inverses, signs
 from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.translate import Translator
@@ -14,7 +14,9 @@ from derive.algebra.properties import conditions
 from derive.algebra.properties.conditions import Requirement
 from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import ANY, NEGATIVE, POSITIVE
+from derive.algebra.simplify.rational_functions import TooBig
 from derive.core import build
+from derive.core.errors import SheetError
 from derive.core.names import scratch
 from derive.core.sheet import Sheet
 from derive.core.substitute import fresh_name
@@ -26,6 +28,9 @@ NO_UNKNOWN = build.local(scratch("none"))
 
 class Stuck(Exception):
     """No listed rule takes the derivation further."""
+
+
+FAILURES = (Stuck, TooBig, GiveUp, SheetError, ZeroDivisionError)
 
 
 class Background(NamedTuple):
@@ -63,6 +68,11 @@ class Provisos:
     def knowing(self, tests: Iterable[Node]) -> Provisos:
         """The same setting, with only these tests known."""
         return Provisos(self.background, self.unknown, tests)
+
+    @property
+    def assumed_equations(self) -> list[Node]:
+        tests = (test for known in self.background.assumptions for test in conditions.conjuncts(known))
+        return [test for test in tests if test.relation == "="]
 
     def varies(self, node: Node) -> bool:
         return any(free.key == self.unknown.key for free in node.free)
@@ -109,11 +119,39 @@ class Provisos:
                     found = signs.sign(reader.ctx, reader.scalar(part))
                     if found in (POSITIVE, NEGATIVE):
                         return found
+                    if self._adds_up_to_positive(part):
+                        return POSITIVE
                     return self._in_numbers(part) or found & sign(part, lambda p: None if p is part else leaf(p))
             return conditions.form_sign(reader, part) if part.is_variable else None
 
         opened = self.background.opened(node)
         return sign(opened, leaf) or ANY
+
+    def _adds_up_to_positive(self, node: Node) -> bool:
+        """Whether it is a sum of positive entries, or of all the entries of a definite matrix."""
+        if node.op == "fold" and node.kind == "sum" and node.args[3] is build.ALWAYS:
+            is_full = node.args[1].op == "span" and not node.args[1].kind and self.side(build.rows(node.args[1])) > 0
+            return is_full and self.holds(
+                build.fold("prod", *node.args[:2], build.compare(">", node.args[2], build.ZERO))
+            )
+        if (node.op, node.kind) != ("reduce", "sum") or node.args[0].shape.unknown:
+            return False
+        (array,) = node.args
+        is_filled = all(self.side(size) > 0 for size in (build.rows(array), build.cols(array)))
+        return is_filled and (
+            self.definiteness(array) == "definite" or self.holds(build.compare(">", array, build.ZERO))
+        )
+
+    def definiteness(self, matrix: Node) -> str:
+        """'definite', 'semidefinite' or '', as far as the normal form shows that the matrix is positive so."""
+        with suppress(GiveUp):
+            if matrix.shape.rows == matrix.shape.cols:
+                read = self.reader(matrix).matrix(self.background.opened(matrix))
+                if inverses.is_definite(read):
+                    return "definite"
+                if read.is_symmetric() and inverses.is_semidefinite(read):
+                    return "semidefinite"
+        return ""
 
     def side(self, node: Node) -> int:
         """1 if the scalar is certainly positive, -1 if it is certainly negative, else 0."""

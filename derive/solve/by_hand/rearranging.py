@@ -9,18 +9,20 @@ from math import gcd, isqrt, lcm
 from typing import Any
 
 from derive.algebra.normal.poly import GiveUp
+from derive.algebra.normal.readback import Writer
 from derive.algebra.sign_sets import NEGATIVE
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, is_sum, letters_in
-from derive.algebra.simplify.terms import UNIT, Term, atom, collect, write
+from derive.algebra.simplify.terms import UNIT, Term, atom, collect, filled, write
 from derive.core import build
 from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
-from derive.solve.by_hand.provisos import NO_UNKNOWN, Provisos, Stuck
+from derive.solve.by_hand.provisos import FAILURES, NO_UNKNOWN, Provisos, Stuck, needs_of
 
 _MOST_DEGREE, _MOST_TERMS, _MOST_LETTERS = 24, 120, 16
 # How much longer a single fraction may be than the sum that it replaces.
 _FRACTION_ALLOWANCE = 2
+_MULTIPLIED_OUT = 6
 
 
 class Algebra:
@@ -48,7 +50,7 @@ class Algebra:
     def spread(self, node: Node) -> list[Term]:
         """The node's terms, with the unknown taken out of every sum over an index and every matrix product."""
         found: list[Term] = []
-        for term in self.tidy.terms(node):
+        for term in map(self._outside_norms, self.tidy.terms(node)):
             opened = [(self._opened(base), power) for base, power in term.factors]
             if len(opened) == 1 and opened[0][1] == 1:
                 found += [part.times(term._replace(factors=())) for part in opened[0][0]]
@@ -59,6 +61,53 @@ class Algebra:
                     term = term.times(atom(base).raised(-power)).times(new.raised(power))
             found.append(term)
         return collect(found)
+
+    def _outside_norms(self, term: Term) -> Term:
+        """‖t·v‖² as t²‖v‖², and ‖u + t·v‖² as an inner product."""
+        for base, power in term.factors if self.unknown.is_scalar else ():
+            if base.op == "norm" and power % 2 == 0 and self.varies(base):
+                scalars, rest = self.tidy.term(base.args[0]).split_scalars()
+                vector = write([rest], base.args[0])
+                square = atom(build.make("norm", vector)).raised(2)
+                if self.varies(vector) and vector.shape.is_column:
+                    square = atom(build.times(build.transpose(vector), vector))
+                term = (
+                    term.times(atom(base).raised(-power)).times(scalars.raised(power)).times(square.raised(power // 2))
+                )
+        return term
+
+    def exponentials_apart(self, node: Node) -> Node:
+        """exp(t + zᵢ) as exp(t)·exp(zᵢ), so that the unknown can come out of a sum."""
+
+        def apart(part: Node) -> Node:
+            terms = self.multiplied_out(part.args[0]) if part.function == "exp" and self.varies(part) else []
+            own = [term for term in terms if (x := write([term])).reads_locals > self.varies(x) or not x.is_scalar]
+            if not own or own == terms or self.varies(write(own)):
+                return part
+            common = write([term for term in terms if term not in own])
+            return build.mul(*[build.entrywise("exp", self.tidy.visit(side)) for side in (common, write(own))])
+
+        return transform(node, apart)
+
+    def by_assumptions(self, node: Node) -> Node:
+        """The node with its constant sums as the assumptions make them: Σyᵢ² is Σyᵢ where each label is 0 or 1."""
+        changes = {}
+        for letter in dict.fromkeys(letters_in(self.tidy, node)):
+            if letter.args and not self.varies(letter):
+                plainer = (form for form in self._plainer(letter) if self.provisos.same(letter, form))
+                changes[letter] = next((form for form in plainer if form is not letter), letter)
+        changes = {old: new for old, new in changes.items() if old is not new}
+        return self.tidy.visit(with_parts(self.tidy.visit(node), changes)) if changes else node
+
+    def _plainer(self, letter: Node) -> Iterator[Node]:
+        yield from (build.ZERO, build.ONE)
+        place = 2 * (letter.op == "fold")
+        summand = letter.args[place] if letter.kind == "sum" else None
+        if letter.op == "matmul" and letter.is_scalar:
+            yield build.total(letter.args[1])
+        if summand and len(terms := self.tidy.terms(summand)) == 1:
+            once = terms[0]._replace(factors=tuple((base, min(power, 1)) for base, power in terms[0].factors))
+            yield build.with_argument(letter, place, write([once], summand))
 
     def multiplied_out(self, node: Node) -> list[Term]:
         """As `spread`, with every bracket that holds the unknown multiplied out too."""
@@ -121,7 +170,7 @@ class Algebra:
     def _summed(self, total: Node, body: Node) -> list[Term]:
         """Σ(t·a + b) as t·Σa + Σb."""
         is_fold, found = total.op == "fold", list[Term]()
-        for term in self.spread(body):
+        for term in self.spread(self.exponentials_apart(body)):
             fixed = [base for base, _ in term.factors if base.is_scalar and total.args[0] not in base.free]
             outside, inside = term.split(fixed)
             parts = list(self._without_brackets(inside))
@@ -135,6 +184,8 @@ class Algebra:
                     found.append(outside.times(self.tidy.term(build.times(row, self.unknown))))
                     continue
             if parts == [inside]:
+                sign, inside = self._less_means(inside, total.args[0]).split([]) if is_fold else (UNIT, inside)
+                outside = outside.times(sign)
                 summed = build.with_argument(total, 2 * is_fold, write([inside], body))
                 found += [outside.times(part) for part in self.tidy.terms(summed)]
                 continue
@@ -143,6 +194,14 @@ class Algebra:
                 parts = [atom(write(parts))]
             found += [outside.times(part) for part in parts]
         return collect(found)
+
+    def _less_means(self, term: Term, index: Node) -> Term:
+        """x̄ − xᵢ as −(xᵢ − x̄)."""
+        for base, power in term.factors:
+            is_turned = base.op == "sub" and index in base.args[1].free and index not in base.args[0].free
+            if is_turned and self.provisos.background.opened(base.args[0]).contains("fold", "reduce"):
+                term = self._turned(term, base, power)
+        return term
 
     def with_like_letters(self, node: Node) -> Node:
         """The node with one spelling for constants that are equal, such as xᵀy and yᵀx."""
@@ -250,7 +309,7 @@ class Algebra:
         if Fraction(*halves) ** 2 == term.coefficient:
             outside = Term(Fraction(*halves), decimal=term.decimal)
         for base, power in term.factors:
-            if power % 2 == 0 and self.provisos.side(base) > 0:
+            if power % 2 == 0 and self.is_nonnegative(base):
                 outside = outside.times(atom(base).raised(power // 2))
         inside = term.times(outside.raised(-2)) if term.coefficient else term
         if inside.coefficient == 1 and not inside.factors or not term.coefficient:
@@ -297,3 +356,25 @@ def with_parts(node: Node, parts: Mapping[Node, Node]) -> Node:
 def over(a: Node, b: Node) -> Node:
     """a/b. The simplifier would keep 0/b, which stands for a jump."""
     return a if a is build.ZERO else build.div(a, b)
+
+
+def simplified(provisos: Provisos, formula: Node) -> Node:
+    """The shortest of the formula as it is, tidied, and in normal form."""
+    in_names = Provisos(provisos.background._replace(opened=lambda node: node), known=provisos.known)
+    algebra = Algebra(provisos)
+    forms = [algebra.neat(formula)]
+    with suppress(*FAILURES):
+        for test in needs_of(formula):
+            in_names.know(test)
+        reader = in_names.reader(formula)
+        written = Writer(reader.ctx, [free.name for free in formula.free]).matrix(reader.matrix(formula), settled=True)
+        if written.shape == formula.shape:
+            forms.insert(0, algebra.neat(written))
+        # Roots often join under one sign.
+        if any(part.function == "sqrt" for part in written.walk()) and in_names.side(formula) > 0:
+            square = Writer(reader.ctx).factored(reader.ctx.canonical(reader.scalar(build.power(formula, build.TWO))))
+            forms.append(algebra.root(algebra.neat(square)))
+    # With matrices, the normal form is the one that is multiplied out, and may be a little longer.
+    allowance = _MULTIPLIED_OUT * formula.contains("matmul")
+    best = min(forms, key=lambda form: algebra.tidy.weight(form) - allowance * (form is forms[0]))
+    return filled("zeros", formula) if best is build.ZERO else best

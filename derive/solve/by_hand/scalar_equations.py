@@ -12,7 +12,7 @@ from derive.algebra.simplify.rational_functions import letters_in
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, write
 from derive.core import build
 from derive.core.functions import FUNCTIONS
-from derive.core.steps import Phrase
+from derive.core.steps import Phrase, listed
 from derive.core.tree import Node
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
@@ -79,7 +79,8 @@ def _spread(algebra: Algebra, line: Line) -> Line | None:
     """Takes the unknown out of sums and matrix products."""
     letters = letters_in(algebra.tidy, build.sub(*line[:2]))
     has_sums = any(map(algebra.can_be_split, letters))
-    if not has_sums and not any(part.op in ("matmul", "tr", "only") and algebra.varies(part) for part in letters):
+    products = [part for part in letters if part.op in ("matmul", "tr", "only", "norm")]
+    if not has_sums and not any(map(algebra.varies, products)):
         return None
     rule = "split the sum" if has_sums else "multiply out"
     terms = algebra.tidy.terms(line.left)
@@ -94,15 +95,11 @@ def _spread(algebra: Algebra, line: Line) -> Line | None:
 
 
 def _assumed(algebra: Algebra, line: Line) -> Line | None:
-    """Uses an assumption that makes a constant 1, as that of a unit vector does."""
-    letters = letters_in(algebra.tidy, build.sub(*line[:2])) if algebra.provisos.background.sheet.assumptions else []
-    for letter in letters:
-        if letter.args and not algebra.varies(letter) and algebra.provisos.same(letter, build.ONE):
-            left, right = (with_parts(algebra.tidy.visit(side), {letter: build.ONE}) for side in line[:2])
-            return Line(
-                algebra.tidy.visit(left), algebra.tidy.visit(right), ("as ", build.compare("=", letter, build.ONE))
-            )
-    return None
+    """Uses an assumption that makes a constant plainer, as that of a unit vector does."""
+    if not (equations := algebra.provisos.assumed_equations):
+        return None
+    left, right = map(algebra.by_assumptions, line[:2])
+    return Line(left, right, ("as ", *listed([(equation,) for equation in equations])))
 
 
 def _moved(algebra: Algebra, line: Line) -> Line | None:

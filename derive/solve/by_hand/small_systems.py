@@ -145,12 +145,12 @@ def _easiest(work: WriteUp, lines: list[Line], unknowns: list[Node]) -> tuple[Al
 
 def leading_minors(algebra: Algebra, cells: Sequence[Node], size: int) -> list[Node]:
     rows = [list(cells[start : start + size]) for start in range(0, len(cells), size)]
-    return [algebra.neat(_determinant([row[:order] for row in rows[:order]])) for order in range(1, size + 1)]
+    return [algebra.neat(determinant([row[:order] for row in rows[:order]])) for order in range(1, size + 1)]
 
 
-def _determinant(rows: list[list[Node]]) -> Node:
+def determinant(rows: list[list[Node]]) -> Node:
     total = build.ZERO if rows else build.ONE
     for place, entry in enumerate(rows[0] if rows else ()):
-        minor = _determinant([row[:place] + row[place + 1 :] for row in rows[1:]])
+        minor = determinant([row[:place] + row[place + 1 :] for row in rows[1:]])
         total = (build.sub if place % 2 else build.add)(total, build.mul(entry, minor))
     return total

@@ -12,7 +12,7 @@ from derive.core import build
 from derive.core.steps import Link, Phrase
 from derive.core.substitute import transform
 from derive.core.tree import SINGLE, Node, Shape
-from derive.solve.by_hand import matrix_equations, small_systems
+from derive.solve.by_hand import closed_bounds, matrix_equations, small_systems
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
 from derive.solve.by_hand.scalar_equations import Line, solved
@@ -42,6 +42,8 @@ class Optimisation:
             self.objective, self.label = (build.power(part, build.TWO) for part in (self.objective, self.label))
             self.noun = "the square"
             work.say(f"A norm is {self.words.least} where its square is, so {self.verb} ", self.label, ".")
+        if unknown.is_scalar and build.entrywise("abs", unknown) in self.objective.walk():
+            return work.finished([closed_bounds.thresholded(work, self.objective)])
         work.admit(self.objective)
         if not self.is_as_typed and not takes_logarithm:
             self._substitute()
@@ -156,17 +158,24 @@ class Optimisation:
         self.work.say(*reason, *name, f" {shape}, and {place}.")
 
     def _on_a_line(self, first: Node) -> Node:
-        work, algebra, unknown = self.work, self.algebra, self.work.unknown
+        work = self.work
         # The sign of a derivative settles the matter only on an interval.
         if not work.is_on_an_interval():
             raise Stuck
         first = self._show_derivative("diff", first)
+        end = closed_bounds.at_an_end(work, first) if work.closed else None
+        return end or closed_bounds.clipped(work, self._stationary_point(first))
+
+    def _stationary_point(self, first: Node) -> Node:
+        work, algebra, unknown = self.work, self.algebra, self.work.unknown
         found = solved(algebra, Line(first, build.ZERO))
         work.equations(("Set the derivative to zero, and solve for ", unknown, ":"), found.lines)
         root, *others = work.allowed(found, unknown)
         if others:
             raise Stuck
         spread, factorised = algebra.spread(first), None
+        if self.provisos.assumed_equations:
+            spread = algebra.tidy.terms(algebra.by_assumptions(write(spread)))
         with suppress(Stuck, TooBig):
             factorised = self._with_one_crossing(algebra.factorised(algebra.with_like_letters(write(spread))))
         work.place(root, first)
@@ -244,11 +253,11 @@ class Optimisation:
         form = matrix_equations.linear_form(algebra, gradient, self.words.sign)
         matrix = form.matrix
         require(algebra, write([form.scale.scaled(self.words.sign)]), ">")
-        kind = "definite" if matrix.is_scalar else matrix_equations.definiteness(algebra, matrix)
+        kind = "definite" if matrix.is_scalar else self.provisos.definiteness(matrix)
         if matrix.is_scalar:
             require(algebra, matrix, ">")
         elif not kind:
-            if matrix_equations.definiteness(algebra, build.neg(matrix)):
+            if self.provisos.definiteness(build.neg(matrix)):
                 raise Stuck
             self.provisos.require(matrix_equations.is_definite(matrix))
         if kind != "semidefinite" and not matrix.is_scalar:

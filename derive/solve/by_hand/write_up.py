@@ -34,6 +34,8 @@ class Derivation(NamedTuple):
     answers: tuple[Node, ...]
     conditions: tuple[Node, ...]
     steps: tuple[Step, ...]
+    # Where these hold and a condition fails, the search has no value. None stands for all the conditions.
+    doubts: tuple[Node, ...] | None = None
 
     @property
     def rows(self) -> Node:
@@ -43,7 +45,7 @@ class Derivation(NamedTuple):
 
 
 class WriteUp:
-    def __init__(self, derived: Derived, background: Background, search: Node) -> None:
+    def __init__(self, derived: Derived, background: Background, search: Node, bounds: Sequence[Node]) -> None:
         self.derived, self.search = derived, search
         self.unknown = search.args[0]
         self.provisos = Provisos(background, self.unknown)
@@ -53,10 +55,16 @@ class WriteUp:
         self.domain: list[Node] = []
         # The places of the steps that hold only at answers, and at which, if not at all of them.
         self._equations: dict[int, Sequence[Node]] = {}
-        if "integer" in search.domain or (search.domain and not self.unknown.is_scalar):
+        if any(test.relation == "=" for test in bounds) or (bounds and not self.unknown.is_scalar):
             raise Stuck
-        if search.domain:
-            self._confine(build.compare(">" if search.domain == "positive" else ">=", self.unknown, build.ZERO))
+        # An optimum is first found without the bounds that it may lie on.
+        self.closed = [test for test in bounds if test is not strict(test) and search.op in ("argmin", "argmax")]
+        self.is_on_an_edge = False
+        self._bounds = [test for test in bounds if test not in self.closed]
+        # The conditions that only keep the answer inside the domain.
+        self._placing: list[Node] = []
+        for test in self._bounds:
+            self._confine(test)
 
     def _confine(self, test: Node) -> None:
         self.domain.append(test)
@@ -71,7 +79,7 @@ class WriteUp:
                 # A formula may have a value only because of a condition, which must not then seem needless.
                 (self.provisos.infer if self.provisos.asked else self.provisos.know)(test)
             # Where a root's argument touches zero there may be a corner.
-            elif not self.provisos.holds(_strict(test)):
+            elif not self.provisos.holds(strict(test)):
                 self._confine(test)
 
     def _check_smooth(self, node: Node) -> None:
@@ -109,7 +117,7 @@ class WriteUp:
         """Whether the domain is made of bounds on the unknown, once the tests that those imply are dropped."""
         bounds = [test for test in self.domain if self._is_bound(test)]
         bounded = self.provisos.knowing([*self._on_constants(), *bounds])
-        self.domain = [test for test in self.domain if test in bounds or not bounded.holds(_strict(test))]
+        self.domain = [test for test in self.domain if test in bounds or not bounded.holds(strict(test))]
         return self.domain == bounds
 
     def _is_bound(self, test: Node) -> bool:
@@ -194,8 +202,8 @@ class WriteUp:
     def plain_domain(self) -> list[Node]:
         """The domain's tests, each made plain without the help of the others."""
         alone = self.provisos.knowing(self._on_constants())
-        plain = [tests_for(Algebra(alone, self.unknown), test) for test in self.domain[bool(self.search.domain) :]]
-        tests = [*self.domain[: bool(self.search.domain)], *[test for tests in plain for test in tests]]
+        plain = [tests_for(Algebra(alone, self.unknown), test) for test in self.domain if test not in self._bounds]
+        tests = [*self._bounds, *[test for tests in plain for test in tests]]
         return list(dict.fromkeys(filter(self.provisos.varies, tests)))
 
     def place(self, answer: Node, *zero: Node) -> None:
@@ -203,6 +211,7 @@ class WriteUp:
         for test in self.domain:
             if not self.provisos.holds(there := self.algebra.at(test, answer)):
                 for plain in tests_for(self.algebra, there):
+                    self._placing += [plain] * (plain not in self.provisos.asked)
                     self.provisos.require(plain)
         if not all(self._is_zero_at(answer, formula) for formula in zero):
             raise Stuck
@@ -224,7 +233,7 @@ class WriteUp:
         def weighted(node: Node) -> Node:
             """Beside diag(r), r ⊙ t is diag(r)t."""
             for r, t in (node.args, node.args[::-1]) if node.op == "mul" else ():
-                if r in weights and r.shape.is_column and t.shape == r.shape and not r.is_scalar:
+                if r in weights and r.shape.is_column and t.shape == r.shape and not r.is_scalar and t.op != "pow":
                     return build.times(build.make("diag", r), t)
             return node
 
@@ -239,12 +248,31 @@ class WriteUp:
         conditions = self.provisos.conditions()
         if any(map(self.provisos.varies, conditions)):
             conditions = (*self.plain_domain(), *[test for test in conditions if not self.provisos.varies(test)])
-        return Derivation(tuple(map(for_print, answers)), tuple(map(for_print, conditions)), steps)
+        return Derivation(tuple(map(for_print, answers)), tuple(map(for_print, conditions)), steps, self._doubts())
+
+    def _doubts(self) -> tuple[Node, ...] | None:
+        """Inside an open domain an optimum is a root, so only a vanishing coefficient could hide another."""
+        is_open = self.search.op == "solve" or not (
+            self.is_on_an_edge or self.closed or any(t is not strict(t) for t in self.domain)
+        )
+        asked = self.provisos.asked
+        if not is_open or any(map(self.provisos.varies, asked)):
+            return None
+        return tuple(_weakened(test) for test in asked if test not in self._placing)
 
 
-def _strict(test: Node) -> Node:
+def _weakened(test: Node) -> Node:
+    """That what must be positive is not zero, or that what must be definite is invertible."""
+    if test.op != "compare" or test.relation not in "<>":
+        return test
+    if test.args[0].op == "eigenvalues":
+        return build.compare("!=", build.make("det", *test.args[0].args), build.ZERO)
+    return build.compare("!=", *test.args) if test.is_scalar else test
+
+
+def strict(test: Node) -> Node:
     if test.op == "fold":
-        return build.with_argument(test, 2, _strict(test.args[2]))
+        return build.with_argument(test, 2, strict(test.args[2]))
     return build.compare(test.relation[0], *test.args) if test.relation in ("<=", ">=") else test
 
 
@@ -262,6 +290,8 @@ def _phrases(tests: list[Node]) -> Iterator[Phrase]:
             is_plain = test.args[0].op == "det" and test.relation == ">"
             said = " is invertible" if test.args[0].op == "det" else " is positive definite"
             yield (test,) if is_plain else (test.args[0].args[0], said)
+        elif test.args[0].op == "norm" and test.args[1] is build.ZERO and test.relation in (">", "!="):
+            yield (build.compare("!=", test.args[0].args[0], filled("zeros", test.args[0].args[0])),)
         elif other := next((other for other in tests if _between(test, other) or _between(other, test)), None):
             tests.remove(other)
             yield _between(test, other) or _between(other, test)
@@ -277,8 +307,8 @@ def _between(lower: Node, upper: Node) -> Phrase:
     return (build.compare("<", *lower.args[::-1]), " < ", high) if middle is lower.args[0] else ()
 
 
-def rewritten(step: Step, rule: Callable[[Node], Node], supposes: tuple[Node, ...]) -> Step:
-    """The step with the rule applied to each formula. Its equations hold where `supposes` does."""
+def rewritten(step: Step, rule: Callable[[Node], Node], supposes: tuple[Node, ...] | None = None) -> Step:
+    """The step with the rule applied to each formula. Its equations hold where `supposes` does, or as before."""
 
     def words(phrase: Phrase) -> Phrase:
         return tuple(part if isinstance(part, str) else rule(part) for part in phrase)
@@ -288,5 +318,5 @@ def rewritten(step: Step, rule: Callable[[Node], Node], supposes: tuple[Node, ..
         step.start and rule(step.start),
         tuple(Link(link.relation, rule(link.node), words(link.rule)) for link in step.links),
         tuple(rewritten(substep, rule, supposes) for substep in step.substeps),
-        supposes=supposes if step.start else (),
+        supposes=tuple(map(rule, step.supposes)) if supposes is None else supposes if step.start else (),
     )

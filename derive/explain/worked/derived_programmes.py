@@ -1,0 +1,40 @@
+"""A programme with symbols is worked once, by its derivation. Each of its results is then stated."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.core.programme import Programme
+from derive.core.steps import Link, listed
+from derive.core.tree import Node
+from derive.explain.worked.calculation import Task
+from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.scope import Scope
+
+if TYPE_CHECKING:
+    from derive.explain.worked.planner import Planner
+
+
+def is_derived(planner: Planner, node: Node, scope: Scope) -> bool:
+    if node.op != "joint" or scope.bound or not scope.value(node).is_formula:
+        return False
+    return scope.evaluator.derivations.of(planner.derived.lower(node)) is not None
+
+
+def by_deriving_programme(planner: Planner, task: Task, result: Quantity) -> None:
+    search = planner.derived.lower(task.node)
+    programme, derivations = Programme.of(search), task.scope.evaluator.derivations
+    found = derivations.of(search)
+    assert found is not None
+    if programme not in planner.programmes:
+        planner.programmes.add(programme)
+        for step in found.steps:
+            planner.note(step)
+        names = listed([(unknown,) for unknown in programme.unknowns])
+        subject = (programme.objective, " ") if programme.objective.op == "name" else ()
+        verb = {"argmin": "Minimise ", "argmax": "Maximise "}.get(programme.goal)
+        planner.conclude(task._replace(caption=(verb, *subject, "over ", *names) if verb else ("Solve for ", *names)))
+    # The results are boxed below, but a multiplier or a name on the way to an answer is not plain from the working.
+    if search.goal == "multipliers" or task.label not in planner.asked:
+        caption = ("Multiplier" + "s" * (not search.is_scalar),) if search.goal == "multipliers" else task.caption
+        planner.conclude(task._replace(caption=caption), task.label, Link("=", found.answers[0]))

@@ -1,0 +1,185 @@
+"""Several unknowns, found one at a time: the best value of one, for all values of the rest, can be put in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from derive.algebra.properties.degree import degree, named
+from derive.core import build
+from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.substitute import substitute
+from derive.core.tree import Node
+from derive.solve.by_hand.centring import profile
+from derive.solve.by_hand.entry_terms import entry_by_entry
+from derive.solve.by_hand.plain_conditions import require, tests_for
+from derive.solve.by_hand.provisos import FAILURES, Stuck, needs_of
+from derive.solve.by_hand.rearranging import over
+from derive.solve.by_hand.small_systems import determinant
+from derive.solve.by_hand.workroom import NOTHING, Tests, Worked, Workroom, reading, results, without
+from derive.solve.outcomes import WORDINGS
+
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
+# How many first moves are followed up, at each stage.
+_MOST_TRIES = 2
+
+
+def best(room: Workroom, goal: str, unknowns: Tests, objective: Node, bounds: Tests, known: Tests) -> Worked:
+    """The optimum, where each bound is on one unknown."""
+    if not unknowns[1:]:
+        return _alone(room, goal, unknowns[0], objective, bounds, known)
+    for _, (unknown, first) in zip(range(_MOST_TRIES), _first_moves(room, goal, unknowns, objective, bounds, known)):
+        others, value, own = without(unknowns, [unknown]), first.values[unknown], reading(bounds, [unknown])
+        held, so_far = listed([(other,) for other in others]), (*known, *first.conditions)
+        opening = Step(("Hold ", *held, " fixed, and find the best ", unknown, "."))
+        with suppress(*FAILURES):
+            if not reading([value], others):
+                words = ("This does not depend on ", *listed([(other,) for other in others], last=" or "))
+                joint = Step((*words, ", so keep ", unknown, " at this value."))
+                rest = best(room, goal, others, objective, without(bounds, own), (*so_far, *own, *first.region))
+                return first.after(opening).then(rest.after(joint))
+            if first.region:
+                raise Stuck
+            inner = profile(room, objective, unknown, value, others)
+            verb = WORDINGS[goal].optimiser[:-1]
+            joint = Step(
+                ("This is the best ", unknown, " for any ", *held, f", so put it in, and {verb} what is left.")
+            )
+            rest = best(inner.room, goal, others, inner.objective, without(bounds, own), so_far)
+            whole = first.after(opening).then(rest.after(joint, *inner.steps))
+            return whole._replace(values=rest.values | {unknown: inner.value}).without_names(inner.meanings)
+    raise Stuck
+
+
+def _first_moves(
+    room: Workroom, goal: str, unknowns: Tests, objective: Node, bounds: Tests, known: Tests
+) -> Iterator[tuple[Node, Worked]]:
+    """The unknowns whose best value is known for all values of the others. Those that need none of them come first."""
+    later = []
+    for unknown in unknowns:
+        own, others = reading(bounds, [unknown]), without(unknowns, [unknown])
+        try:
+            found = _alone(room, goal, unknown, objective, own, (*known, *without(bounds, own)))
+        except FAILURES:
+            continue
+        if not reading((*found.conditions, *found.region), others):
+            if reading(found.values.values(), others):
+                later.append((unknown, found))
+            else:
+                yield unknown, found
+    weight = room.algebra(()).tidy.weight
+    yield from sorted(later, key=lambda move: (not move[0].is_scalar, weight(move[1].values[move[0]])))
+
+
+def _alone(room: Workroom, goal: str, unknown: Node, objective: Node, bounds: Tests, known: Tests) -> Worked:
+    search = build.make(goal, unknown, objective)
+    if unknown.is_scalar:
+        return room.search(search, bounds, known)
+    if "positive definite" in room.sheet.properties(unknown.name):
+        # Only a covariance is sought among such matrices, and it is said to be definite.
+        found, definite = room.search(search, (), known), build.definiteness(unknown, is_strict=True).args
+        if definite[1] not in found.region or without(bounds, definite):
+            raise Stuck
+        return found._replace(region=without(found.region, definite))
+    if not bounds:
+        with suppress(Stuck):
+            return room.search(search, (), known)
+    return entry_by_entry(room, search, bounds, known)
+
+
+def solved_together(room: Workroom, unknowns: Tests, equations: Tests, bounds: Tests, known: Tests) -> Worked:
+    """The one solution. An equation gives an unknown in terms of the rest, which goes into the other equations."""
+    if len(equations) != len(unknowns) or len(unknowns) > len(_ORDINALS):
+        raise Stuck
+    if not unknowns[1:]:
+        return room.search(build.make("solve", *unknowns, *equations[0].args), bounds, known)
+    # An equation that is used up must still have a value.
+    bounds = tuple(dict.fromkeys((*bounds, *reading(needs_of(*equations), unknowns))))
+    moves = _eliminations(room, unknowns, equations, bounds, known)
+    for _, (equation, unknown, first) in zip(range(_MOST_TRIES), moves):
+        # A pivot that may be zero would bring in a condition that the solution does not need.
+        if first.doubts and (found := _by_determinants(room, unknowns, equations, bounds, known)):
+            return found
+        others, value = without(unknowns, [unknown]), first.values[unknown]
+        narrowing = reading(first.conditions, others)
+        first = first._replace(conditions=without(first.conditions, narrowing))
+        so_far = (*known, *first.conditions)
+        coupled = [substitute(test, first.values) for test in reading(bounds, others)]
+        limits = tuple(dict.fromkeys((*coupled, *narrowing)))
+        with suppress(*FAILURES):
+            left = [_put_in(room, other, first, (*so_far, *limits)) for other in without(equations, [equation])]
+            if len(reading(limits, others)) < len(limits):
+                fixed = without(limits, reading(limits, others))
+                first, limits = first._replace(conditions=first.conditions + fixed), without(limits, fixed)
+            rest = solved_together(room, others, tuple(left), limits, so_far)
+            opening = Step((f"Solve the {_ORDINALS[equations.index(equation)]} equation for ", unknown, ":"))
+            whole = first.after(opening).then(rest.after(*_remaining(left, without(equations, [equation]), others)))
+            if not reading([value], others):
+                return whole
+            back = {unknown: room.simplified(rest.at_values(value), (*so_far, *rest.conditions))}
+            return whole.then(NOTHING.after(results(("Substitute back:",), back)))._replace(values=rest.values | back)
+    raise Stuck
+
+
+def _by_determinants(room: Workroom, unknowns: Tests, equations: Tests, bounds: Tests, known: Tests) -> Worked | None:
+    """Cramer's rule, for up to three linear equations in numbers."""
+    gaps, algebra = [build.sub(*equation.args) for equation in equations], room.algebra(known)
+    leaves = named(*[unknown.name for unknown in unknowns])
+    if unknowns[3:] or not all(part.is_scalar and degree(part, leaves) <= 1 for part in (*gaps, *unknowns)):
+        return None
+    rows = [[algebra.neat(room.opened(build.make("diff", gap, x))) for x in unknowns] for gap in gaps]
+    constants = [
+        room.simplified(build.neg(substitute(gap, dict.fromkeys(unknowns, build.ZERO))), known) for gap in gaps
+    ]
+    below, values = algebra.neat(determinant(rows)), {}
+    require(algebra, below, "!=")
+    for place, unknown in enumerate(unknowns):
+        above = determinant([[*row[:place], own, *row[place + 1 :]] for row, own in zip(rows, constants)])
+        values[unknown] = over(algebra.neat(above), below)
+    doubts = algebra.provisos.conditions()
+    for test in bounds:
+        for plain in tests_for(algebra, substitute(test, values)):
+            algebra.provisos.require(plain)
+    matrix = build.make("det", build.matrix([cell for row in rows for cell in row], len(rows)))
+    steps = Step(("They are linear, and their determinant is",), matrix, (Link("=", below),))
+    return Worked(values, algebra.provisos.conditions(), doubts, (steps, results(("By Cramer's rule,",), values)))
+
+
+def _eliminations(
+    room: Workroom, unknowns: Tests, equations: Tests, bounds: Tests, known: Tests
+) -> Iterator[tuple[Node, Node, Worked]]:
+    """An equation, an unknown, and the one value that it gives that whatever the others are; the plainest first."""
+    weight = room.algebra(()).tidy.weight
+
+    def difficulty(choice: tuple[Node, Node]) -> tuple[float, ...]:
+        equation, unknown = choice
+        gap = build.sub(*equation.args)
+        return sum(x in gap.free for x in unknowns), degree(gap, named(unknown.name)), weight(gap)
+
+    choices = [(equation, x) for equation in equations for x in unknowns if x in equation.free]
+    for equation, unknown in sorted(choices, key=difficulty):
+        others = without(unknowns, [unknown])
+        held = without(bounds, reading(bounds, [unknown]))
+        own = without(bounds, reading(bounds, others))
+        try:
+            found = room.search(build.make("solve", unknown, *equation.args), own, (*known, *held))
+        except FAILURES:
+            continue
+        if not found.region and not reading(found.doubts, others):
+            yield equation, unknown, found
+
+
+def _put_in(room: Workroom, equation: Node, found: Worked, known: Tests) -> Node:
+    if not reading([equation], found.values):
+        return equation
+    return build.rebuild(equation, [room.simplified(found.at_values(side), known) for side in equation.args])
+
+
+def _remaining(left: Sequence[Node], before: Sequence[Node], unknowns: Tests) -> Iterator[Step]:
+    is_changed = list(left) != list(before)
+    if left[1:]:
+        said: Phrase = ("With this put in, the other equations are " if is_changed else "The other equations are ",)
+        yield Step((*said, *listed([(equation,) for equation in left]), "."))
+    else:
+        said = ("Put this into the other equation, and solve" if is_changed else "Solve the other equation",)
+        yield Step((*said, " for ", unknowns[0], ":"))
