@@ -10,7 +10,7 @@ from derive.algebra.simplify.final_form import final_form, jump_conditions
 from derive.calculus.lexical import changing_names
 from derive.core import build
 from derive.core.host_state import guarded_class
-from derive.core.operations import ALL_SEARCHES, DERIVATIVES
+from derive.core.operations import ALL_SEARCHES, DERIVATIVES, LIMITING
 from derive.core.readable import readable
 from derive.core.sheet import Sheet
 from derive.core.tree import Node
@@ -113,7 +113,7 @@ class Answer:
 
 def has_work_left(value: Value) -> bool:
     form = value.node if isinstance(value, Formula) else value.exact() if value.is_formula else None
-    return form is not None and form.contains(*ALL_SEARCHES, *DERIVATIVES)
+    return form is not None and form.contains(*ALL_SEARCHES, *DERIVATIVES, *LIMITING)
 
 
 def open_iteration(value: Value) -> Node | None:

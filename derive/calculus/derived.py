@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.final_form import assumed_values, final_form, without_jumps
 from derive.algebra.simplify.shortening import multiplied_out, without_inverses
@@ -18,10 +19,13 @@ from derive.core import build, substitute
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Reads, rebound_names
 from derive.core.errors import SheetError
-from derive.core.operations import APPLICATIONS, DERIVATIVES
+from derive.core.operations import APPLICATIONS, DERIVATIVES, ITERATIONS, LIMITING, SOLVED
 from derive.core.sheet import Sheet
 from derive.core.steps import Step
 from derive.core.tree import Node
+
+if TYPE_CHECKING:
+    from derive.calculus.integrals.closing import Closed, Integrals
 
 
 class Derived:
@@ -75,6 +79,23 @@ class Derived:
     def unfold(self, node: Node, keep: Collection[str] = ()) -> Node:
         """The lowered node with its names (but `keep`), calls and ats all put in."""
         return substitute.unfold(self.lower(node), lambda name: None if name in keep else self.meaning(name))
+
+    @cached_property
+    def integrals(self) -> Integrals:
+        from derive.calculus.integrals.closing import Integrals
+
+        return Integrals(self._lowering, self.meaning)
+
+    def has_integral(self, node: Node) -> bool:
+        """Whether the node reads an integral, an infinite sum or a limit."""
+        return any(part.op in LIMITING for part in self.parts(self.lower(node)))
+
+    def in_closed_form(self, node: Node) -> Closed | None:
+        """A formula that reads integrals, with all names put in, once each has a closed form and no search is left."""
+        if not self.has_integral(node) or (whole := self.unfold(node)).contains(*SOLVED, *ITERATIONS):
+            return None
+        closed = self.integrals.closed(whole)
+        return closed._replace(formula=self.integrals.neat(closed.formula)) if closed.is_finished else None
 
     def tidied(self, node: Node) -> Node:
         """A lowered formula, as short as the declarations allow. It may have a value in more places."""

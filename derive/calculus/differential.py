@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.terms import filled, is_jump, jump
-from derive.calculus import factor_rules, joins, loop_rules, matrix_rules
+from derive.calculus import factor_rules, joins, leibniz, loop_rules, matrix_rules
 from derive.calculus.declared_rules import chain_rule
 from derive.calculus.function_rules import sigmoid_argument, softmax_argument, tanh_argument
 from derive.calculus.parts import added, attains, flattened, only_if
@@ -249,6 +249,7 @@ RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     **factor_rules.RULES,
     **loop_rules.RULES,
     **dict.fromkeys(APPLICATIONS, lambda d, node, _: chain_rule(d.lowering.sheet, node, d.of)),
+    **leibniz.RULES,
     "call": lambda d, node, out: _softmax(d, node.args[2], out),
     **dict.fromkeys(("rank", "nullspace", "span", "batches", "solutions", "separator"), _no_derivative),
     "joint": _no_derivative,

@@ -8,7 +8,7 @@ from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Meaning, parts_reached, rebound_names
 from derive.core.names import GREEK
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, LIMITING
 from derive.core.sheet import Sheet
 from derive.core.substitute import fresh_name, substitute, unfold
 from derive.core.tree import Node
@@ -118,6 +118,9 @@ class Opener:
         if not self._dependencies.rebinds(node):
             return node
         taken = {part.name for part in node.walk() if part.is_variable}
+        if node.op in LIMITING:
+            # No page shows this variable beside the name, so it may keep its letter.
+            taken = {part.name for part in node.free}
         renamed = {}
         for arg, bound in zip(node.args, node.scopes()):
             if bound is None and arg.op == "name":

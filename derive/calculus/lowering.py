@@ -28,6 +28,9 @@ from derive.core.tree import Node
 if TYPE_CHECKING:
     from derive.calculus.coefficients import Matched
 
+if TYPE_CHECKING:
+    from derive.calculus.integrals.closing import Integrals
+
 # Distinct operations in a second or higher derivative that is differentiated yet again.
 MOST_REPEATED_NODES = 600
 _MOST_ORDERED = 5
@@ -74,6 +77,13 @@ class Lowering:
     @cached_property
     def tidy(self) -> Simplifier:
         return Simplifier(self.sheet, self.changing)
+
+    @cached_property
+    def integrals(self) -> Integrals:
+        """Closed forms for what no derivative passes under. They use no given."""
+        from derive.calculus.integrals.closing import Integrals
+
+        return Integrals(self, self.formula).without_givens
 
     @cached_property
     def canceller(self) -> Canceller:

@@ -202,6 +202,14 @@ def _fold(back: Pullback, node: Node, seed: Node) -> Shares:
             yield part, _over_loop(back, part, share, build.fold("sum", variable, source, ZERO, condition))
 
 
+def _integral(back: Pullback, node: Node, seed: Node) -> Shares:
+    """The gradient of an integral or an infinite sum is that of its body, under the same sign."""
+    old, body, *ends = node.args
+    variable = fresh_local(old.name, seed, node, shape=old.shape)
+    for part, shares in back.shares(substitute(body, {old: variable}), seed).items():
+        yield part, Share(make(node.op, variable, back.assemble(part, shares), *ends))
+
+
 def _over_loop(back: Pullback, part: Node, share: Share, loop: Node) -> Share:
     """The share of one iteration, added up over the loop."""
     variable, source, _, condition = loop.args
@@ -277,4 +285,5 @@ RULES: dict[str, Callable[[Pullback, Node, Node], Shares]] = {
     "index": lambda _, node, seed: [(node.args[0], Share(seed, *node.args[1:]))],
     "fold": _fold,
     "cases": _cases,
+    **dict.fromkeys(("integral", "series"), _integral),
 }

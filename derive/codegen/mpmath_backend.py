@@ -150,6 +150,13 @@ def _det(matrix: np.ndarray) -> Any:
         return mpf(0)
 
 
+def _integral(f: Callable[[Any], Any], low: Any, high: Any) -> Any:
+    value, error = mp.quad(f, [low, high], error=True)
+    if not error <= _EPSILON.get() * max(abs(value), 1e-3):
+        raise ValueError("the integral does not settle; it may diverge, or have a kink")
+    return value
+
+
 def _stand_ins(package: str) -> dict[str, Callable[..., Any]]:
     """mpmath's functions, by the names that the records give them in NumPy ('') or in a package of SciPy."""
     found = {}
@@ -220,6 +227,7 @@ def runtime() -> dict[str, Any]:
         scipy=SimpleNamespace(special=SimpleNamespace(**_stand_ins("scipy.special"))),
         gamma_function=_real_valued("factorial", mp.gamma),
         gammaln=_each(mp.loggamma),
+        definite_integral=_integral,
         factorise=_factorise,
         refined_solution=lambda *_: None,
         normal_solution=lambda _: None,

@@ -9,7 +9,7 @@ from functools import cache
 from functools import reduce as fold_left
 from typing import Any
 
-from derive.core.operations import OPS, POINT_SEARCHES, SPREADING
+from derive.core.operations import LIMITING, OPS, POINT_SEARCHES, SPREADING
 from derive.core.tree import SCALAR, SINGLE, UNKNOWN, Node, Shape, Size
 
 
@@ -63,6 +63,7 @@ def dots(kind: str = "⋯") -> Node:
 
 ZERO, ONE, TWO = number(0), number(1), number(2)
 PI = Node("pi")
+INF = Node("inf")
 ALL = Node("all")
 ALWAYS = ONE
 
@@ -384,6 +385,7 @@ _SHAPES: dict[str, _ShapeRule] = {
     **dict.fromkeys(("groups", "batches", "features"), lambda *_: _vector(UNKNOWN)),
     **dict.fromkeys(("hcat", "augmented"), lambda args, *_: _stacked([a.shape.transposed for a in args]).transposed),
     **dict.fromkeys(("at", "call"), _substituted),
+    **dict.fromkeys((*LIMITING, "between"), lambda args, *_: args[1].shape),
     "vcat": lambda args, *_: _stacked([arg.shape for arg in args]),
     "matmul": lambda args, *_: Shape(args[0].shape.rows, args[1].shape.cols),
     "diag": lambda args, *_: _square(entry_count(args[0].shape)),

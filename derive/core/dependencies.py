@@ -103,6 +103,8 @@ class Reads(dict[Node, int]):
         elif node.op in ("name", "apply", "fold") or node.op in ALL_SEARCHES:
             for atom in node.shape.atoms:
                 mask |= self[atom]
+        elif node.op == "integral":
+            mask = reduce(operator.or_, [self[atom] for atom in node.args[0].shape.atoms], mask)
         for arg, bound in zip(node.args, node.scopes()):
             if bound is not None:
                 mask |= self[arg] & ~self.mask(bound) if bound else self[arg]

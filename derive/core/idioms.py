@@ -85,3 +85,8 @@ def condition_at(mask: Node, position: Node) -> Node | None:
         return None
     picks = (position, build.ONE) if mask.shape.is_column else (build.ONE, position)
     return as_condition(build.entry_of_operands(mask, *picks))
+
+
+def is_taylor(node: Node) -> bool:
+    """Whether it is a call of `taylor`, whose body is the polynomial."""
+    return node.op == "call" and node.is_built_in and node.name == "taylor"

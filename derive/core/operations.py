@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import Enum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from derive.core.tree import Node
@@ -35,6 +35,10 @@ def _unknowns(node: Node) -> Scopes:
 
 def _variables(node: Node) -> Scopes:
     return [node.args[1:], *[None] * (len(node.args) - 1)]
+
+
+def _running(node: Node) -> Scopes:
+    return [None, node.args[:1], *[()] * (len(node.args) - 2)]
 
 
 def _kernel_arguments(node: Node) -> Scopes:
@@ -75,6 +79,7 @@ _FREE = Cost(0, 0)
 _ELEMENTARY = Cost(per_entry=25)
 _ELIMINATION = Cost(cubic=0.1)
 _SEARCH = Cost(fixed=30_012)
+_LIMITING: dict[str, Any] = {"binds": _running, "rebinds": True, "cost": Cost(fixed=4_000)}
 
 
 class Op(NamedTuple):
@@ -207,6 +212,10 @@ _PRIMITIVES = (
     ),
     Op("separator", "(points as rows, labels): weights, bias last, positive just on the greater label", cost=_SEARCH),
     Op("features", "(x, u, v, k(u, v)): the feature vector at x of a polynomial kernel", binds=_kernel_arguments),
+    Op("inf", "∞, which stands only as an end of the next three, with or without a minus", is_total=True, cost=_FREE),
+    Op("integral", "(variable, e, from, to); each entry of a vector variable runs so", **_LIMITING),
+    Op("series", "(index, term, first, ∞): an infinite sum", **_LIMITING),
+    Op("limit", "(variable, e, point)", "domain", **_LIMITING),
     Op("diff", "(e, scalar variable); a variable is a name, a local or an `index` of one"),
     Op("grad", "(scalar, variable), in the shape of the variable"),
     Op("jacobian", "(vector, variable); the entries of a matrix variable count row by row"),
@@ -215,6 +224,7 @@ _PRIMITIVES = (
 _DISPLAY_ONLY = (
     Op("dots", "⋯, ⋮ or ⋱", "text"),
     Op("augmented", "(left, right): a matrix with a bar"),
+    Op("between", "(variable, e, from, to): [e] between its limits", binds=_running),
     Op("words", label="text"),
     Op("phrase", "words, relations and formulas in a row, which state the value of its name, if it has one", "name"),
     Op("space", "the sizes of ℝⁿ or ℤⁿ. Its text is the letter, or Z> or Z>= for the integers beyond 0", "text"),
@@ -257,5 +267,7 @@ SEARCHES = _all_that(lambda op: op.binds is _unknown)
 POINT_SEARCHES = SEARCHES - {"solutions"}
 # Those too with several unknowns or with constraints. `Programme.of` reads each.
 ALL_SEARCHES = SEARCHES | {"joint"}
+# Integrals, infinite sums and limits.
+LIMITING = _all_that(lambda op: op.binds is _running)
 # What `derive.solve` answers.
 SOLVED = ALL_SEARCHES | {"separator"}

@@ -14,7 +14,7 @@ from derive.calculus.guards import NOT_REGULAR
 from derive.core import build, limits
 from derive.core.declared import split_name
 from derive.core.errors import SheetError, TooLarge, Undefined
-from derive.core.operations import DERIVATIVES, FACTORS, SINGULAR, SOLVED, SPECTRAL
+from derive.core.operations import DERIVATIVES, FACTORS, LIMITING, SINGULAR, SOLVED, SPECTRAL
 from derive.core.rationals import as_fmpq
 from derive.core.tree import Node
 from derive.core.unparse import brief
@@ -307,12 +307,13 @@ RULES: dict[str, Rule] = {
     "span": span_vector,
     "index": indexed,
     "fold": folded,
-    **dict.fromkeys(("all", "groups", "batches"), _loop_only),
     **dict.fromkeys(("apply", "apply_each"), _apply),
+    **dict.fromkeys(("all", "groups", "batches", "inf"), _loop_only),
     "call": lambda env, node: (_guarded if node.is_guard else _bind)(env, node),
     "at": _bind,
     "iterate": trajectory.last_state,
     "iterates": trajectory.all_states,
     **dict.fromkeys(SOLVED, _search),
+    **dict.fromkeys(LIMITING, lambda env, node: env.interpreter.search(node, env.bindings())),
     **dict.fromkeys((*DERIVATIVES, "features"), lambda env, node: env.get(env.interpreter.derived.guarded(node))),
 }

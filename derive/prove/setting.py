@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from derive.core.dependencies import rebound_names
 from derive.core.errors import Place
 from derive.core.idioms import variables_of
 from derive.core.names import is_typed
-from derive.core.operations import FACTORS
+from derive.core.operations import FACTORS, LIMITING
 from derive.core.sheet import Claim
 from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node, Size
@@ -157,6 +157,8 @@ class Setting:
         stated = [condition.node for condition in self.sheet.assumptions]
         nodes = [substitute(self.unfolded(node), self.renaming) for node in stated]
         nodes += [self.unfolded(node, is_outside=True) for node in stated if self.renaming]
+        with suppress(GiveUp):
+            nodes = [self._with_integrals_closed(node, is_assumed=True) for node in nodes]
         parts = [part for node in nodes for part in conditions.conjuncts(node)]
         return tuple(part for part in parts if self.reading.uses_equations or not self.is_side_equation(part))
 
@@ -169,9 +171,23 @@ class Setting:
         parts = [substitute(self.unfolded(part), self.renaming) for part in self.stated]
         if self.renaming:
             parts[0] = self.unfolded(self.stated[0], is_outside=True)
+        parts = [self._with_integrals_closed(part) for part in parts]
         if self.reading.uses_givens:
             parts = [closed_forms.fold_constants(self.derived, part) for part in parts]
         return tuple(closed_forms.solve_searches(self.sheet, part, self.assumptions, self.solved) for part in parts)
+
+    def _with_integrals_closed(self, node: Node, is_assumed: bool = False) -> Node:
+        if not node.contains(*LIMITING):
+            return node
+        if self.variable and (own := self.derived.meaning(self.variable.name)) and own.free:
+            raise GiveUp
+        closed = self.derived.integrals.closed(node)
+        # A condition that only picks one case would leave the others unproved.
+        if not all(is_needed and not is_assumed for is_needed in closed.conditions.values()):
+            raise GiveUp
+        needs = [Requirement(test) for test in closed.conditions]
+        self.solved += [closed_forms.SolvedSearch(step, lambda: needs) for step in closed.steps if not is_assumed]
+        return closed.formula
 
     @property
     def ctx(self) -> Context:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from derive.calculus.derived import Derived
+from derive.core.operations import LIMITING
 from derive.core.programme import Programme
 from derive.core.steps import Step
 from derive.core.tree import Node
@@ -17,6 +18,7 @@ from derive.exact.numbers.value import Value
 if TYPE_CHECKING:
     from derive.solve.by_hand.derivations import Derivations
     from derive.solve.constrained.joint_search import JointSearch
+    from derive.solve.integral_values import Taken
     from derive.solve.outcomes import Found
 
 _REMEMBERED = 16
@@ -68,7 +70,15 @@ class Evaluator(Interpreter):
             self._joint[key] = JointSearch(self, key[0], bindings)
         return self._joint[key]
 
+    def taken(self, node: Node, bindings: Bindings) -> Taken:
+        """The value of an integral, an infinite sum or a limit, and how it was found."""
+        from derive.solve.integral_values import taken
+
+        return taken(self, node, bindings)
+
     def _search_value(self, node: Node, bindings: Bindings) -> Value:
+        if node.op in LIMITING:
+            return self.taken(node, bindings).value
         found = self._found(node, bindings)
         if not found.is_certain:
             raise Symbolic

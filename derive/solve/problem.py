@@ -12,7 +12,7 @@ from derive.core.build import ONE, entrywise, sub
 from derive.core.by_cases import cases, has_join, made_total
 from derive.core.errors import Unsettled
 from derive.core.names import is_scratch, scratch
-from derive.core.operations import APPLICATIONS
+from derive.core.operations import APPLICATIONS, LIMITING
 from derive.core.substitute import fresh_local, transform, unfold
 from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
@@ -43,6 +43,12 @@ class Problem:
         # A search inside another for the same name still reads the outer unknown.
         self.unknown = fresh_local(scratch(self.variable.name), node, *bindings, shape=self.variable.shape)
         self.body = self.opened(reduce(sub, node.args[1:]))
+        if self.body.contains(*LIMITING) and all(bound.op == "local" for bound in bindings) and not interpreter.values:
+            closed = interpreter.derived.integrals.closed(
+                build.make("argmin", self.unknown, self.body, domain=self.domain)
+            )
+            if all(interpreter.holds(test, bindings) for test in closed.conditions):
+                self.body = closed.formula.args[1]
         self._degrees: dict[Node, float] = {}
 
     def opened(self, node: Node) -> Node:

@@ -37,7 +37,7 @@ def from_sympy(expression: Any, variables: Mapping[Any, Node] | None = None) -> 
 
     `variables` gives nodes for SymPy expressions, or for the names of symbols. Any other symbol becomes a name.
     """
-    return _Reader(dict(variables or {})).visit(expression)
+    return SympyReader(dict(variables or {})).visit(expression)
 
 
 # By SymPy's function, and the order that it takes first, if any.
@@ -45,7 +45,7 @@ _MAPS = {(getattr(sympy, own), f.order): name for name, f in FUNCTIONS.items() i
 _ORDERED = {function for function, order in _MAPS if order}
 
 
-class _Reader:
+class SympyReader:
     def __init__(self, known: dict[Any, Node]) -> None:
         self.done = known
 

@@ -19,7 +19,7 @@ from derive.core.by_cases import has_join, with_join_opened
 from derive.core.declared import split_name
 from derive.core.errors import SheetError
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import DERIVATIVES, FACTORS, SEARCHES, SPECTRAL, SUBSTITUTIONS
+from derive.core.operations import DERIVATIVES, FACTORS, LIMITING, SEARCHES, SPECTRAL, SUBSTITUTIONS
 from derive.core.sheet import Sheet, resolve_size
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
@@ -351,6 +351,21 @@ def _joint(to: Translator, node: Node) -> Any:
     return Operation("joint", *map(to.size, node.shape), Str(node.goal), sympy.Integer(node.position), problem)
 
 
+def _limiting(to: Translator, node: Node) -> Any:
+    variable, body, *ends = node.args
+    if not variable.is_scalar:
+        raise SheetError("SymPy has no integral over a vector, and no closed form was found for this one", node=node)
+    x = sympy.Dummy(variable.name, **{"integer" if node.op == "series" else "real": True})
+    limits = (x, *map(to.visit, ends))
+
+    def taken(e: Any) -> Any:
+        if node.op != "limit":
+            return (sympy.Sum if node.op == "series" else sympy.Integral)(e, limits)
+        return sympy.Limit(e, *limits, "+" if node.domain or limits[1].is_infinite else "+-")
+
+    return _broadcast(taken, to.within({variable: x}).visit(body))
+
+
 def _table(to: Translator, node: Node) -> Any:
     table = to.sheet.tables[node.name]
     return sympy.ImmutableMatrix(table.rows, table.cols, [sympy.S(Fraction(Decimal(cell))) for cell in table.cells()])
@@ -409,6 +424,8 @@ RULES: dict[str, Callable[[Translator, Node], Any]] = {
     "all": lambda *_: sympy.Symbol(":"),
     "fold": _fold,
     **dict.fromkeys(("apply", "apply_each"), _apply),
+    "inf": lambda *_: sympy.oo,
+    **dict.fromkeys(LIMITING, _limiting),
     **dict.fromkeys(("iterate", "iterates"), _iteration),
     **dict.fromkeys(SEARCHES, _search),
     "joint": _joint,

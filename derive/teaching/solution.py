@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from derive.algebra.simplify.final_form import jump_conditions
 from derive.answers.checks import Checker, Conflict, Outcome
 from derive.answers.found import Answer, has_work_left, open_iteration
+from derive.answers.taylor_forms import taylor_form
 from derive.calculus.derived import Derived
 from derive.core.errors import BrokenAssumption, Place, TooLarge, Undefined, Unsettled
 from derive.core.host_state import guarded_class
@@ -173,6 +174,14 @@ class Solution:
             self._spot_check(node, found.answers[0], ())
             value = self.evaluator.value(found.answers[0])
         conditions: tuple[Node, ...] = ()
+        if isinstance(value, Formula) and (polynomial := taylor_form(self.evaluator, typed)):
+            self._spot_check(node, polynomial.formula, ())
+            value = Formula(polynomial.formula, self.sheet)
+        elif value.is_formula and (stated := self.derived.in_closed_form(node)):
+            conditions = tuple(test for test in stated.conditions if not self.evaluator.truth(test))
+            self._spot_check(node, stated.formula, conditions)
+            has_entries = stated.formula.contains("matrix", "table") or not stated.formula.free
+            value = self.evaluator.value(stated.formula) if has_entries else Formula(stated.formula, self.sheet)
         if has_work_left(value) and (closed := self.evaluator.derivations.closed_form(node, False)):
             self._spot_check(node, closed.formula, closed.conditions)
             has_entries = closed.formula.contains("matrix", "table") or not closed.formula.free

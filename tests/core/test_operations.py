@@ -31,7 +31,10 @@ LOWERED = {*DERIVATIVES, "features", "every"}
 SELECTORS = {"all", "groups", "batches"}
 # For each reading: what it has rules for, and what never reaches it or is refused by it.
 TABLES = {
-    "shapes": (build._SHAPES.keys() & PRIMITIVES.keys(), {"number", "pi", "name", "local", "table", "all", "apply"}),
+    "shapes": (
+        build._SHAPES.keys() & PRIMITIVES.keys(),
+        {"number", "pi", "inf", "name", "local", "table", "all", "apply"},
+    ),
     "exact": (primitives.RULES, {"every"}),
     "NumPy": (term_rules.RULES, LOWERED | SELECTORS),
     "SymPy": (to_sympy.RULES, set()),
@@ -41,7 +44,7 @@ TABLES = {
     "working": ({*entry_by_entry.RULES, *methods.METHODS}, SELECTORS | {"name", "local", "every"}),
     "prover": (
         {*named_functions.ARITHMETIC, *translate.OF_MATRICES, *translate.RULES},
-        LOWERED | SELECTORS | SUBSTITUTIONS | SOLVED | {"iterate", "iterates", "table", "nullspace"},
+        {"inf"} | LOWERED | SELECTORS | SUBSTITUTIONS | SOLVED | {"iterate", "iterates", "table", "nullspace"},
     ),
 }
 X = build.name("x")

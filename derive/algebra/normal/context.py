@@ -64,6 +64,8 @@ class Context(ABC):
         self.atoms: dict[Hashable, Atom] = {}
         # The variable of the tree that each symbol or letter stands for.
         self.variables: dict[Atom, Node] = {}
+        # The integrals that atoms stand for, by their names.
+        self.integrals: dict[str, Node] = {}
         # How the claim wrote some polynomials, such as a squared norm.
         self.written_forms: dict[Poly, Node] = {}
         # Results that no fact can change.

@@ -13,7 +13,7 @@ from derive.algebra.normal.poly import HALF, ONE, Atom, GiveUp, Monomial, Number
 from derive.core import build
 from derive.core.declared import split_name
 from derive.core.functions import FUNCTIONS
-from derive.core.substitute import fresh_name
+from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node, Shape
 
 # The indices that run down the rows and along the columns of the tree being written.
@@ -297,9 +297,11 @@ class Writer:
             return self.variable(atom)
         if atom.kind in ("table", "grid"):
             return self.matrix(matrices.view(self.ctx, atom))
-        if atom.kind == "derived" and atom.name not in ("matpow", "spectral_norm"):
+        if atom.kind == "derived" and atom.name not in ("matpow", "spectral_norm", *self.ctx.integrals):
             raise GiveUp
         operands = [self._matrix_atom(arg.atoms[0]) for arg in atom.args[2:]]
+        if integral := self.ctx.integrals.get(atom.name):
+            return substitute(integral, dict(zip(integral.free, operands)))
         if atom.kind == "applied":
             name = atom.name.removeprefix(NEGATED)
             positions = len(operands) - len(self.ctx.signatures[split_name(name)[0]].parameters)

@@ -20,11 +20,14 @@ from derive.algebra.normal.function_atoms import Application, located
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.operator_norm import spectral_norm
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, multiply
+from derive.algebra.properties.sign import sign
+from derive.algebra.sign_sets import declared
 from derive.core import build
 from derive.core.by_cases import made_total
 from derive.core.declared import split_name
-from derive.core.operations import SINGULAR, SPECTRAL
+from derive.core.operations import LIMITING, SINGULAR, SPECTRAL
 from derive.core.sheet import Sheet
+from derive.core.substitute import substitute
 from derive.core.tree import Node, Size
 
 Locals = Mapping[Node, Poly]
@@ -191,6 +194,30 @@ class Translator:
         rows, cols = map(self.size, node.shape)
         return Matrix(ctx, rows, cols, lambda i, j: located(ctx, node.name, operands, (rows, i), (cols, j)).value(ctx))
 
+    def _limiting(self, node: Node, known: Locals) -> Matrix:
+        """An integral with no closed form is a function, of which little is known, of the variables that it reads."""
+        variable, body, *ends = node.args
+        plain = build.local("~", variable.shape)
+        name = repr(build.rebuild(node, [plain, substitute(body, {variable: plain}), *ends]))
+        self.ctx.integrals.setdefault(name, node)
+        operands = [matrices.table(self.matrix(free, known), self.ctx.canonical) for free in node.free]
+        is_upwards = (
+            node.op != "integral"
+            or build.INF is ends[1]
+            or ends[0] is build.neg(build.INF)
+            or (
+                not node.args[2].contains("inf")
+                and not node.args[3].contains("inf")
+                and signs.holds(self.ctx, self.scalar(build.sub(*ends[::-1]), known), signs.NONNEGATIVE)
+            )
+        )
+        each = sign(
+            body, lambda part: declared(self.properties(part)) if part.op == "name" and part is not variable else None
+        )
+        has = {"nonnegative"} if is_upwards and not each & signs.NEGATIVE else set()
+        atom = matrices.named(self.ctx, "derived", *map(self.size, node.shape), *operands, name=name, has=has)
+        return matrices.view(self.ctx, atom)
+
     def _determinant(self, node: Node, known: Locals) -> Poly:
         whole = self.matrix(node.args[0], known)
         blocks = None if self.ctx.is_written_out(whole.rows) else _four_blocks(node.args[0])
@@ -269,6 +296,7 @@ RULES: dict[str, Callable[[Translator, Node, Locals], Matrix | Poly]] = {
     "reduce": lambda self, node, known: folds.of_reduction(self.matrix(node.args[0], known), node.kind),
     "fold": folds.of_fold,
     **dict.fromkeys(("apply", "apply_each"), Translator._apply),
+    **dict.fromkeys(LIMITING, Translator._limiting),
     "det": Translator._determinant,
     **dict.fromkeys((*SPECTRAL, *SINGULAR, "cholesky"), Translator._undecomposed),
 }

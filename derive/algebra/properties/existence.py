@@ -132,6 +132,10 @@ def _surely_has_value(reader: Translator, node: Node, loops: tuple[Node, ...]) -
             return holds(build.compare(">", argument, build.number(_LAST_POLES[node.function])))
         case "fold", (_, source, _, build.ALWAYS) if node.kind in ("max", "min"):
             return holds(build.compare(">=", build.mul(build.rows(source), build.cols(source)), build.ONE))
+        case "integral", (_, body, low, high) if not low.contains("inf") and not high.contains("inf"):
+            return not conditions.requirements([body]) and all(
+                is_evident(reader, need) for need in requirements([body])
+            )
         case "iterate", parts:
             # What the sheet says of a name holds only at the start.
             changing = set(parts[0::3])

@@ -23,12 +23,13 @@ from derive.codegen.arrays.array_terms import (
     placeholders,
     walk,
 )
-from derive.codegen.translate import case_terms, loop_terms, matrix_terms, search_terms
+from derive.codegen.translate import case_terms, integral_terms, loop_terms, matrix_terms, search_terms
 from derive.codegen.translate.inputs import Inputs
 from derive.codegen.translate.tensors import CodeScope, Context, Matrix, copy_axis, new_axis, size_of, unit_axis
 from derive.core import build, declared
 from derive.core.errors import SheetError
 from derive.core.names import is_typed
+from derive.core.operations import LIMITING
 from derive.core.tree import SINGLE, Node
 
 
@@ -148,6 +149,8 @@ RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
     **dict.fromkeys(("iterate", "iterates"), loop_terms.iteration),
     **dict.fromkeys(("argmin", "argmax"), search_terms.extremum),
     **dict.fromkeys(("solve", "solutions"), search_terms.equation),
+    "inf": lambda *_: Matrix(Tensor(code("np.inf"))),
+    **dict.fromkeys(LIMITING, integral_terms.limiting),
     "separator": search_terms.separator,
     "joint": search_terms.joint,
 }

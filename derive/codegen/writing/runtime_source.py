@@ -25,6 +25,7 @@ _FILES = (
     "scanning",
     "minima",
     "roots",
+    "integration",
 )
 # The built-in functions that a generated body calls, and the other names that it reads besides the helpers.
 BUILT_INS = ("float", "int", "range", "max", "min", "abs", "sum", "map", "filter", "list", "ValueError")

@@ -18,6 +18,7 @@ from derive.explain.report.sizes_found import size_of, sizes_asked
 from derive.explain.worked import listings
 from derive.explain.worked.numerals import tree_size
 from derive.explain.worked.worked_searches import has_numbers, is_any_number, label_for
+from derive.explain.worked.worked_taylor import stated_polynomial
 
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution
@@ -96,6 +97,10 @@ def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step
     if not solution.use_numpy and asked.op == "solutions" and is_any_number(derived, asked, solution.value_of(node)):
         always = listings.phrase(build.compare("=", *asked.args[1:]), " for every real ", asked.args[0])
         return [Step((), always)], ()
+    if polynomial := stated_polynomial(solution.evaluator, asked):
+        return [Step((), node, (Link("=", polynomial),))], ()
+    if answer.value.is_formula and derived.in_closed_form(node) and (form := answer.closed_form()):
+        return [Step((), node, (Link("=", form),))], answer.conditions
     if steps := matrix_answer(solution, answer, in_full):
         return steps, ()
     plain = answer_step(solution, answer, in_full)

@@ -27,6 +27,9 @@ _NOUNS = {
     "argmax": "Maximiser",
     "separator": "Separating weights",
     "features": "Features",
+    "integral": "Integral",
+    "series": "Infinite sum",
+    "limit": "Limit",
     "iterate": "Iteration",
     "iterates": "Iteration",
     "eigenvalues": "Eigenvalues",
@@ -68,6 +71,8 @@ def caption_for(label: Node, formula: Node) -> Phrase:
         side, place = ("Column ", rest[1]) if rest[0] is build.ALL else ("Row ", rest[0])
         if place.is_scalar and first.op != "eigenvectors":
             return (side, place, " of ", first)
+    if formula.is_built_in and formula.name == "taylor":
+        return ("Taylor polynomial",)
     if formula.is_built_in and formula.name == "eigenspaces":
         return ("Eigenspaces of ", rest[1])
     if formula.op == "div" and rest[0].op == "norm" and rest[0].args[0] is first and first.op == "name":

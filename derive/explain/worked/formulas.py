@@ -8,7 +8,7 @@ from derive.algebra.simplify.as_written import is_rearranged
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
-from derive.core.operations import ALL_SEARCHES, APPLICATIONS, FACTORS, ITERATIONS, SPECTRAL
+from derive.core.operations import ALL_SEARCHES, APPLICATIONS, FACTORS, ITERATIONS, LIMITING, SPECTRAL
 from derive.core.steps import Step
 from derive.core.tree import Node, reachable
 from derive.exact.numbers.value import Formula, Value
@@ -23,6 +23,7 @@ _WITH_METHODS = {
     *ITERATIONS,
     *SPECTRAL,
     *FACTORS,
+    *LIMITING,
     "matrix",
     "table",
     "rank",

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from derive.core import build, detail
 from derive.core.errors import SheetError
-from derive.core.idioms import extreme_sought
-from derive.core.operations import DERIVATIVES, SPREADING
+from derive.core.idioms import extreme_sought, is_taylor
+from derive.core.operations import DERIVATIVES, LIMITING, SPREADING
 from derive.core.tree import Node
 from derive.exact.numbers.value import Formula
 from derive.explain.worked import (
@@ -22,10 +22,12 @@ from derive.explain.worked import (
     worked_eigen,
     worked_eigenvectors,
     worked_factors,
+    worked_integrals,
     worked_iteration,
     worked_matrices,
     worked_searches,
     worked_systems,
+    worked_taylor,
 )
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.counting import work_sides
@@ -54,6 +56,8 @@ def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
     match node.op:
         case "call" if is_eigenspaces(node):
             return worked_eigenvectors.by_eigenspaces
+        case "call" if is_taylor(node):
+            return worked_taylor.by_derivatives
         case "det" if worked_eigen.characteristic_forms(scope, node):
             return worked_eigen.by_expanding
         case "matmul" if worked_systems.projected(planner, node, scope):
@@ -243,6 +247,7 @@ METHODS: dict[str, Method] = {
     **dict.fromkeys(("solve", "solutions"), worked_searches.by_solving_equation),
     **dict.fromkeys(("rank", "nullspace"), worked_matrices.by_reducing),
     **dict.fromkeys(("logic", "apply", "apply_each", "table"), by_statement),
+    **dict.fromkeys((*LIMITING, "inf"), worked_integrals.by_closing),
     "features": by_expanding_kernel,
     **dict.fromkeys(("separator", "joint"), worked_searches.by_searching),
     "sort": worked_cases.by_sorting,

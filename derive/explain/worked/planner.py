@@ -32,6 +32,7 @@ from derive.explain.worked.plan_items import Note, as_blocks
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import SEALED, Labels, Scope
 from derive.explain.worked.worked_elimination import Reduced
+from derive.explain.worked.worked_integrals import in_closed_forms
 from derive.explain.worked.worked_systems import projected
 from derive.solve.evaluator import Evaluator
 
@@ -190,6 +191,8 @@ class Planner:
         # An iterate's name, such as w^(1), may since have been taken by another iteration.
         if earlier and earlier.label is not task.label and not re.search(r"\^\(\d", earlier.label.name):
             self.calculate(task.then(earlier.label, self.root), result, [], self.slots.whole(earlier))
+            return
+        if in_closed_forms(self, task, result):
             return
         is_asked = task.scope is self.root and not task.minor and task.label in self.asked
         if is_asked and (chain := simplified(self.derived, task.label, result.value)):

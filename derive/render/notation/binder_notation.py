@@ -123,6 +123,37 @@ def every(notation: Notation, node: Node) -> Form:
     return Form(Row(stated, *words(" for all ").items, variables), LOOSE)
 
 
+def integral(notation: Notation, node: Node) -> Form:
+    variable, body, low, high = node.args
+    if variable.is_scalar:
+        sign = Scripts(Glyph("∫", "large"), notation.script(low), notation.script(high))
+    else:
+        is_whole = low.contains("inf") and high is build.INF
+        side = (
+            Glyph("R", "letter", "double") if is_whole else Fence(listed(map(notation.script, (low, high))), "[", "]")
+        )
+        sign = Scripts(Glyph("∫", "large"), Scripts(side, sup=notation.script(build.rows(variable))))
+    form = notation.body([variable], body)
+    form = form if form.level == OPERATOR and body.op == "integral" else form.first_operand(PRODUCT)
+    return Form(Row(sign, form.box, THIN, _ORDINARY, notation.form(variable).box), OPERATOR, is_open=True)
+
+
+def between(notation: Notation, node: Node) -> Form:
+    variable, body, low, high = node.args
+    return Form(
+        Scripts(Fence(notation.body([variable], body).box, "[", "]"), *map(notation.script, (low, high))), POWER
+    )
+
+
+def limit(notation: Notation, node: Node) -> Form:
+    variable, body, point = node.args
+    place = notation.script(point)
+    if point is build.ZERO and node.domain not in ("", "integer"):
+        place = Scripts(place, sup=Glyph("+"))
+    sign = Scripts(Glyph("lim", "function"), Row(notation.script(variable), relation("→"), place), limits=True)
+    return operator(sign, notation.body([variable], body))
+
+
 def _stated(notation: Notation, node: Node) -> Box:
     left, right = (notation.form(side).first_operand(SUM).box for side in node.args[1:])
     return Row(left, relation("="), right)
@@ -188,11 +219,29 @@ def derived_function(notation: Notation, name: str) -> Form:
     return Form(Row(*parts, own.operand(ATOM).box))
 
 
+def _taylor(notation: Notation, node: Node) -> Form:
+    """Term by term in a vector, and as a sum over the orders in a number."""
+    body, x, point, degree = node.args[2::2]
+    if not x.is_scalar or degree.value < 2:
+        return notation.form(node.args[0])
+    k = notation.unused_index(node, wanted="k")
+    order, by = notation.form(k).box, notation.form(x)
+    sign = Fraction(Scripts(_ORDINARY, sup=order), Row(_ORDINARY, by.with_superscript(order).box))
+    there = Row(by.box, relation("="), notation.script(point))
+    slope = Scripts(Fence(operator(sign, notation.form(body), POWER).box, "", "|"), there)
+    step = x if point is build.ZERO else build.sub(x, point)
+    weight = notation.form(build.div(build.power(step, k), build.entrywise("factorial", k))).box
+    whole = Scripts(Glyph("∑", "large"), Row(order, relation("="), _ZERO), notation.script(degree), limits=True)
+    return operator(whole, Form(Row(weight, THIN, slope), PRODUCT))
+
+
 def call(notation: Notation, node: Node) -> Form:
     if node.op == "call" and not node.bindings:
         return notation.name(node.name)
     arguments = node.args if node.op != "call" else [value for name, value in node.bindings if name.op == "local"]
     if node.is_built_in and node.name not in notation.shown:
+        if node.name == "taylor":
+            return _taylor(notation, node)
         if node.name == "dot":
             return notation.form(build.times(build.flipped(arguments[0]), arguments[1]))
         if node.name == "binomial" and node.is_scalar:

@@ -351,6 +351,13 @@ RULES: dict[str, Rule] = {
     "joint": binder_notation.joint,
     "every": binder_notation.every,
     **dict.fromkeys(("solve", "solutions"), binder_notation.equation),
+    "inf": lambda *_: Form(Glyph("∞")),
+    "integral": binder_notation.integral,
+    "between": binder_notation.between,
+    "limit": binder_notation.limit,
+    "series": lambda notation, node: notation.form(
+        build.fold("sum", node.args[0], build.span(*node.args[2:]), node.args[1])
+    ),
     "features": binder_notation.features,
     **dict.fromkeys(("diff", "jacobian"), binder_notation.partial),
     "grad": binder_notation.gradient,

@@ -14,7 +14,7 @@ from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, rebound_names
 from derive.core.errors import SheetError
-from derive.core.operations import ALL_SEARCHES, ITERATIONS, SUBSTITUTIONS
+from derive.core.operations import ALL_SEARCHES, ITERATIONS, LIMITING, SUBSTITUTIONS
 from derive.core.programme import Programme
 from derive.core.substitute import substitute, transform, unfold
 from derive.core.tree import Node
@@ -233,12 +233,17 @@ class Derivations:
         if node.op in ALL_SEARCHES:
             found = self.of(node) if "solutions" not in (node.op, node.goal) else None
             return node if found is None else build.make("needs", *found.answers, *found.conditions, build.ONE)
+        if node.op in LIMITING:
+            taken = self.derived.integrals.closed(self.derived.integrals.opened(node))
+            return build.make("needs", taken.formula, *taken.conditions, build.ONE)
         if node.op in ITERATIONS and self.reads_search(node):
             raise Stuck
         if node.op in ITERATIONS or not node.args:
             return node
         closed = build.rebuild(node, [self._closed(arg) for arg in node.args])
-        if node.op not in SUBSTITUTIONS or not self.reads_search(node.args[0]):
+        if node.op not in SUBSTITUTIONS or not (
+            self.reads_search(node.args[0]) or self.derived.has_integral(node.args[0])
+        ):
             return closed
         # The derivation may have used what the sheet says of a name, which its new value need not have.
         assumed = {name for known in self.sheet.assumptions for name in self.derived.depends_on(known.node)}

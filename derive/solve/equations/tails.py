@@ -54,6 +54,19 @@ class Tail:
         series = self._shortened(self.visit(node), 1)
         return certain.sign(series[0][1]) if series else 0
 
+    def beyond(self, node: Node) -> arb | None:
+        """A bound on the integral of |node| from the start on, and on its sum past the start; None if they diverge."""
+        for scale, coefficient in self._shortened(self.visit(node), 1):
+            if compare_lists(scale, _scale_power(T, -1)) >= 0 and certain.sign(coefficient):
+                return None
+            # It is at most a multiple of t^-(1 + margin).
+            margin = ONE if any(map(certain.sign, scale[:3])) else -(scale[3] + 1) / 2
+            if certain.sign(margin) <= 0:
+                raise Imprecise
+            top = self._scale_range(_scale_product(scale, _scale_power(T, 1 + margin)))
+            return (abs(ball(coefficient)) * top / self.start ** ball(margin) / ball(margin)).abs_upper()
+        return arb(0)
+
     @cached_method
     def visit(self, node: Node) -> Series:
         if node is self.variable:
@@ -139,6 +152,10 @@ class Tail:
                 return self._log(series)
             case "exp":
                 return self._exp(series)
+            case "abs" | "sign" if series:
+                if not (side := certain.sign(self._shortened(series, 1)[0][1])):
+                    raise Imprecise
+                return self._product([(FLAT, fmpq(side))], series if name == "abs" else [(FLAT, ONE)])
         if not series or compare_lists(series[0][0], FLAT) <= 0:
             return self._linearised(name, series)
         if name in ("sin", "cos"):

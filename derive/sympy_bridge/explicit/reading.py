@@ -447,6 +447,7 @@ RULES: dict[str, _Rule] = {
     **dict.fromkeys(("argmin", "argmax", "solve"), _search),
     # These are one choice among many right answers, or a list that Newton's method cannot know to be whole.
     **dict.fromkeys(("nullspace", "separator", "features", "every", "solutions", "joint"), _unreadable),
+    **dict.fromkeys(("integral", "series", "limit", "inf"), _unreadable),
     # These have values only where something above binds, replaces or reads them.
     **dict.fromkeys(("local", "apply", "apply_each", "all", "groups", "batches"), _unreadable),
 }

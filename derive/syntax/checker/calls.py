@@ -14,7 +14,7 @@ from derive.core.names import did_you_mean
 from derive.core.operations import SINGULAR
 from derive.core.sheet import Function
 from derive.core.tree import UNKNOWN, Node, Shape, Size
-from derive.syntax.checker import binders, comprehensions, function_values, matrix_calls, search_calls
+from derive.syntax.checker import analysis_calls, binders, comprehensions, function_values, matrix_calls, search_calls
 from derive.syntax.checker.checking import Context, Rule
 from derive.syntax.checker.literals import joined
 from derive.syntax.checker.masks import is_mask
@@ -270,6 +270,9 @@ _BUILT_IN: dict[str, BuiltIn] = {
     "array": BuiltIn(lambda context, syntax: context.check(syntax.args[0])),
     "diff": BuiltIn(binders.diff, 2, 3),
     "at": BuiltIn(binders.at, 2, _ANY),
+    "integral": BuiltIn(analysis_calls.integral, 4, 4),
+    "limit": BuiltIn(analysis_calls.limit, 3, 3),
+    "taylor": BuiltIn(analysis_calls.taylor, 4, 4),
     "features": BuiltIn(_features, 2, 2),
     "separator": BuiltIn(lambda context, syntax: build.make("separator", *labelled_points(context, syntax)), 2, 2),
     "read": BuiltIn(lambda context, syntax: context.shared.tables.read(syntax), 1, _ANY),

@@ -96,6 +96,8 @@ def folded(context: Context, syntax: Syntax) -> Node:
     """`sum(e for …)`, and likewise prod, mean, max, min, hcat and vcat."""
     kind = syntax.text
     typed, clauses = _one_body(syntax)
+    if kind == "sum" and (infinite := _infinite_sum(context, syntax, typed, clauses)):
+        return infinite
     found, inner = loops(context, clauses)
     body = inner.scalar(typed, f"a term of {kind}") if kind in ("prod", "max", "min") else inner.check(typed)
     if kind != "mean":
@@ -103,6 +105,31 @@ def folded(context: Context, syntax: Syntax) -> Node:
     count = _nest(["vcat"] * len(found), found, build.ONE)
     terms = _nest(["sum"] * len(found), found, build.ONE) if count.shape.rows.unknown else build.rows(count)
     return build.div(_nest(["sum"] * len(found), found, body), terms)
+
+
+def infinite_end(context: Context, syntax: Syntax) -> Node | None:
+    """inf or -inf, if the syntax is one of them."""
+    syntax = context.read(syntax)
+    if syntax.kind == "unary" and syntax.text in ("-", "+") and (end := infinite_end(context, syntax.args[0])):
+        return end if syntax.text == "+" else build.neg(end) if end is build.INF else build.INF
+    is_word = (syntax.kind, syntax.text) == ("name", "inf") and "inf" not in context.names()
+    return build.INF if is_word or syntax.kind == "infinity" else None
+
+
+def _infinite_sum(context: Context, syntax: Syntax, body: Syntax, clauses: Sequence[Syntax]) -> Node | None:
+    """The sum, if one of its ranges runs to inf. Each index then has a sum of its own."""
+    sources = [clause.args[0] for clause in clauses]
+    is_endless = [source.text == ".." and infinite_end(context, source.args[-1]) is build.INF for source in sources]
+    if not any(is_endless):
+        return None
+    first, *rest = clauses
+    body = syntax._replace(args=(body, *rest)) if rest else body
+    if not is_endless[0]:
+        return folded(context, syntax._replace(args=(body, first)))
+    index, low = build.local(first.text), context.scalar(sources[0].args[0], "the start of a range")
+    if first.args[1:]:
+        raise SheetError("an infinite sum takes no filter; write its terms with if … then … else", first.args[1].place)
+    return build.make("series", index, context.binding(index).check(body), low, build.INF)
 
 
 def assignment(syntax: Syntax, example: str) -> tuple[Syntax, Syntax]:

@@ -9,7 +9,7 @@ from derive.core import build
 from derive.core.dependencies import Dependencies
 from derive.core.errors import Place, SheetError
 from derive.core.names import size_name
-from derive.core.operations import APPLICATIONS
+from derive.core.operations import APPLICATIONS, LIMITING
 from derive.core.sheet import Definition, Function, Signature, Symbol
 from derive.core.tree import SCALAR, SINGLE, Node, Shape, Size
 from derive.syntax.assembly import Assembly, Entry, size_names
@@ -151,7 +151,7 @@ class Names:
         name, place = statement.name, statement.place
         value = self.check(statement.body, declared.shape if declared else None)
         self.growth.limit(value, place)
-        is_bare = not value.free and not value.contains(*APPLICATIONS)
+        is_bare = not value.free and not value.contains(*APPLICATIONS, *LIMITING)
         if declared:
             if not self._bind(declared.shape, value, place):
                 raise self._misfit(declared, value, place)

@@ -23,7 +23,7 @@ _NOT_BUILT_IN = {
     "e": "write exp(1), or exp(x) for a power",
     "I": "write eye(n) for the identity",
     "end": "write rows(v) for the last index",
-    "inf": "there is no infinity",
+    "inf": "infinity stands only as a limit of integral or limit, or at the end of the range of a sum",
     "nan": "every entry needs a value",
 }
 
