@@ -12,11 +12,13 @@ from derive.answers.expectation import Expectation, all_true
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError
+from derive.core.operations import SINGULAR
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.linalg.eigen import asymmetry
 from derive.exact.numbers.value import Value
 
+_BASES = ("eigenvectors", *SINGULAR[::2])
 # Up to this many eigenvectors, every choice of signs is tried; beyond it, one sign at a time.
 _JOINT_SIGNS = 6
 # Floating point only proposes a basis, or holds back a verdict of wrong.
@@ -28,7 +30,7 @@ def with_other_eigenvectors(
 ) -> tuple[bool | None, str]:
     """The verdict on a value that is wrong for the fixed eigenvectors, and the choice that it rests on, if any."""
     subject = expectation.check.subject
-    if not any(part.op == "eigenvectors" for part in derived.parts(subject)):
+    if not any(part.op in _BASES for part in derived.parts(subject)):
         return False, ""
     choices = _Choices(derived.unfold(subject), value_of, expectation)
     if (verdict := choices.by_signs()) is not False:
@@ -42,10 +44,17 @@ class _Choices:
         self.subject = subject
         self.value_of = value_of
         self.expectation = expectation
-        bases = [part for part in subject.walk() if part.op == "eigenvectors"]
+        # The left singular vectors change with the right ones, which stand for both.
+        bases = [
+            build.make(SINGULAR[2], *part.args) if part.op in SINGULAR else part
+            for part in subject.walk()
+            if part.op in _BASES
+        ]
         self.sizes = {basis: value_of(basis).cols for basis in bases if all(v.op != "local" for v in basis.free)}
 
     def value_with(self, bases: Mapping[Node, Node]) -> Value:
+        lefts = [(build.make(SINGULAR[0], *old.args), new) for old, new in bases.items() if old.op in SINGULAR]
+        bases = {**bases, **{left: build.with_argument(new, 0, left) for left, new in lefts}}
         return self.value_of(transform(self.subject, lambda part: bases.get(part, part)))
 
     def by_signs(self) -> bool | None:
@@ -70,13 +79,21 @@ class _Choices:
 
     def by_rotation(self, basis: Node) -> bool | None:
         """True if another basis of the eigenspaces gives the stated value, False if none can, else None."""
-        values = self.value_of(build.make("eigenvalues", *basis.args)).entries()
+        is_singular = basis.op in SINGULAR
+        values = self.value_of(build.make("singular_values" if is_singular else "eigenvalues", *basis.args)).entries()
         spaces = [[k for k, other in enumerate(values) if other is value or other.equals(value)] for value in values]
         pairs = [(space[0], k) for k, space in enumerate(spaces) if k != space[0]]
         true = self.value_of(self.subject)
-        rotated = (self.value_with({basis: _rotated(basis, len(values), *pair)}).floats() for pair in pairs)
+        others = [_rotated(basis, len(values), *pair) for pair in pairs]
+        if is_singular and not values[-1].sign():
+            # The vectors of a singular value 0 are free to leave the space that they span.
+            scales = [build.ONE if value.sign() else build.TWO for value in values]
+            others.append(build.make("matmul", basis, build.make("diag", build.matrix(scales))))
+        rotated = (self.value_with({basis: other}).floats() for other in others)
         if all(isclose(a, b, rel_tol=_CLOSE) for other in rotated for a, b in zip(other, true.floats())):
             return False
+        if is_singular:
+            return None
         matches = _column_matches(true, self.value_of(basis))
         # A reflection within one eigenspace leaves the others alone only if they are orthogonal to it.
         if matches is None or self.expectation.check.upper is not None or asymmetry(self.value_of(basis.args[0])):

@@ -157,6 +157,14 @@ def _unstacked(seed: Node, like: Node) -> Node:
         return seed.args[0]
     if seed.op in SPREADING and seed.contains("vec"):
         return build.rebuild(seed, [arg if arg.is_scalar else _unstacked(arg, like) for arg in seed.args])
+    if seed.op == "matmul" and seed.args[0].op == "matmul":
+        return _unstacked(times(seed.args[0].args[0], times(seed.args[0].args[1], seed.args[1])), like)
+    pair = seed.args[0] if seed.op == "matmul" else seed
+    if pair.op == "transpose" and pair.args[0].op == "kron":
+        pair = make("kron", *map(build.flipped, pair.args[0].args))
+    if pair.op == "kron" and pair is not seed and (pair.args[1].shape.rows, pair.args[0].shape.rows) == like.shape:
+        b, a = pair.args
+        return times(times(a, _unstacked(seed.args[1], make("zeros", build.cols(a), build.cols(b)))), build.flipped(b))
     i = fresh_local("i", seed, like)
     j, height = fresh_local("j", seed, like, i), build.rows(like)
     entry = build.index(seed, add(mul(build.sub(j, ONE), height), i))

@@ -101,6 +101,13 @@ def _eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return _array(values)[:, 0], _array(vectors)
 
 
+def _eig(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    values, vectors = mp.eig(mp.matrix(matrix.tolist()))
+    columns = [vectors[:, k] / max(vectors[:, k], key=abs) for k in range(len(values))]
+    real = [value if abs(value.imag) > _EPSILON.get() * abs(matrix).max() else value.real for value in values]
+    return np.array(real, object), _reals([[x.real for x in column] for column in columns]).T
+
+
 def _svd(matrix: np.ndarray, compute_uv: bool = True, full_matrices: bool = False) -> Any:
     left, values, right = map(_array, mp.svd_r(mp.matrix(matrix.tolist())))
     count = min(matrix.shape)
@@ -190,6 +197,7 @@ class _Arrays:
             LinAlgError=np.linalg.LinAlgError,
             multi_dot=np.linalg.multi_dot,
             matrix_power=np.linalg.matrix_power,
+            eig=_eig,
             eigh=_eigh,
             eigvalsh=lambda matrix: _eigh(matrix)[0],
             svd=_svd,

@@ -68,6 +68,13 @@ def _decompose(reader: Translator, source: Node) -> None:
     whole = vectors @ matrices.diagonal(ctx, size, values.at) @ vectors.transposed
     roots = matrices.diagonal(ctx, size, lambda i: scalars.power(ctx, values.at(i), HALF))
     reader.stand_ins[build.make("matroot", source)] = vectors @ roots @ vectors.transposed
+    if has:
+        reader.stand_ins[build.make("spectral_norm", source)] = matrices.scalar(ctx, values.at())
+    if has and source.op == "matmul" and source.args[0] is build.flipped(source.args[1]):
+        for side in source.args:
+            reader.stand_ins[build.make("spectral_norm", side)] = matrices.scalar(
+                ctx, scalars.power(ctx, values.at(), HALF)
+            )
     ctx.note("the spectral theorem")
     if source.op == "name" and source not in reader.stand_ins and reader.properties(source) <= _SYMMETRIC:
         reader.stand_ins[source] = whole

@@ -25,7 +25,7 @@ from derive.core.steps import Phrase
 from derive.core.substitute import substitute, transform
 from derive.core.tree import DIFFERENTIAL, Node
 
-_LINEAR = frozenset({"transpose", "tr", "only", "diag", "diagonal", "index", "matrix", "hcat", "vcat"})
+_LINEAR = frozenset({"transpose", "tr", "only", "diag", "diagonal", "vec", "index", "matrix", "hcat", "vcat"})
 _ENTRY = build.local("an entry")
 
 
@@ -161,7 +161,8 @@ class Operator:
             is_spread = node.op == "apply_each" and not node.is_scalar
             self.because(*((function, " acts entry by entry") if is_spread else ("the derivative of ", function)))
             return self.value(node)
-        return self.linear(node, self._operand) or self.by_rule(node, out) or self.looked_up(node)
+        is_of_root = node.op == "tr" and node.args[0].op == "matroot"
+        return (not is_of_root and self.linear(node, self._operand)) or self.by_rule(node, out) or self.looked_up(node)
 
     def _operand(self, node: Node) -> Node:
         """The derivative of a name is shown before its definition goes in."""

@@ -19,7 +19,7 @@ from derive.core import build, declared
 from derive.core.build import ONE, TWO
 from derive.core.by_cases import cases
 from derive.core.functions import FUNCTIONS
-from derive.core.operations import APPLICATIONS, POINT_SEARCHES
+from derive.core.operations import APPLICATIONS, POINT_SEARCHES, SINGULAR
 from derive.core.tree import Node
 from derive.syntax.record_formulas import formula
 
@@ -32,6 +32,11 @@ _MATRIX_RULES = {
     "matpow": "product rule",
     "sort": "each entry keeps its place in the order",
     "eigenvalues": "first-order change of an eigenvalue",
+    "cholesky": "differentiate LLᵀ = S, with dL lower triangular",
+    "matroot": "differentiate the square of the root",
+    "kron": "product rule",
+    **dict.fromkeys(("spectral_norm", "singular_values"), "first-order change of a singular value"),
+    **dict.fromkeys(SINGULAR[::2], "first-order change of a singular vector"),
     "iterate": "chain rule through each step",
     **dict.fromkeys(POINT_SEARCHES, "implicit function theorem"),
 }
@@ -203,6 +208,14 @@ def _determinant(d: Operator, node: Node, _: Node) -> Node | None:
     return product(node, trace)
 
 
+def _trace_of_root(d: Operator, node: Node, _: Node) -> Node | None:
+    (root,) = node.args
+    if root.op != "matroot" or not d.open(ONE).is_scalar:
+        return None
+    d.because("differentiate the square of the root, multiply by its inverse, and take the trace")
+    return build.div(build.make("tr", product(build.make("inv", root), d.later(root.args[0]))), TWO)
+
+
 def _inverse(d: Operator, node: Node, _: Node) -> Node:
     d.because(_MATRIX_RULES["inv"])
     return negative(product(node, d.later(node.args[0]), node))
@@ -228,6 +241,7 @@ RULES: dict[str, Callable[[Operator, Node, Node], Node | None]] = {
     "cases": _cases,
     **dict.fromkeys(APPLICATIONS, _declared),
     "det": _determinant,
+    "tr": _trace_of_root,
     "inv": _inverse,
     "matpow": _matrix_power,
 }

@@ -35,10 +35,14 @@ def is_symmetric(matrix: np.ndarray, tolerance: float = 0) -> bool:
     )
 
 
+def is_nearly_symmetric(matrix: np.ndarray) -> bool:
+    is_exact = len(matrix) < 30 and matrix.tobytes() == matrix.T.tobytes()
+    return is_exact or is_symmetric(matrix, np.finfo(float).eps ** 0.57 * max(matrix.max(), -matrix.min()))
+
+
 def check_symmetric(matrix: np.ndarray, name: str) -> np.ndarray:
     """The matrix itself; a ValueError unless it is symmetric to within rounding."""
-    is_exact = len(matrix) < 30 and matrix.tobytes() == matrix.T.tobytes()
-    if not is_exact and not is_symmetric(matrix, np.finfo(float).eps ** 0.57 * max(matrix.max(), -matrix.min())):
+    if not is_nearly_symmetric(matrix):
         raise np.linalg.LinAlgError(f"{name} must be symmetric")
     return matrix
 
@@ -62,12 +66,31 @@ def with_positive_leads(vectors: np.ndarray) -> np.ndarray:
     return vectors * np.sign(vectors[leading, np.arange(len(leading))])
 
 
+def unsymmetric_eigenpairs(matrix: np.ndarray) -> Eigenpairs:
+    """Rounding splits a repeated eigenvalue widely, so only those that are plainly distinct are given."""
+    values, vectors = np.linalg.eig(matrix)
+    if any(value.imag for value in values):
+        raise np.linalg.LinAlgError("the matrix has eigenvalues that are complex, or too close to tell from complex")
+    order, room = np.argsort(-values), np.finfo(float).eps ** 0.3
+    values, vectors = values[order], vectors[:, order] / np.sqrt((vectors[:, order] ** 2).sum(0))
+    are_close = (values[:-1] - values[1:] <= room**2 * abs(matrix).max()).any()
+    if are_close or np.linalg.svd(vectors, compute_uv=False)[-1] < room:
+        raise np.linalg.LinAlgError("floating point can't tell the eigenvalues apart; use the exact route")
+    return Eigenpairs(values, with_positive_leads(vectors))
+
+
 def eigenvalues_of(matrix: np.ndarray) -> np.ndarray:
-    return tidy_eigenvalues(np.linalg.eigvalsh(check_symmetric(matrix, "the argument of eigenvalues")), matrix)
+    if is_nearly_symmetric(matrix):
+        return tidy_eigenvalues(np.linalg.eigvalsh(matrix), matrix)
+    if not (np.tril(matrix, -1).any() and np.triu(matrix, 1).any()):
+        return np.sort(matrix.diagonal())[::-1]
+    return unsymmetric_eigenpairs(matrix).values
 
 
 def eigenpairs_of(matrix: np.ndarray) -> Eigenpairs:
-    ascending, vectors = np.linalg.eigh(check_symmetric(matrix, "the argument of eigenvectors"))
+    if not is_nearly_symmetric(matrix):
+        return unsymmetric_eigenpairs(matrix)
+    ascending, vectors = np.linalg.eigh(matrix)
     if not matrix.size:
         return Eigenpairs(ascending, vectors)
     values, vectors = tidy_eigenvalues(ascending, matrix), vectors[:, ::-1].copy()
@@ -82,11 +105,10 @@ def eigenpairs_of(matrix: np.ndarray) -> Eigenpairs:
 def leading_eigenpairs(matrix: np.ndarray, count: int) -> Eigenpairs:
     """At least the first `count` pairs. Lanczos's method may pass over a repeated eigenvalue, so it is run again with
     those found taken out, to see that none is left above them."""
-    if len(matrix) <= max(200, 20 * count) or matrix.dtype == object:
+    if len(matrix) <= max(200, 20 * count) or matrix.dtype == object or not is_nearly_symmetric(matrix):
         return eigenpairs_of(matrix)
     from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-    check_symmetric(matrix, "the argument of eigenvectors")
     starts = np.random.default_rng(0).normal(size=(2, len(matrix)))
     try:
         values, vectors = eigsh(matrix, count, which="LA", v0=starts[0], maxiter=30)

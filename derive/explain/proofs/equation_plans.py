@@ -12,6 +12,7 @@ from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.explain.proofs import identity_steps
+from derive.explain.proofs.block_entries import by_block_entries
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.chain_lines import Line
 from derive.explain.proofs.induction_steps import by_induction
@@ -245,6 +246,7 @@ PLANS: tuple[Plan, ...] = (
     directly,
     _clearing_inverses,
     _multiplied_through,
+    by_block_entries,
     entry_by_entry,
     _written_out,
     _by_block_determinants,

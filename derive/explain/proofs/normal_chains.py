@@ -25,6 +25,11 @@ from derive.prove.setting import Setting
 
 # The most characters in a normal form that is printed.
 LONGEST_FORM = 200
+_DECOMPOSITIONS = {
+    "eigenvalues": "the spectral theorem",
+    "singular_values": "the singular value decomposition",
+    "cholesky": "the Cholesky factorisation",
+}
 _OF_EXP_AND_LOG = {
     "exp(a + b) = exp(a) exp(b)",
     "exp undoes log",
@@ -87,7 +92,11 @@ def _cited(setting: Setting, rules: list[str], *lines: Node) -> Phrase:
     rules = [rule for rule in rules if all(op in heads for word, op in _SIGNS.items() if word in rule)]
     # The normal form holds a spectral decomposition as it does an assumption, and names the two alike.
     if not setting.assumptions:
-        source = "the spectral theorem" if setting.reader.stand_ins else "the definitions of the blocks"
+        factors = {node.op for node in setting.reader.stand_ins}
+        source = (
+            " and ".join(name for op, name in _DECOMPOSITIONS.items() if op in factors)
+            or "the definitions of the blocks"
+        )
         rules = [source if rule == signs.ASSUMED else rule for rule in rules]
     if len(set(rules) & _OF_EXP_AND_LOG) > 1:
         rules = ["the laws of exp and log" if rule in _OF_EXP_AND_LOG else rule for rule in rules]

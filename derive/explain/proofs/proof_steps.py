@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 
 from derive.algebra.normal.poly import GiveUp
 from derive.core import build
+from derive.core.operations import FACTORS
 from derive.core.steps import Link, Step, enumerated
+from derive.core.substitute import transform
 from derive.core.unparse import unparse
 from derive.explain.proofs import equation_steps, identity_steps, property_steps
 from derive.explain.proofs.conclusions import claimed
@@ -22,8 +24,22 @@ from derive.syntax.assertions import asserted, sentence
 
 
 def steps_of(proof: Proof) -> tuple[Step, ...]:
-    steps = _written(proof)
+    steps = tuple(_with_named_factors(proof.setting, step) for step in _written(proof))
     return (*introductions(steps), *steps)
+
+
+def _with_named_factors(setting: Setting, step: Step) -> Step:
+    """The step with the sheet's U, s, V or L for what they name, and without the lines that then repeat."""
+    entries = [entry for entry in setting.sheet.definitions.values() if entry.formula and not entry.given]
+    names = {entry.formula: entry.node for entry in entries if entry.formula and entry.formula.op in FACTORS}
+    if not names or not step.start or any(part in names for side in setting.stated for part in side.walk()):
+        return step
+    named = step.with_lines(lambda line: transform(line, lambda part: names.get(part, part)))
+    return named._replace(
+        links=tuple(
+            link for before, link in zip(named.lines, named.links) if link.node is not before or link.relation != "="
+        )
+    )
 
 
 def _written(proof: Proof) -> tuple[Step, ...]:

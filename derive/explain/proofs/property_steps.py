@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
+from derive.algebra.normal.inverses import is_definite
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties.justifications import Remark, Said
 from derive.core import build
@@ -30,6 +31,8 @@ from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import asserted, sentence
 
 STEPS_TO_KEEP_WHOLE = 1_500
+
+_OF_DEFINITE = {"kron": "products of those of its factors", "matroot": "square roots of those of its square"}
 
 
 def _inequality(setting: Setting, *facts: tuple[int, Fact]) -> Iterator[Step]:
@@ -103,6 +106,10 @@ def _argument(setting: Setting, *reasons: object) -> Iterator[Step]:
 
 
 def _definite(setting: Setting) -> Iterator[Step]:
+    matrix = setting.parts[0]
+    if (reason := _OF_DEFINITE.get(matrix.op)) and all(is_definite(setting.reader.matrix(a)) for a in matrix.args):
+        yield sentence(f"Its eigenvalues are the {reason}, which are positive. So ", claimed(setting), ".")
+        return
     words = "An invertible semidefinite matrix is definite, and stays so in a positive multiple, a power, an inverse "
     words += "or a sum with a semidefinite matrix. So "
     yield from attempt(setting, by_positive_form) or [sentence(words, claimed(setting), ".")]

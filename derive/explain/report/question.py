@@ -73,6 +73,8 @@ def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Bloc
     # In f = sse = …, both names have their step.
     heads = [node for step in chains for node in (step.start, *[link.node for link in step.links[:-2]])]
     with_steps = {node.name for node in heads if node}
+    captions = {block.caption for block in worked if isinstance(block, Step) and not block.start}
+    with_steps |= {name for name, entry in sheet.definitions.items() if entry.model and (entry.caption,) in captions}
     unneeded: set[str] = set()
     if not sheet.claims:
         functions = [name for name in functions if name not in sheet.functions or not sheet.functions[name].model]

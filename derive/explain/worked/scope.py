@@ -162,7 +162,7 @@ class Scope:
         sheet = self.derived.sheet
         typed = [entry.formula for entry in sheet.definitions.values() if entry.formula]
         parts = Node("roots", (*typed, *[find.node for find in sheet.finds])).walk()
-        units = ("eigenvectors", *SINGULAR[::2])
+        units = ("eigenvectors", "matroot", *SINGULAR[::2])
         return any(part.op in units or (part.op == "div" and part.args[1].op == "norm") for part in parts)
 
     def identity(self, name: Node) -> tuple:

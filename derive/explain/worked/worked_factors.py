@@ -80,21 +80,25 @@ def by_diagonalising(planner: Planner, task: Task, result: Quantity) -> None:
         formula = build.div(build.add(source, build.mul(shift.label, make("eye", TWO))), scale)
         return _put_in(planner, task, result, formula, [shift])
     planner.remark("Diagonalise ", matrix.label, ", and take the root of each eigenvalue.")
-    spectrum = planner.quantity(values, scope)
-    basis = planner.quantity(vectors, scope) if planner.knows(vectors, scope) else _named(planner, "Q", vectors, scope)
-    q = basis.label if basis.label.op == "local" else vectors
-    formula = reduce(build.times, [q, make("diag", build.entrywise("sqrt", values)), build.transpose(q)])
-    task = task._replace(node=formula, scope=scope if q is vectors else scope.with_quantity(basis))
+    spectrum, slots = planner.quantity(values, scope), planner.slots
     if matrix.size[0] > MOST_ROWS:
-        return planner.calculate(task, result)
-    slots = planner.slots
-    middle = laid_out(
-        *matrix.size, lambda i, j: build.entrywise("sqrt", slots.entry(spectrum, i, 0)) if i == j else ZERO
-    )
-    line = reduce(
-        build.times, [slots.whole(basis), middle, laid_out(*matrix.size, lambda i, j: slots.entry(basis, j, i))]
-    )
-    return planner.calculate(task, result, [line], line)
+        formula = reduce(
+            build.times, [vectors, make("diag", build.entrywise("sqrt", values)), build.transpose(vectors)]
+        )
+        return planner.calculate(task.then(formula), result)
+    if planner.knows(vectors, scope):
+        basis = planner.quantity(vectors, scope)
+    else:
+        letter = planner.new_letter("Q", fixed_shape(*matrix.size))
+        basis = planner.work(Task(letter, vectors, scope, minor=True, is_stated=True))
+
+    def middle(i: int, j: int) -> Node:
+        return build.entrywise("sqrt", slots.entry(spectrum, i, 0)) if i == j else ZERO
+
+    flipped = laid_out(*matrix.size, lambda i, j: slots.entry(basis, j, i))
+    line = reduce(build.times, [slots.whole(basis), laid_out(*matrix.size, middle), flipped])
+    planner.remark("Put the roots of the eigenvalues between ", basis.label, " and ", build.transpose(basis.label), ":")
+    return planner.calculate(task._replace(is_stated=True), result, [line], line)
 
 
 def _gram(source: Node, of_rows: bool = False) -> Node:

@@ -148,9 +148,12 @@ def spectral_bounds(goal: Subgoal) -> Iterator[Fact | None]:
 
 def operator_bounds(goal: Subgoal) -> Iterator[Fact | None]:
     """Each norm in the claim, stretched by the matrices whose spectral norms the claim has."""
-    gains = _claim_nodes(goal, "spectral_norm")
+    largest = [build.make("spectral_norm", *node.args) for node in _claim_nodes(goal, "singular_values")]
+    gains = [*_claim_nodes(goal, "spectral_norm"), *largest]
     maps = [node.args[0] for node in gains]
     chains = [*[(a,) for a in maps], *[(build.flipped(a),) for a in maps], *product(maps, repeat=2)]
+    vectors = [node.args[0] for node in _claim_nodes(goal, "norm") if node.args[0].shape.is_column]
+    chains += product(map(build.flipped, vectors[:MOST_VECTORS]), maps)
     for a in maps:
         yield from theorems.spectral_norm_bounds(goal.reader, a)
     for norm in (*_claim_nodes(goal, "norm"), *gains):

@@ -10,7 +10,7 @@ from derive.algebra.normal import differentiation, inverses, rebuild, scalars, s
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.operator_norm import spectral_norm
-from derive.algebra.normal.poly import Atom, Poly, multiply
+from derive.algebra.normal.poly import ONE, Atom, Poly, multiply
 from derive.algebra.normal.translate import Translator
 from derive.algebra.properties.justifications import Argument
 from derive.algebra.properties.kernels import Kernels
@@ -87,7 +87,8 @@ def stretch(reader: Translator, before: Sequence[Node], norm: Node, after: Seque
     whole, bound = reduce(Matrix.__matmul__, chain), multiply(map(reader.scalar, (*gains, norm)))
     size = whole.norm() if norm.op == "norm" else spectral_norm(reader.ctx, whole)
     name = "the bound by the spectral norm"
-    return [_theorem(reader.ctx, name, bound - size), _theorem(reader.ctx, name, bound * bound - size * size)]
+    sizes = [size, whole.at(), -whole.at()] if whole.rows == whole.cols == ONE else [size]
+    return [_theorem(reader.ctx, name, gap) for gap in (*[bound - own for own in sizes], bound * bound - size * size)]
 
 
 def spectral_norm_bounds(reader: Translator, a: Node) -> list[Fact]:

@@ -13,6 +13,22 @@ from derive.solve.by_hand.rearranging import Algebra
 from derive.solve.by_hand.write_up import Derivation
 
 
+def _without_invertible_ends(algebra: Algebra, matrix: Node) -> Node | None:
+    """rank(B), for the matrix PBQ with P and Q invertible."""
+    factors = list(
+        factors_of((matrix.op == "name" and algebra.provisos.background.sheet.formula_or_given(matrix.name)) or matrix)
+    )
+    count = len(factors)
+    for end in (0, -1):
+        while (
+            factors[1:]
+            and factors[end].shape.rows == factors[end].shape.cols
+            and algebra.provisos.holds(is_invertible(factors[end]))
+        ):
+            del factors[end]
+    return build.make("rank", factors[0]) if len(factors) == 1 < count else None
+
+
 def rank_or_null_space(algebra: Algebra, node: Node) -> Derivation:
     """A null space comes to that of one row, or to a basis of no vectors."""
     provisos, matrix = algebra.provisos, node.args[0]
@@ -26,6 +42,10 @@ def rank_or_null_space(algebra: Algebra, node: Node) -> Derivation:
         vanishes = build.compare("=", build.times(matrix, x), build.ZERO)
         step = Step((matrix, f"{reason}. So ", vanishes, " only for ", build.compare("=", x, build.ZERO), "."))
         return Derivation((build.make("zeros", build.cols(matrix), build.ZERO),), (), (step,))
+    if node.op == "rank" and (kept := _without_invertible_ends(algebra, matrix)):
+        reason = ("Multiplying by an invertible matrix does not change the rank:",)
+        if count := provisos.background.exact(provisos.background.opened(kept)):
+            return Derivation((count,), (), (Step(reason, node, (Link("=", kept), Link("=", count))),))
     scalars, rest = algebra.tidy.term(opened).split_scalars()
     column, *others = factors_of(write([rest]))
     if len(others) != 1 or not column.shape.is_column or not provisos.side(write([scalars])):

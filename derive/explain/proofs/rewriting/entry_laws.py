@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache, reduce
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from derive.algebra.written import (
     Chain,
@@ -12,6 +12,7 @@ from derive.algebra.written import (
     added,
     factors,
     is_sum,
+    key,
     multiplied,
     on_chains,
     product,
@@ -254,6 +255,61 @@ def column_as_product(node: Node, aim: Aim) -> Node | None:
     whole, row, column = node.args
     is_column = row is build.ALL and column.is_scalar and whole.shape.rows == whole.shape.cols and whole.op == "name"
     return build.times(whole, build.index(build.make("eye", build.cols(whole)), row, column)) if is_column else None
+
+
+def _column_of(node: Node) -> tuple[Node, Node] | None:
+    is_column = node.op == "index" and node.args[1] is build.ALL and node.args[2].is_scalar and node.shape.is_column
+    return (node.args[0], node.args[2]) if is_column else None
+
+
+def orthonormal_columns(node: Node, aim: Aim) -> Node | None:
+    """Qᵀqⱼ = eⱼ, qᵢᵀQ = eᵢᵀ, and qᵢᵀqⱼ is 1 or 0."""
+
+    def inner(left: Node, right: Node) -> Node | None:
+        (q, i), (other, j) = (_column_of(side) or (side, None) for side in (left, right))
+        if q is not other or not (q.op == "eye" or key(build.times(build.transpose(q), q)) in aim.checker.units):
+            return None
+        if i and j:
+            return build.number(int(i is j)) if i is j or (i.is_integer and j.is_integer) else None
+        place = i or j
+        unit = place and build.index(build.make("eye", build.cols(q)), build.ALL, place)
+        return build.transpose(unit) if unit and i else unit
+
+    def change(chain: Chain) -> Chain | None:
+        for at, (left, right) in enumerate(pairwise(chain)):
+            if left.op == "transpose" and (found := inner(left.args[0], right)):
+                return (*chain[:at], found, *chain[at + 2 :])
+        return None
+
+    return on_chains(node, change)
+
+
+def pick_column(node: Node, aim: Aim) -> Node | None:
+    """Meⱼ as column j of M, where the proof has the columns of M elsewhere."""
+    wanted = {found[0] for part in (*aim.parts, *aim.start.walk()) if (found := _column_of(part))}
+
+    def change(chain: Chain) -> Chain | None:
+        for at, (matrix, unit) in enumerate(pairwise(chain)):
+            if matrix in wanted and (found := _column_of(unit)) and found[0].op == "eye":
+                return (*chain[:at], build.index(matrix, build.ALL, found[1]), *chain[at + 2 :])
+        return None
+
+    return on_chains(node, change) if wanted else None
+
+
+def join_diagonals(node: Node, aim: Aim) -> Node | None:
+    """A run of diagonal matrices as the one that the other side has."""
+    wanted = [part for part in aim.parts if part.op == "diag"]
+
+    def change(chain: Chain) -> Chain | None:
+        for is_diagonal, group in groupby(enumerate(chain), lambda pair: bool(diagonal_entry(pair[1], build.ONE))):
+            places, run = zip(*group)
+            if is_diagonal and (run[1:] or run[0].op != "diag"):
+                for own in (own for own in wanted if aim.checker.are_equal(multiplied(run), own)):
+                    return (*chain[: places[0]], own, *chain[places[-1] + 1 :])
+        return None
+
+    return on_chains(node, change) if wanted else None
 
 
 def scale_unit_vector(node: Node, aim: Aim) -> Node | None:

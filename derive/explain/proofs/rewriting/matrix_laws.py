@@ -22,6 +22,7 @@ from derive.algebra.written import (
     terms,
 )
 from derive.core import build
+from derive.core.operations import SINGULAR
 from derive.core.tree import SINGLE, Node
 from derive.explain.proofs.rewriting.aim import Aim
 
@@ -308,6 +309,21 @@ def factor_both_ends(node: Node, aim: Aim) -> Node | None:
     inner = added([term if term in units else term._replace(chain=term.chain[1:-1]) for term in parts], node)
     is_unit = cancelled((first, last)) or key(build.times(first, last)) in aim.checker.units
     return multiplied([first, inner, last]) if is_unit else None
+
+
+def inverse_in_basis(node: Node, aim: Aim) -> Node | None:
+    """(QDQᵀ + cI)⁻¹ as Q(D + cI)⁻¹Qᵀ, for a square matrix Q of singular vectors."""
+    parts = terms(node.args[0])
+    framed = [term for term in parts if [matrix.op for matrix in term.chain] != ["eye"]]
+    if len(framed) != 1 or len(framed[0].chain) < 3:
+        return None
+    q, *middle, last = framed[0].chain
+    is_singular = aim.checker.setting.derived.formula_of(q).op in SINGULAR
+    if not is_singular or last is not build.transpose(q) or key(build.times(q, last)) not in aim.checker.units:
+        return None
+    unit = build.make("eye", build.cols(q))
+    inner = added([term._replace(chain=tuple(middle) if term in framed else (unit,)) for term in parts], unit)
+    return multiplied([q, build.make("inv", inner), last])
 
 
 def norm_of_multiple(node: Node, aim: Aim) -> Node | None:

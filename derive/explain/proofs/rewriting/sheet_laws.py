@@ -197,7 +197,11 @@ class SheetLaws:
     def _factorised(self) -> Iterator[Law]:
         """The equations that define a Cholesky factor, a root and the singular value decomposition."""
         derived = self.setting.derived
-        own = {derived.meaning(name): self.setting.sheet.node(name) for name in self.setting.used_names}
+        own = {
+            derived.typed(name): self.setting.sheet.node(name)
+            for name in reversed(self.setting.sheet.definitions)
+            if name not in self.setting.sheet.broken
+        }
         found = [derived.formula_of(part) for part in self.parts]
         for factor in dict.fromkeys(part for part in found if part.op in FACTORS - {"spectral_norm"}):
             source, letter = self._prepared(factor.args[0]), own.get(factor, factor)
@@ -218,11 +222,18 @@ class SheetLaws:
             u, s, v = (own.get(part, part) for part in (build.make(op, source) for op in SINGULAR))
             whole = multiplied([u, build.make("diag", s), build.transpose(v)])
             yield from self._both_ways(("the singular value decomposition",), self._prepared(source), whole, 0.5)
+            gain = build.make("spectral_norm", source)
+            yield equation(("the spectral norm is the largest singular value",), gain, build.index(s, build.ONE), 0.5)
             for q in (u, v):
                 if q.shape.rows == q.shape.cols:
                     yield from self._orthogonality(q)
                     continue
                 gram, unit = build.times(build.transpose(q), q), build.make("eye", build.cols(q))
+                self.checker.units.add(key(gram))
+                outer, whole = build.times(q, build.transpose(q)), build.make("eye", build.rows(q))
+                if self.checker.are_equal(build.rows(q), build.cols(q)):
+                    self.checker.units.add(key(outer))
+                    yield equation((q, " is orthogonal"), outer, whole, 0.5, is_eager=True)
                 yield equation((q, " has orthonormal columns"), gram, unit, 0.5, is_eager=True)
 
     def _orthogonality(self, q: Node) -> Iterator[Law]:
