@@ -19,8 +19,8 @@ from derive.calculus.integrals.circumstances import Circumstances, Diverges, For
 from derive.calculus.integrals.integrating import Working
 from derive.calculus.integrals.limits_taken import limit
 from derive.calculus.integrals.over_vectors import OverVector, shortest
-from derive.calculus.integrals.pieces import by_linearity, in_pieces, on_one_side, stretch
 from derive.calculus.integrals.scalar_letters import ARITHMETIC, Letters
+from derive.calculus.integrals.splitting import by_linearity, in_pieces, on_one_side, stretch
 from derive.calculus.integrals.summing import series
 from derive.calculus.integrals.textbook_form import neat
 from derive.core import build

@@ -10,8 +10,8 @@ from sympy import S, oo
 from derive.algebra.sign_sets import NEGATIVE, NIL, POSITIVE
 from derive.calculus.integrals.circumstances import Diverges, Fork, Stuck
 from derive.calculus.integrals.integrating import Working
-from derive.calculus.integrals.pieces import first_kink, on_one_side
 from derive.calculus.integrals.scalar_letters import Letters
+from derive.calculus.integrals.splitting import first_kink, on_one_side
 from derive.calculus.integrals.stretches import Stretch
 from derive.calculus.integrals.tending import end_value, is_regular_at
 from derive.calculus.integrals.textbook_form import neat
