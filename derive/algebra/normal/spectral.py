@@ -9,6 +9,7 @@ from derive.algebra.normal import decompositions, inverses, matrices, reduction,
 from derive.algebra.normal.poly import HALF, ONE, GiveUp
 from derive.algebra.normal.translate import Translator
 from derive.core import build
+from derive.core.declared import properties_of
 from derive.core.operations import SINGULAR, SPECTRAL
 from derive.core.tree import Node
 
@@ -24,6 +25,9 @@ def decompose(
     """Every matrix whose eigenvalues or other factors the trees mention, but those that depend on `moving`."""
     parts = [part for node in nodes for part in node.walk() if part.op in _KINDS and moving not in part.free]
     wanted = {(_KINDS[part.op], part.args[0]) for part in parts}
+    for test in assumed:
+        if matrix := _assumed_hessian(reader, test, moving):
+            wanted.discard(("eigen", matrix))
     # The root of a function of one symmetric matrix has that matrix's eigenvectors.
     for kind, source in list(wanted):
         names = [free for free in source.free if free.shape.is_matrix]
@@ -42,6 +46,23 @@ def decompose(
             if not (is_assumed or reader.matrix(source).is_symmetric()):
                 raise GiveUp
             _decompose(reader, source)
+
+
+def _assumed_hessian(reader: Translator, test: Node, moving: Node | None) -> Node | None:
+    """Makes a letter of a declared function's Hessian, if the test assumes it to be definite or semidefinite."""
+    if test.relation not in (">", ">=") or test.args[0].op != "eigenvalues" or test.args[1] is not build.ZERO:
+        return None
+    matrix = test.args[0].args[0]
+    if (
+        matrix.op != "apply"
+        or not (has := properties_of(reader.sheet, matrix)) >= {"symmetric"}
+        or moving in matrix.free
+    ):
+        return None
+    word = "positive definite" if test.relation == ">" else "positive semidefinite"
+    letter = matrices.arbitrary(reader.ctx, *map(reader.size, matrix.shape), has | {word})
+    reader.ctx.variables[letter], reader.stand_ins[matrix] = matrix, matrices.view(reader.ctx, letter)
+    return matrix
 
 
 def _has_plain_root(reader: Translator, source: Node) -> bool:

@@ -187,6 +187,8 @@ class Translator:
 
     def _apply(self, node: Node, known: Locals) -> Matrix:
         ctx = self.ctx
+        if node in self.stand_ins:
+            return self.stand_ins[node]
         if node.op == "apply_each":
             function, by = split_name(node.name)
             return self._entrywise(node, known, lambda _, *args: Application(function, by, args).value(ctx))

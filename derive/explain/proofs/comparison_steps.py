@@ -252,6 +252,10 @@ def _by_definite_squares(bench: Workbench, smaller: Node, larger: Node) -> list[
 
 def _by_chains(bench: Workbench, left: Node, relation: str, right: Node) -> list[Step] | None:
     pairs = _split(left, relation, right)
+    if len(pairs) == 1 and bench.unfolded(left).contains(*APPLICATIONS):
+        # The maximum may be behind a name.
+        parts = _split(end_of(*opened(bench, left)), relation, right)
+        pairs = parts if parts[1:] else pairs
     found = [by_bounds(bench, a, relation, b) for a, b in pairs]
     if len(pairs) == 1:
         return found[0]

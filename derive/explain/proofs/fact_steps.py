@@ -184,12 +184,21 @@ class FactWriter:
         if not rest:
             reasons.append((name, words.removeprefix("the function"), ", so ", self._comparison(fact)))
             return self.writer.scalar(fact.poly)
+        if rest[2:]:
+            middle, a, b = (self.writer.scalar(point.value(ctx)) for point in (first, *rest[:2]))
+            weights = map(self.writer.factored, (rest[2], 1 - rest[2]))
+            chord = build.add(*map(reshaping.product, weights, (a, b)))
+            why = " is convex, so it lies below" if rest[3] > 0 else " is concave, so it lies above"
+            reasons.append((name, f"{why} its chord between ", a, " and ", b))
+            return build.sub(*(chord, middle)[:: rest[3]])
         start, end = (self.writer.scalar(point.value(ctx)) for point in (first, rest[0]))
         steps = {a: build.sub(b, a) for a, b in zip(start.args, end.args)}
         rise = chain_rule(self.setting.sheet, start, steps.get)
         if not rise or len(steps) < len(start.args):
             raise GiveUp
-        why = " is convex, so it lies above" if rest[1] > 0 else " is concave, so it lies below"
+        why = f" is {'strictly ' * fact.is_strict}" + (
+            "convex, so it lies above" if rest[1] > 0 else "concave, so it lies below"
+        )
         reasons.append((name, f"{why} its tangent at ", *listed(list(zip(start.args)))))
         return build.sub(build.sub(end, start), rise) if rest[1] > 0 else build.sub(build.add(start, rise), end)
 

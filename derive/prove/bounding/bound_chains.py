@@ -210,6 +210,8 @@ class Search:
         bench, goal = self.bench, self.ends[-side]
         if not 0 < len(gap.terms) <= 3 or (path.links and all(link.relation == "=" for link in path.links)):
             return None
+        if not path.links and goal.free and path.end.free and gap.has_kind("each"):
+            return None  # The order of two values of a declared function has a rule of its own.
         with suppress(GiveUp):
             rest = reshaping.with_indices(bench.setting.writer.factored(gap))
             is_plain = printed_size(rest) < 14 and bench.uses_notation_of(rest, path.end, goal)

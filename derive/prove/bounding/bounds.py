@@ -177,6 +177,7 @@ BOUNDS: tuple[Rule, ...] = (
         classical.jensen,
         classical.jensen_for_a_few,
         classical.tangents,
+        classical.declared_chord,
         classical.declared_order,
         classical.declared_tangents,
         _spectral,

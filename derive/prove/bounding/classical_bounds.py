@@ -131,9 +131,30 @@ def declared_tangents(spot: Spot) -> Iterator[Lines]:
             yield (spot.to(bound, build.local(node.name), f"{why} its tangent at ", *with_commas(zip(start.args))),)
 
 
-def declared_order(spot: Spot) -> Iterator[Lines]:
-    """A monotone function against its value at another point of the claim."""
+def declared_chord(spot: Spot) -> Iterator[Lines]:
+    """f(ax + by) against a f(x) + b f(y), where a + b = 1."""
     node, bench = spot.node, spot.bench
+    if len(node.args) != 1 or not node.is_scalar or spot.side not in declared.curvatures(bench.properties(node)):
+        return
+    terms = [factors(term) for term in reshaping.summands(node.args[0])]
+    if len(terms) != 2 or not all(len(term.matrices) == 1 or term.above[1:] for term in terms):
+        return
+    points = [(term.matrices or term.above)[-1] for term in terms]
+    weights = [term.scaling(build.ONE) if term.matrices else term.without(len(term.above) - 1).node for term in terms]
+    are_weights = all(bench.is_nonnegative(weight, spot.loops) for weight in weights)
+    if are_weights and all(x.shape == node.args[0].shape for x in points):
+        bound = added(product(weight, build.rebuild(node, [x])) for weight, x in zip(weights, points))
+        if bench.same(added(weights), build.ONE, spot.loops):
+            yield (spot.to(bound, build.local(node.name), " is convex" if spot.side == UP else " is concave"),)
+
+
+def declared_order(spot: Spot) -> Iterator[Lines]:
+    """A value against a maximum that holds it, and a monotone function against its value at another point."""
+    node, bench = spot.node, spot.bench
+    kind, word = ("max", "most") if spot.side == UP else ("min", "least")
+    for extreme in spot.hints.parts if bench.properties(node) else ():
+        if extreme.function == kind and node in extreme.args and extreme.is_scalar and not extreme.reads_locals:
+            yield (spot.to(extreme, f"each is at {word} the {kind}imum"),)
     has = bench.properties(node) if node.op == "apply_each" and len(node.args) == 1 else frozenset()
     for direction, word in ((1, "increasing"), (-1, "decreasing")):
         alike = [part for part in spot.hints.parts if (part.op, part.name) == (node.op, node.name) and part.is_scalar]

@@ -11,7 +11,7 @@ from derive.algebra.properties.sign import constant
 from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, NONNEGATIVE, NONPOSITIVE, POSITIVE
 from derive.algebra.written import is_square, printed_size
 from derive.core import build
-from derive.core.declared import described, properties, split_name
+from derive.core.declared import described, directions, properties, split_name
 from derive.core.functions import FUNCTIONS
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node, Shape
@@ -97,6 +97,8 @@ class _Reading(NamedTuple):
             case "neg":
                 inner = self.signed(args[0], loops)
                 return inner._replace(signs=sign_sets.times(inner.signs, NEGATIVE))
+            case "sub" if ordered := self._by_monotony(*args, loops):
+                return ordered
             case "add" | "sub" | "mul" | "div":
                 a, b = (self.signed(arg, loops) for arg in args)
                 second = sign_sets.times(b.signs, NEGATIVE) if node.op == "sub" else b.signs
@@ -142,6 +144,15 @@ class _Reading(NamedTuple):
             case "name" | "call" if (found := self.bench.opened(node)) and not self._is_probability(node):
                 return self.signed(found[0], loops)
         return Signed(ANY)
+
+    def _by_monotony(self, a: Node, b: Node, loops: Loops) -> Signed | None:
+        """f(x) − f(y), for a declared f that is monotone."""
+        has = self.bench.properties(a) if a.op == b.op == "apply_each" and a.name == b.name and not a.args[1:] else ()
+        if not directions(has) or (inner := self.signed(build.sub(*a.args, *b.args), loops)).signs not in RELATIONS:
+            return None
+        said = (build.local(a.name), f" is {described(has, 'nondecreasing', 'nonincreasing')}")
+        signs = self.bench.signs(build.sub(a, b), loops)
+        return Signed(signs, (*inner.reasons, said)) if signs in RELATIONS else None
 
     def _of_power(self, node: Node, loops: Loops) -> Signed:
         base, exponent = node.args[0], constant(node.args[1])

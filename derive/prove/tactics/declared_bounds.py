@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import permutations
+from itertools import combinations, permutations, product
 
-from derive.algebra.normal import signs, sums
+from derive.algebra.normal import scalars, signs, sums
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.function_atoms import SHAPED, Application, application
 from derive.algebra.normal.poly import Atom, Poly
@@ -98,6 +98,34 @@ def by_tangents(goal: Subgoal) -> Fact | None:
             if any(bounds) and (fact := _with_rest(goal, list(filter(None, bounds)))):
                 return fact
     return None
+
+
+def by_chords(goal: Subgoal) -> Fact | None:
+    """Puts the chord between two other points in place of a value that lies between them."""
+    ctx, points = goal.ctx, _points(goal)
+    for own, weight, indices in list(_values(goal))[:MOST_POINTS]:
+        sides = [side for side in declared.curvatures(own.properties(ctx)) if not indices]
+        others = [point for point in points if point[:2] == own[:2] and point != own]
+        for side, (a, b) in product(sides, combinations(others, 2)):
+            if signs.holds(ctx, weight * side, signs.NONPOSITIVE) and (share := _share(ctx, own, a, b)):
+                bound = _weighted(goal, declared_facts.chord(ctx, own, a, b, share, side), weight * -side, [])
+                if bound and (fact := _with_rest(goal, [bound])):
+                    return fact
+    return None
+
+
+def _share(ctx: Context, middle: Application, a: Application, b: Application) -> Poly | None:
+    """How far `middle` is on the way from b to a, going by the first entry of the first argument."""
+    x, first, second = (point.arguments(ctx)[0].at() for point in (middle, a, b))
+    if not (way := first - second):
+        return None
+    for atom in way.atoms:
+        lines = (x - second).linear_in(atom), way.linear_in(atom)
+        if lines[0] and lines[1] and lines[1][0].is_number:
+            share = lines[0][0] / lines[1][0].constant
+            if share * way == x - second:
+                return share
+    return scalars.divide(ctx, x - second, way) if signs.holds(ctx, way, signs.NONZERO) else None
 
 
 def by_monotony(goal: Subgoal) -> Fact | None:

@@ -87,7 +87,12 @@ def _tactics(goal: Subgoal, depth: int, splits: int) -> Iterator[Tactic]:
     if depth <= 0:
         return
     if declared_bounds.bears_on(goal):
-        yield from (declared_bounds.by_tangents, declared_bounds.by_monotony, combinations.of_declarations)
+        yield from (
+            declared_bounds.by_tangents,
+            declared_bounds.by_chords,
+            declared_bounds.by_monotony,
+            combinations.of_declarations,
+        )
     if not has_denominator:
         yield from (combinations.of_known_facts, combinations.of_hints, _by_roots, squares.in_a_scalar)
         yield from (squares.above_a_length, analysis.by_ends)

@@ -32,6 +32,20 @@ def tangent(ctx: Context, start: Application, end: Application, side: int) -> Fa
     return sealed(ctx, gap, is_strict, "theorem", (), name, start, end, side)
 
 
+def chord(ctx: Context, middle: Application, a: Application, b: Application, weight: Poly, side: int) -> Fact | None:
+    """A convex function (1) is not above its chord, if `middle` is `weight` of the way from b to a."""
+    whole, part = _steps(ctx, b, a), _steps(ctx, b, middle)
+    if not whole or not part or side not in declared.curvatures(middle.properties(ctx)):
+        return None
+    if not all(signs.holds(ctx, share, signs.NONNEGATIVE) for share in (weight, 1 - weight)):
+        return None
+    if not all((step * weight - made).is_zero() for step, made in zip(whole, part)):
+        return None
+    gap = (a.value(ctx) * weight + b.value(ctx) * (1 - weight) - middle.value(ctx)) * side
+    name = f"a {'convex function lies below' if side > 0 else 'concave function lies above'} its chords"
+    return sealed(ctx, gap, False, "theorem", (), name, middle, a, b, weight, side)
+
+
 def monotone(ctx: Context, low: Application, high: Application, is_strict: bool, prove: Prove) -> Fact | None:
     """The value `high` is at least `low`, as its arguments are no smaller, or for a falling function no larger."""
     has, steps = low.properties(ctx), _steps(ctx, low, high)
