@@ -17,6 +17,7 @@ from derive.core.tree import Node
 from derive.refute.draws import LAYOUTS, STRUCTURES, STYLES, Draws, is_layout
 from derive.refute.points import Entry, Grid, Point, Unknown
 from derive.refute.scenes import estimate
+from derive.refute.stand_ins import is_coefficient
 from derive.refute.trials import Trials
 
 ALL_STYLES = (*STYLES, *STRUCTURES, "plain", "plain", "sparse", "deficient", "deficient", "special", "fractions")
@@ -47,6 +48,9 @@ class Sampler:
 
     def _draw(self, point: Point, unknown: Unknown, rows: int, cols: int, style: str | None) -> Point:
         name, generator = unknown.node.name, self.generator
+        if is_coefficient(name) and unknown.properties and generator.random() < 0.5:
+            # With all its terms, a convex function is too steep to show what a flatter one does.
+            return point.with_grid(name, self.draws.grid(unknown, rows, cols, "zeros"))
         same_shape = [grid for grid in point.grids.values() if grid[:2] == (rows, cols) and grid.fractions]
         centre = unknown.near if unknown.near and generator.random() < (0.5 if style else 0.7) else None
         if centre and (nearby := self._nearby(point, unknown, centre)):

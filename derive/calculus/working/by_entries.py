@@ -20,7 +20,7 @@ from derive.core.tree import Node
 def by_entries(d: Operator, node: Node, formula: Node, result: Node) -> tuple[Step, ...] | None:
     """The steps for a linear form, a norm, Ax, tr(AX), or a function taken entry by entry, with its sum."""
     x, expression = d.variable, node.args[0]
-    k, last, i, j = _indices(d.lowering, formula)
+    k, last, i, j = indices(d.lowering, formula)
     is_row = formula.shape.is_row and not formula.is_scalar
     if not formula.is_scalar and not ((formula.shape.is_column or is_row) and x.shape.is_column):
         return None
@@ -65,7 +65,7 @@ def typical_entry(lowering: Lowering, node: Node) -> Step | None:
         return None
     if function.is_scalar or x.shape.is_column or x.shape.is_row or not is_by_selectors(lowering.lower(node)):
         return None
-    k, last, i, j = _indices(lowering, node)
+    k, last, i, j = indices(lowering, node)
     partial = build.make("diff", build.index(function, i), build.index(x, k, last))
     d, result = Differentials(lowering, lowering.lower(function), x), lowering.lower(partial)
     formula = d.behind(d.chain.expression)
@@ -75,7 +75,7 @@ def typical_entry(lowering: Lowering, node: Node) -> Step | None:
     return worked(lowering, partial, result)[-1]
 
 
-def _indices(lowering: Lowering, formula: Node) -> list[Node]:
+def indices(lowering: Lowering, formula: Node) -> list[Node]:
     taken = [build.local(name) for name in (*lowering.sheet.symbols, *lowering.sheet.definitions)]
     taken += [part for part in formula.walk() if part.op == "local"]
     for letter in "klij":

@@ -14,7 +14,7 @@ from derive.calculus.lowering import Lowering, selected
 from derive.calculus.pullback import Share
 from derive.calculus.working.by_differential import by_differential
 from derive.calculus.working.by_entries import by_entries
-from derive.calculus.working.error_signals import Signals, letters
+from derive.calculus.working.error_signals import Signals, by_one_weight, letters
 from derive.calculus.working.hand_rules import rule_name
 from derive.calculus.working.partials import MOST_PARTIALS, partials, second_partials
 from derive.calculus.working.rewriting import by_a_column, worked
@@ -335,6 +335,9 @@ def _backwards(chain: Chain, node: Node, result: Node) -> tuple[Step, ...]:
         *before, own = steps(name)
         is_passed = shown.intersection(senders.get(name, [])) and (name != last or node.args[1].is_variable)
         passed_back = chain.namer.named(chain.back.assemble(chain.node(name), received[name])) if is_passed else None
+        if name == last and is_passed and len(senders[name]) == 1:
+            (layer,) = senders[name]
+            before += by_one_weight(chain, layer, chain.namer.named_adjoint(layer) or signals.known(by(layer)))
         found += [*before, signals.step(name, own, passed_back) if own.links else own]
     return tuple(found)
 

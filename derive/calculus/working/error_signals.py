@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from derive.algebra.simplify.as_written import summands
 from derive.calculus.chain import Chain
+from derive.calculus.working.by_entries import indices
 from derive.core import build
 from derive.core.operations import APPLICATIONS
 from derive.core.steps import Link, Step
@@ -31,6 +33,26 @@ def letters(chain: Chain) -> dict[str, str]:
     return {name: f"delta_{layers[name] if are_numbered else name}" for name in named}
 
 
+def by_one_weight(chain: Chain, layer: str, signal: Node) -> list[Step]:
+    """∂L/∂Wᵢⱼ = δᵢxⱼ, where the layer is Wx + b and W is read nowhere else."""
+    weights, z, sheet = chain.variable, chain.node(layer), chain.lowering.sheet
+    terms = [term for term in summands(chain.formulas[layer]) if weights in term.free]
+    has_declared = any(formula.contains(*APPLICATIONS) for formula in chain.formulas.values())
+    if not has_declared or weights.name in sheet.definitions or not (weights.shape.is_matrix and z.shape.is_column):
+        return []
+    is_first = all(free is weights or free not in chain.tangents for free in chain.formulas[layer].free)
+    if len(terms) != 1 or terms[0].op != "matmul" or terms[0].args[0] is not weights or not is_first:
+        return []
+    if weights in (x := terms[0].args[1]).free:
+        return []
+    i, j = indices(chain.lowering, terms[0])[2:]
+    weight, unit = build.index(weights, i, j), build.index(z, i)
+    product = build.mul(build.make("diff", chain.expression, unit), build.make("diff", unit, weight))
+    value = build.mul(*[chain.tidy.visit(build.index(*pair)) for pair in ((signal, i), (x, j))])
+    links = (Link("=", product, (weight, " affects ", unit, " alone")), Link("=", value))
+    return [Step((), build.make("diff", chain.expression, weight), links)]
+
+
 class Signals:
     """Rewrites the steps of one gradient, from the objective backwards."""
 
@@ -39,6 +61,9 @@ class Signals:
         # What each gradient on the way is to be written as: at once, and when it has been put in.
         self._lettered: dict[Node, Node] = {}
         self._known: dict[Node, Node] = {}
+
+    def known(self, gradient: Node) -> Node:
+        return self._lettered.get(gradient, gradient)
 
     def step(self, name: str, step: Step, passed_back: Node | None) -> Step:
         """`passed_back` is the gradient by the name, in terms of those by the names that read it."""
