@@ -221,6 +221,10 @@ def _softmax(d: Differential, scores: Node, out: Node) -> Node | None:
     return change and sub(mul(out, change), mul(out, total(mul(change, out))))
 
 
+def _declared(d: Differential, node: Node, _: Node) -> Node | None:
+    return chain_rule(d.lowering.sheet, node, d.of)
+
+
 def _no_derivative(d: Differential, node: Node, _: Node) -> None:
     operands = [arg for arg, bound in zip(node.args, node.scopes()) if bound is not None]
     d.require_constant(node, f"the argument of {node.op}", *operands)
@@ -248,7 +252,7 @@ RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     **matrix_rules.RULES,
     **factor_rules.RULES,
     **loop_rules.RULES,
-    **dict.fromkeys(APPLICATIONS, lambda d, node, _: chain_rule(d.lowering.sheet, node, d.of)),
+    **dict.fromkeys(APPLICATIONS, _declared),
     **leibniz.RULES,
     "call": lambda d, node, out: _softmax(d, node.args[2], out),
     **dict.fromkeys(("rank", "nullspace", "span", "batches", "solutions", "separator"), _no_derivative),

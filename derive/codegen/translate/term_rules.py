@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from itertools import zip_longest
 from typing import NamedTuple
 
 from derive.calculus.derived import Derived
@@ -108,7 +107,7 @@ def _apply(scope: CodeScope, node: Node) -> Matrix:
     """A declared function is a Python callable, which gets and gives what a generated function does."""
     signature = scope.context.derived.sheet.signatures[declared.split_name(node.name)[0]]
     operands = []
-    for arg, shape in zip_longest(node.args, signature.parameters, fillvalue=build.SCALAR):
+    for arg, shape in zip(node.args, (*signature.parameters, *[build.SCALAR] * node.position_count)):
         matrix = scope.value(arg)
         wanted = (shape.rows != SINGLE or shape.cols != SINGLE, shape.cols != SINGLE)
         row, column = (copy_axis(axis) or unit_axis() if is_kept else None for axis, is_kept in zip(matrix[1:], wanted))

@@ -97,7 +97,7 @@ class _Reading(NamedTuple):
             case "neg":
                 inner = self.signed(args[0], loops)
                 return inner._replace(signs=sign_sets.times(inner.signs, NEGATIVE))
-            case "sub" if ordered := self._by_monotony(*args, loops):
+            case "sub" if ordered := self._by_monotony(args[0], args[1], loops):
                 return ordered
             case "add" | "sub" | "mul" | "div":
                 a, b = (self.signed(arg, loops) for arg in args)
@@ -119,10 +119,10 @@ class _Reading(NamedTuple):
                 signs = self.bench.signs(build.sub(args[0], build.ONE), loops)
                 if signs in RELATIONS:
                     return Signed(signs, ((build.compare(RELATIONS[signs], args[0], build.ONE),),))
-            case "apply" | "apply_each" if why := cause(self.bench, node):
+            case "apply" | "apply_each" if because := cause(self.bench, node):
                 signs = sign_sets.declared(self.bench.properties(node))
                 if signs in RELATIONS:
-                    return Signed(signs, ((build.compare(RELATIONS[signs], node, build.ZERO), *why),))
+                    return Signed(signs, ((build.compare(RELATIONS[signs], node, build.ZERO), *because),))
             case "norm" if self.is_strict and (why := self._not_zero(bare_matrices(args[0]), loops)):
                 return Signed(POSITIVE, tuple(why))
             case "map" | "norm" | "spectral_norm" if name := _NEVER_NEGATIVE.get(node.function or node.op):
