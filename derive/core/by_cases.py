@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, reduce
 
 from derive.core import build
@@ -11,8 +11,8 @@ from derive.core.functions import FUNCTIONS
 from derive.core.operations import SPREADING
 from derive.core.tree import NEGATED, Node
 
-# Every function has a value here. Its digits tell it from a half that was typed.
-HARMLESS = build.decimal("0.500")
+# Every function has a value here. No number of a sheet has these digits.
+HARMLESS = build.decimal(".5")
 
 
 def cases(condition: Node, then: Node, otherwise: Node, *join: Node) -> Node:
@@ -84,25 +84,30 @@ def made_total(node: Node, overflows: bool = False) -> Node:
 
     Arithmetic in a branch then has a value where the branch is not taken. With `overflows`, it stays small there too.
     """
-    condition = node.args[0]
 
-    def shielded(branch: Node, shield: Callable[[Node], Node]) -> Node:
-        @cache
-        def visit(part: Node) -> Node:
-            if part.op == "cases":
-                part = made_total(part, overflows)
-            elif part.op not in SPREADING and not (condition.is_scalar and None not in part.scopes()):
-                return part
-            place = 0 if overflows and part.op == "map" and FUNCTIONS[part.function].may_overflow else None
-            place = _risky_operand(part) if place is None else place
-            part = build.rebuild(part, [visit(arg) for arg in part.args])
-            return part if place is None else build.with_argument(part, place, shield(part.args[place]))
+    @cache
+    def visit(part: Node, around: tuple[tuple[Node, bool], ...]) -> Node:
+        """`around` has the condition of each case that the part stands in, and whether it holds there."""
+        if _is_shield(part):
+            return part
+        if part.op == "cases":
+            condition, *join = (visit(arg, around) for arg in (part.args[0], *part.args[3:]))
+            branches = [visit(arg, (*around, (condition, holds))) for arg, holds in zip(part.args[1:], (True, False))]
+            return cases(condition, *branches, *join)
+        if part.op not in SPREADING and (None in part.scopes() or not all(test.is_scalar for test, _ in around)):
+            return part
+        place = 0 if overflows and part.op == "map" and FUNCTIONS[part.function].may_overflow else _risky_operand(part)
+        args = [visit(arg, around) for arg in part.args]
+        if place is not None and not _is_shield(args[place]):
+            for test, holds in reversed(around):
+                args[place] = cases(test, *(args[place], HARMLESS)[:: 1 if holds else -1])
+        return build.rebuild(part, args)
 
-        return visit(branch)
+    return visit(node, ())
 
-    then = shielded(node.args[1], lambda operand: cases(condition, operand, HARMLESS))
-    otherwise = shielded(node.args[2], lambda operand: cases(condition, HARMLESS, operand))
-    return cases(condition, then, otherwise, *node.args[3:])
+
+def _is_shield(node: Node) -> bool:
+    return node.op == "cases" and HARMLESS in node.args
 
 
 def with_join_opened(node: Node, room: Node = ZERO) -> Node:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 
 from derive.algebra.properties.degree import degree, named
-from derive.algebra.simplify.terms import jump
 from derive.core import build
 from derive.core.build import ONE, entrywise, sub
-from derive.core.by_cases import cases, has_join, made_total
+from derive.core.by_cases import has_join, made_total, with_join_opened
 from derive.core.errors import Unsettled
 from derive.core.names import is_scratch, scratch
 from derive.core.operations import APPLICATIONS, LIMITING
@@ -116,7 +115,7 @@ class Problem:
         has_decimals = any(part.op == "number" and part.digits for part in typed)
         depth = sum(is_scratch(bound.name) for bound in self.bindings)
         scalars = Scalars(self.labels, self.domain, has_decimals, depth)
-        node = transform(node, lambda part: _all_branches(part) if part.op == "cases" and self.varies(part) else part)
+        node = self._with_all_branches(node)
         cells = self.at(transform(node, self._by_signs), scalars.symbols).cells
         return scalars, [normalised(scalars, scalars.read(cell, with_ramps)) for cell in cells]
 
@@ -139,8 +138,16 @@ class Problem:
         holds = entrywise("abs" if node.relation in ("=", "!=") else "relu", entrywise("sign", sub(a, b)))
         return sub(ONE, holds) if node.relation in ("=", "<=", ">=") else holds
 
+    def _with_all_branches(self, node: Node) -> Node:
+        """A formula in symbols holds both branches, so each is given a value everywhere."""
 
-def _all_branches(node: Node) -> Node:
-    """A formula in symbols holds both branches. Where the pieces of a derivative meet, it has no value."""
-    total = made_total(cases(*node.args[:3]))
-    return build.add(total, jump(node.args[3])) if has_join(node) else total
+        @cache
+        def visit(part: Node) -> Node:
+            if not self.varies(part) and not part.reads_locals:
+                return part
+            part = made_total(part) if part.op == "cases" else part
+            return build.rebuild(part, [visit(arg) for arg in part.args])
+
+        if not node.contains("cases"):
+            return node
+        return visit(transform(node, lambda part: with_join_opened(part) if has_join(part) else part))
