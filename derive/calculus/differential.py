@@ -18,6 +18,7 @@ from derive.core import build
 from derive.core.build import ONE, div, entrywise, mul, neg, sub, times, total
 from derive.core.errors import SheetError
 from derive.core.functions import FUNCTIONS
+from derive.core.idioms import selecting_mask
 from derive.core.operations import APPLICATIONS
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
@@ -211,9 +212,22 @@ def _norm(d: Differential, node: Node, out: Node) -> Node | None:
 
 def _index(d: Differential, node: Node, _: Node) -> Node | None:
     whole, *selectors = node.args
-    d.require_constant(node, "an index", *selectors)
+    masks = [selector for selector in selectors if _is_selection(selector) and not d.of(selector.args[1])]
+    d.require_constant(node, "an index", *[selector for selector in selectors if selector not in masks])
     change = d.of(whole)
-    return change and build.index(change, *selectors)
+    # The same entries stay selected, unless one of them is at the edge of its condition.
+    edges = [
+        build.fold("sum", *mask.args[:2], edge)
+        for mask in masks
+        if (edge := d.within({}, mask.args[:1]).of(mask.args[3]))
+    ]
+    return added([change and build.index(change, *selectors), *edges])
+
+
+def _is_selection(selector: Node) -> bool:
+    """Whether it lists the positions at which a condition holds."""
+    is_listed = (selector.op, selector.kind) == ("fold", "vcat") and selector.args[2] is selector.args[0]
+    return is_listed and (selector.args[3].op in ("compare", "logic") or bool(selecting_mask(selector)))
 
 
 def _softmax(d: Differential, scores: Node, out: Node) -> Node | None:

@@ -29,7 +29,19 @@ from derive.solve.evaluator import Evaluator
 
 MOST_STEPS = 8
 LARGEST_WRITTEN_OUT = 6
-_COMPUTED = (*POINT_SEARCHES, "iterate", "pinv", "inv", "det", "rank", *SPECTRAL, *FACTORS, "nullspace", "table")
+_COMPUTED = (
+    *POINT_SEARCHES,
+    "iterate",
+    "pinv",
+    "inv",
+    "det",
+    "rank",
+    *SPECTRAL,
+    *FACTORS,
+    "nullspace",
+    "table",
+    "sort",
+)
 # The conditions under which a search has the value found. They are computed only when a proof is shown.
 Existence = Callable[[], Iterator[Node]]
 

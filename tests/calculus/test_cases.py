@@ -45,6 +45,7 @@ def test_only_the_branch_taken_needs_a_value(formula, givens, wanted):
         ("diff(if x > 0 then x^3 else 0, x, 2)", "x = 0", [0]),
         ("grad(if norm(x) <= 1 then norm(x)^2/2 else norm(x) - 1/2, x)", "x = [0.6, 0.8]", [0.6, 0.8]),
         ("diff(if c*x > 0 then c*x else c*x/10, x)", "x = 3 | c = 0", [0]),
+        ("hessian(sum(x[x > 0].^3), x)", "x = [2, -1]", [12, 0, 0, 0]),
         ("grad(median(x), x)", "x = [3, -1, 4, 1]", [0.5, 0, 0, 0.5]),
     ],
 )
@@ -64,6 +65,7 @@ def test_a_derivative_where_the_pieces_agree(formula, point, wanted):
         ("diff(if floor(x) > 0.5 then x else 0, x)", "x = 1"),
         ("diff(if big then 1 else 0, x)", "x = 0 | big = x > 0"),
         ("grad(if x[1] > 0 then x[2] else 0, x)", "x = [0, 2]"),
+        ("grad(sum(x[x > 0]), x)", "x = [2, 0]"),
         ("grad(median(x), x)", "x = [1, 2, 2]"),
     ],
 )
