@@ -217,9 +217,9 @@ def _index(d: Differential, node: Node, _: Node) -> Node | None:
     change = d.of(whole)
     # The same entries stay selected, unless one of them is at the edge of its condition.
     edges = [
-        build.fold("sum", *mask.args[:2], edge)
-        for mask in masks
-        if (edge := d.within({}, mask.args[:1]).of(mask.args[3]))
+        build.fold("sum", index, source, edge)
+        for index, source, _, condition in (mask.args for mask in masks)
+        if (edge := d.within({}, [index]).of(condition))
     ]
     return added([change and build.index(change, *selectors), *edges])
 

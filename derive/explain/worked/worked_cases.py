@@ -82,8 +82,8 @@ def branch_of_entry(planner: Planner, node: Node, scope: Scope, i: int, j: int) 
     condition, then, otherwise = node.args[:3]
     if condition.is_scalar:
         branch, why = taken(planner, node, scope)
-        if why and not scope.is_in_loop and why[1] not in planner.selections:
-            planner.selections.add(why[1])
+        if why and not scope.is_in_loop and scope.shown(condition) not in planner.selections:
+            planner.selections.add(scope.shown(condition))
             planner.remark("Here ", *why[1:], ".")
         return branch
     if selection := selected(condition, scope):
