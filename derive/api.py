@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from derive import loading
 from derive.answers import found
 from derive.calculus.derived import Derived
 from derive.core import limits
@@ -22,7 +23,6 @@ from derive.core.sheet import Find
 from derive.core.sheet import Sheet as CheckedSheet
 from derive.exact.numbers.rounding import Precision
 from derive.saving import REPORT_FORMATS, refuse_inputs, report_files, write_files
-from derive.syntax import reader
 from derive.syntax.files import read_sheet
 from derive.teaching import solution
 
@@ -55,7 +55,7 @@ def parse(text: str, /, *, allow: _Folders = (), **givens: object) -> Sheet:
 def _reader(text: str, file: str, folder: Path, allow: _Folders) -> _Reader:
     """The folders are fixed now, as `given` reads the sheet again, perhaps from another working folder."""
     allowed = [Path(one).absolute() for one in ([allow] if isinstance(allow, str | Path) else allow)]
-    return partial(reader.parse, text, file, folder=folder.absolute(), allow=allowed)
+    return partial(loading.parse, text, file, folder=folder.absolute(), allow=allowed)
 
 
 def _from_keyword(name: str) -> str:

@@ -11,8 +11,8 @@ from pathlib import Path
 from derive.core import limits
 from derive.core.errors import Place, SheetError
 from derive.core.sheet import Sheet
+from derive.loading import parse
 from derive.syntax.files import Folders, decode, read_sheet
-from derive.syntax.reader import parse
 
 STDIN = "-"
 

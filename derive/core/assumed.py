@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from derive.core import build
 from derive.core.dependencies import Dependencies, parts_reached
@@ -15,8 +14,6 @@ from derive.core.programme import Programme, conjuncts
 from derive.core.sheet import Sheet
 from derive.core.tree import Node
 from derive.core.unparse import brief
-
-_WITH_FORMULAS = ("definitions", "functions", "finds", "checks", "claims", "assumptions", "requirements", "plots")
 
 
 def with_assumed_constraints(sheet: Sheet) -> Sheet:
@@ -35,15 +32,7 @@ def with_assumed_constraints(sheet: Sheet) -> Sheet:
             places.setdefault(node, places[typed])
         return node
 
-    def inside(item: Any) -> Any:
-        if isinstance(item, Node):
-            return constrained(item)
-        if isinstance(item, dict):
-            return {key: inside(value) for key, value in item.items()}
-        return getattr(item, "_make", tuple)(map(inside, item)) if isinstance(item, tuple) else item
-
-    changed = {field: inside(getattr(sheet, field)) for field in _WITH_FORMULAS}
-    return replace(sheet, places=places, **changed)
+    return replace(sheet.mapped(constrained), places=places)
 
 
 def refuse_unkept_assumptions(sheet: Sheet, search: Node) -> None:

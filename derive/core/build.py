@@ -359,6 +359,15 @@ def _joint(args: tuple[Node, ...], goal: str, position: int) -> Shape:
     return args[3 + position].shape
 
 
+def _query(args: tuple[Node, ...], kind: str, count: int) -> Shape:
+    subjects = [subject.shape for subject in args[1 : 1 + count]]
+    if kind in ("Var", "Cov"):
+        return Shape(subjects[0].rows, subjects[-1].rows)
+    if kind == "distribution":
+        return Shape(UNKNOWN, UNKNOWN)
+    return _stacked(subjects) if kind in ("E", "mode") else SCALAR
+
+
 def _vector(length: Size) -> Shape:
     return Shape(length, SINGLE)
 
@@ -405,6 +414,8 @@ _SHAPES: dict[str, _ShapeRule] = {
     "iterates": _iterates,
     "solutions": lambda args, *_: Shape(UNKNOWN, entry_count(args[0].shape)),
     "joint": _joint,
+    "query": _query,
+    **dict.fromkeys(("law", "drawn"), lambda *_: SCALAR),
     "separator": lambda args, *_: _vector(args[0].shape.cols.plus(SINGLE)),
     "grad": lambda args, *_: args[1].shape,
     "jacobian": lambda args, *_: Shape(entry_count(args[0].shape), entry_count(args[1].shape)),

@@ -96,3 +96,5 @@ class Report(NamedTuple):
     is_untitled: bool = False
     # Whether its functions are of one variable, so that their derivatives are written with d and not ∂.
     has_one_variable: bool = False
+    # What the names print as that stand for queries, such as P(x = 1).
+    labels: Mapping[str, Node] = {}

@@ -222,6 +222,9 @@ _PRIMITIVES = (
     Op("hessian", "(scalar, variable)"),
 )
 _DISPLAY_ONLY = (
+    Op("query", "(base or 1, subject, …, condition, …): a `core.queries.Query`", "name", "subject_count"),
+    Op("law", "the parameters of a distribution", "name"),
+    Op("drawn", "(variable, law, the range of each index as a `declared`)"),
     Op("dots", "⋯, ⋮ or ⋱", "text"),
     Op("augmented", "(left, right): a matrix with a bar"),
     Op("between", "(variable, e, from, to): [e] between its limits", binds=_running),

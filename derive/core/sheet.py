@@ -5,17 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from derive.core import build
-from derive.core.errors import Place, SheetError
+from derive.core.errors import BrokenAssumption, Place, SheetError, Undefined
 from derive.core.names import not_defined
 from derive.core.tree import Node, Shape, Size
 
 if TYPE_CHECKING:
     import numpy
 
+    from derive.core.queries import Draw
+    from derive.core.steps import Step
+
 _Result = TypeVar("_Result")
+_WITH_FORMULAS = ("definitions", "functions", "finds", "checks", "claims", "assumptions", "requirements", "plots")
 
 
 class Table(Protocol):
@@ -209,6 +213,35 @@ class Sheet:
     # Definitions of a model that the problem's replacements have broken, and that it does not need.
     broken: Mapping[str, SheetError] = field(default_factory=dict)
     places: Mapping[Node, Place] = field(default_factory=dict)
+    draws: tuple[Draw, ...] = ()
+    # The rest come from answering the queries. What each name that was made for that prints as, such as P(x = 1):
+    labels: Mapping[str, Node] = field(default_factory=dict)
+    # What the working says before such a name's own step.
+    query_steps: Mapping[str, tuple[Step, ...]] = field(default_factory=dict)
+    # The error, in the model's terms, where a formula has no value or an assumption that the model implies is broken.
+    failures: Mapping[Node, str] = field(default_factory=dict)
+
+    @property
+    def is_random(self) -> bool:
+        """Whether it has a random variable or a query."""
+        is_declared = any("random" in symbol.properties for symbol in self.symbols.values())
+        return bool(self.draws) or is_declared or any(node.op == "query" for node in self.places)
+
+    def mapped(self, change: Callable[[Node], Node]) -> Sheet:
+        """The sheet with `change` applied to each of its formulas. A changed one keeps its place."""
+        places = dict(self.places)
+
+        def inside(item: Any) -> Any:
+            if isinstance(item, Node):
+                if item in places:
+                    places.setdefault(change(item), places[item])
+                return change(item)
+            if isinstance(item, dict):
+                return {key: inside(value) for key, value in item.items()}
+            return getattr(item, "_make", tuple)(map(inside, item)) if isinstance(item, tuple) else item
+
+        changed = {name: inside(getattr(self, name)) for name in _WITH_FORMULAS}
+        return replace(self, places=places, **changed)
 
     def node(self, name: str) -> Node:
         if name in self.broken:
@@ -247,6 +280,8 @@ class Sheet:
 
     def locate(self, error: SheetError, fallback: Place) -> SheetError:
         """The error, given a place if it has none. A place in the user's own file is preferred to one in a model."""
+        if error.node in self.failures and isinstance(error, Undefined | BrokenAssumption):
+            error.message = self.failures[error.node]
         if error.place is None:
             place = self.places.get(error.node) if error.node else None
             error.place = place if place and place.file == self.file else fallback

@@ -107,7 +107,7 @@ class Node:
     __slots__ = (
         *("op", "args", "shape", "depth", "detail", "name", "value", "digits", "function", "relation", "kind"),
         *("domain", "text", "columns", "state_count", "typed_count", "is_built_in", "is_with_extreme"),
-        *("goal", "position", "position_count", "_free", "_order", "__weakref__"),
+        *("goal", "position", "position_count", "subject_count", "_free", "_order", "__weakref__"),
     )
     op: str
     args: tuple[Node, ...]
@@ -131,6 +131,7 @@ class Node:
     # Of `joint`: argmin, argmax, solve, solutions or multipliers, and which unknown's value it is, from 0.
     goal: str
     position: int
+    subject_count: int
     text: str
     columns: int
     # Of an iteration: how many variables it updates.
@@ -158,6 +159,7 @@ class Node:
             node.name = node.digits = node.function = node.relation = node.kind = node.domain = node.text = ""
             node.goal = ""
             node.columns = node.state_count = node.typed_count = node.position_count = node.position = 0
+            node.subject_count = 0
             node.is_built_in = node.is_with_extreme = False
             node.value = _ZERO
             if label:

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from derive.core import build
 from derive.core.programme import Programme
+from derive.core.queries import Query
 from derive.core.tree import Node
 
 # How tightly each operator of the sheet language binds.
@@ -164,6 +165,13 @@ def _joint(node: Node) -> _Written:
     return f"{node.goal}({subject}, {_joined(programme.unknowns)}{constraints})", _ATOM
 
 
+def _query(node: Node) -> _Written:
+    query = Query.of(node)
+    subjects, conditions = (", ".join(map(unparse, parts)) for parts in (query.subjects, query.conditions))
+    base = f", base = {unparse(query.base)}" if query.base else ""
+    return f"{query.kind}({subjects}{' | ' * bool(conditions)}{conditions}{base})", _ATOM
+
+
 def _features(node: Node) -> _Written:
     kernel = node.args[3]
     return f"features({kernel.name or unparse(kernel)}, {unparse(node.args[0])})", _ATOM
@@ -205,5 +213,7 @@ _RULES: dict[str, Callable[[Node], _Written]] = {
     ),
     "features": _features,
     "joint": _joint,
+    "query": _query,
+    "law": lambda node: _call(node.name.removeprefix("Multivariate"), node.args),
     "every": lambda node: (f"{unparse(node.args[0])} for all [{_joined(node.args[1:])}]", OR),
 }

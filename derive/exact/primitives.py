@@ -115,7 +115,8 @@ def _div(env: Environment, node: Node) -> Value:
         if guards and node not in env.interpreter.sheet.places:
             raise Undefined("no derivative can be given here: a part of the function jumps or has a kink") from None
         where = "" if b.rows == b.cols == 1 else "an entry of "
-        raise Undefined(f"division by zero: {where}{brief(node.args[1])} is 0") from None
+        cause = env.interpreter.sheet.failures.get(node) or f"division by zero: {where}{brief(node.args[1])} is 0"
+        raise Undefined(cause) from None
 
 
 def _pow(env: Environment, node: Node) -> Value:

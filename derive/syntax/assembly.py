@@ -118,7 +118,7 @@ def size_names(declaration: Declare) -> list[str]:
     for size in pending:
         if size.kind == "name":
             names.append(size.text)
-        elif size.kind != "call":
+        elif size.kind not in ("call", "drawn"):
             pending += size.args
     return names
 
@@ -165,7 +165,7 @@ class Assembler:
 def _merge(result: Assembly, model: Assembly, name: str) -> None:
     result.models.append(name)
     known = {line.place for line in result.directives}
-    inherited = [line for line in model.directives if line.keyword in ("show", "rows", "assume")]
+    inherited = [line for line in model.directives if line.keyword in ("show", "rows", "assume", "~")]
     result.directives += [line for line in inherited if line.place not in known]
     for key, entry in model.entries.items():
         other = result.entries.get(key)

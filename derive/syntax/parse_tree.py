@@ -23,6 +23,8 @@ class Syntax(NamedTuple):
     for        `text` is the index; the arguments are its source and, if it has one, its filter
     every      equations, then the variables after `for all`
     length     the size that the uses of the undeclared name `text` imply
+    given      the last argument of a query: the conditions after `|`
+    drawn      the length of what a law gives; the arguments are the law and its `for` clauses
     where      the last argument of a search; its one argument is the constraints
     result     one name's share of `a, b = call(…)`: `text` is its position from 0 and the count of names ('1 2')
     index      the indexed expression, then one or two selectors; `:` is the kind `all`

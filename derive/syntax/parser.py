@@ -64,6 +64,8 @@ class Parser:
                 message += "; a statement goes on to the next line only inside brackets"
         elif token.text == "," and before.kind == self.tokens[self.position + 1].kind == "number":
             message = "a number has a decimal point and no commas; a vector needs brackets, as in [1, 2]"
+        elif token.text == "|":
+            message = "bars have no meaning here; write abs(x), norm(x) or det(A)"
         elif token.text == ":" and after_value:
             message = "a range is written with two dots, as in 1..n"
         elif token.text == "if" and after_value:
@@ -201,6 +203,9 @@ class Parser:
                 parts.append(Syntax("all", self.take().place))
             else:
                 parts.append(self.expression())
+            if closer == ")" and self.accept("|"):
+                parts.append(Syntax("given", self.next.place, "", tuple(self.separated(self.expression))))
+                break
             if closer == ")" and self.accept("where", "name"):
                 place, constraints = self.next.place, self.separated(self.expression)
                 parts.append(Syntax("where", place, "", (reduce(_conjunction, constraints),)))

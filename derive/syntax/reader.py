@@ -16,8 +16,10 @@ from derive.syntax.checker.calls import is_built_in
 from derive.syntax.checker.checking import Context, Shared
 from derive.syntax.checker.name_table import Names
 from derive.syntax.checker.plots import plot
+from derive.syntax.checker.random_variables import draw
 from derive.syntax.checker.syntax_rules import RULES
 from derive.syntax.checker.unknowns import declare_shared
+from derive.syntax.drawn_names import declare_drawn
 from derive.syntax.files import Folders, read_sheet
 from derive.syntax.statements import Directive, parse_statements
 from derive.syntax.tables.table import Tables
@@ -55,6 +57,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
 
     notation = _notation(listed("show"), assembly, file)
     roots, assumed = assembly.roots(), [part for line in listed("assume") for part in line.parts]
+    declare_drawn(assembly.entries, listed("~"))
     declare_shared(assembly.entries, roots)
     names = Names(assembly, file, lambda syntax, expected: context.check(syntax, expected))
     context: Context = Context(
@@ -84,6 +87,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         requirements=conditions("require"),
         varies=tuple(requests.vary(context, line) for line in listed("vary")),
         plots=tuple(plot(context, line) for line in listed("plot")),
+        draws=tuple(draw(context, line) for line in listed("~")),
         broken=_check_the_rest(names),
         symbols=names.symbols,
         definitions=names.definitions,

@@ -86,7 +86,9 @@ class _StatementParser(Parser):
             )
         follows = second.text if second.kind == "sign" else ""
         found: list[Statement]
-        if first.text in _KEYWORDS and follows not in ("=", ":", ","):
+        if any(token.kind == "sign" and token.text == "~" for token in self.tokens):
+            found = [self._draw()]
+        elif first.text in _KEYWORDS and follows not in ("=", ":", ","):
             self.take()
             found = [_KEYWORDS[first.text](self, first)]
         elif follows in (":", ","):
@@ -137,6 +139,12 @@ class _StatementParser(Parser):
     def _names(self, described: str) -> list[Token]:
         return self.separated(lambda: self.expect_kind("name", described))
 
+    def _draw(self) -> Directive:
+        """`x[i] ~ law for i in 1..n`. Its parts are the law, what is drawn, and the clauses."""
+        targets = self.separated(self.expression)
+        self.expect("~")
+        return Directive("~", targets[0].place, (self.expression(), *targets, *self.clauses()))
+
     def _definitions(self, names: list[Token]) -> list[Define]:
         """`a, b = call(…)`."""
         call, typed = self.expression(), self._source_text(0)
@@ -161,7 +169,7 @@ class _StatementParser(Parser):
         sizes = shapes[0] if shapes else ()
         if parameters:
             _refuse_impossible(names[0], properties, bool(sizes))
-        elif len(sizes) < 2 and (misplaced := sorted(properties.difference(SCALAR_TYPES))):
+        elif len(sizes) < 2 and (misplaced := sorted(properties.difference(SCALAR_TYPES, ["random"]))):
             raise SheetError(f"only a matrix can be {misplaced[0]}; declare it as matrix(m, n)", names[0].place)
         typed = self._source_text(start)
         return [Declare(name.text, name.place, sizes, properties, parameters, typed) for name in names]
@@ -169,6 +177,9 @@ class _StatementParser(Parser):
     def _kind(self, allowed: tuple[str, ...] = _PROPERTIES) -> tuple[tuple[Syntax, ...], list[str]]:
         """One part of a declaration: the sizes of a vector or a matrix, or properties."""
         first = self.expect_kind("name", "real, positive, nonnegative, integer, vector(n) or matrix(m, n)")
+        if first.text == "random":
+            inner, properties = self._kind()
+            return inner, ["random", *properties]
         if first.text in ("vector", "matrix"):
             count, example = (1, "vector(n)") if first.text == "vector" else (2, "matrix(m, n)")
             sizes = self._enclosed(")") if self.sees("(") else []

@@ -33,7 +33,7 @@ _PASTED = str.maketrans(
     | dict.fromkeys("’′‘´ᵀ⊤", "'")
     | dict.fromkeys("“”„", '"')
     | dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff", " ")
-    | {"÷": "/", "≈": "="}
+    | {"∼": "~", "∣": "|", "÷": "/", "≈": "="}
 )
 _SYNONYMS = {"**": "^", ".**": ".^", "==": "=", ":=": "=", "~=": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "⊙": ".*"}
 _SYNONYMS |= {"@": "*", ".'": "'", ".T": "'", "→": "->", "∈": "in", "&&": "and", "||": "or"}
@@ -44,7 +44,7 @@ _TOKEN = re.compile(
     (?P<number>(?:[0-9]+\.(?![.*/^'])[0-9]*|[0-9]+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
   | (?P<power>⁻?[{_SUPERSCRIPTS}]+)
   | (?:np\.(?=array\b))?(?P<name>[^\W\d](?:[^\W{_SUPERSCRIPTS}]|[\u0300-\u036f])*)
-  | (?P<sign>\.\*\*|\.\.\.?|\.[*/^']|\.T\b|\*\*|->|&&|\|\||[<>=!~:]=|[-+*/^'=<>,;:()\[\]·≠≤≥⊙@→∈])
+  | (?P<sign>\.\*\*|\.\.\.?|\.[*/^']|\.T\b|\*\*|->|&&|\|\||[<>=!~:]=|[-+*/^'=<>,;:()\[\]|~·≠≤≥⊙@→∈])
   | (?P<newline>\n|\Z)
   | "(?P<string>[^"\n]*)"
   | (?P<latex>\$\$[^$]*\$\$|\$[^$]*\$|\\\[.*?\\\]|\\\(.*?\\\)
@@ -66,7 +66,6 @@ _STRAY = {
     "%": "% has no meaning here; a comment starts with #, and a percentage is a division by 100",
     "{": "braces have no meaning here; use ( ) to group and [ ] for lists, or put LaTeX between $ signs",
     "\\": "a backslash has no meaning here; put LaTeX between $ signs, and write A\\b as inv(A)*b or pinv(A)*b",
-    "|": "bars have no meaning here; write abs(x), norm(x) or det(A)",
     "‖": "bars have no meaning here; write norm(x)",
     "!": "write factorial(n) for n!, and != for 'is not equal to'",
     "√": "write sqrt(x) for a root",

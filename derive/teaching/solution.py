@@ -163,7 +163,10 @@ class Solution:
         else:
             is_broken = self.evaluator.truth(condition) is False
         if is_broken:
-            raise BrokenAssumption(f"the givens break the assumption {unparse(condition)}")
+            raise BrokenAssumption(
+                f"the givens break the assumption {unparse(condition)}",
+                node=condition if condition in self.sheet.failures else None,
+            )
 
     def _answer(self, name: str, node: Node) -> Answer:
         value = self.value_of(node)

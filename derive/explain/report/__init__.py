@@ -50,6 +50,7 @@ def write_report(solution: Solution, kind: str) -> Report:
         gradients=_named_gradients(sheet),
         is_untitled=not sheet.title and kind == "solve",
         has_one_variable=has_one_variable(sheet),
+        labels=sheet.labels,
         in_full=solution.detail == "full",
     )
 

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from derive.core import build, declared
 from derive.core.document import Block, Paragraph
 from derive.core.idioms import split_and
+from derive.core.queries import whole
 from derive.core.sheet import Sheet, Symbol
-from derive.core.steps import Phrase, listed
+from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node, Shape
 
 _SIGNS = {"positive": ">", "nonnegative": ">="}
@@ -18,7 +19,8 @@ _COUNTS_STEPS = r"\b([Ss]tep|[Ii]teration|[Ee]poch) \${0}\$|\${0}\$ (steps|itera
 
 def declarations(sheet: Sheet, names: list[str], functions: list[str], prose: str = "") -> Iterator[Block]:
     """What `prose` leaves to say of the symbols that have no value, and of the functions that have no formula."""
-    symbols = [sheet.symbols[name] for name in names if name in sheet.symbols and name not in sheet.definitions]
+    unsaid = {*sheet.definitions, *sheet.labels, *[whole(part).name for draw in sheet.draws for part in draw.targets]}
+    symbols = [sheet.symbols[name] for name in names if name in sheet.symbols and name not in unsaid]
     ranges = _implied_ranges(sheet) | {index: span for index, (_, span) in index_ranges(sheet).items()}
     alike: dict[tuple[str, Node], list[Node]] = {}
     described: dict[tuple[str, str], list[Node]] = {}
@@ -64,7 +66,17 @@ def index_ranges(sheet: Sheet) -> dict[Node, tuple[Node, Node]]:
 
 def assumed_parts(sheet: Sheet) -> list[Node]:
     """The assumptions, with each conjunction taken apart."""
-    return [part for each in sheet.assumptions for part in split_and(each.node, build.definite_matrix)]
+    typed = [each.node for each in sheet.assumptions if each.node not in sheet.failures]
+    return [part for node in typed for part in split_and(node, build.definite_matrix)]
+
+
+def model_steps(sheet: Sheet) -> list[Step]:
+    """The `~` lines."""
+    steps = []
+    for targets, law, loops, _ in sheet.draws:
+        drawn = targets[0] if len(targets) == 1 else build.matrix(targets, len(targets))
+        steps.append(Step((), build.make("drawn", drawn, law, *[Node("declared", loop, "∈") for loop in loops])))
+    return steps
 
 
 def _implied_ranges(sheet: Sheet) -> dict[Node, Node]:

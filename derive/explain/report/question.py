@@ -20,7 +20,7 @@ from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.phrases import claim_step, in_words
 from derive.explain.report.abridging import after_substeps
-from derive.explain.report.introductions import assumed_parts, declarations, index_ranges
+from derive.explain.report.introductions import assumed_parts, declarations, index_ranges, model_steps
 from derive.explain.report.results import size_in_words
 from derive.explain.report.sizes_found import sizes_asked
 from derive.explain.report.stated_values import definition_steps, given_steps, size_steps
@@ -155,7 +155,8 @@ def _restates(block: Block, sheet: Sheet, asked: list[Node]) -> bool:
     """Whether the block is only a definition of the sheet's own, which belongs with the question."""
     if not isinstance(block, Step) or not block.start or block.substeps or block.start in asked:
         return False
-    entry = sheet.definitions.get(block.start.name) if block.start.op == "name" else None
+    is_typed = block.start.op == "name" and block.start.name not in sheet.labels
+    entry = sheet.definitions.get(block.start.name) if is_typed else None
     return bool(
         entry and not (entry.model or entry.caption) and block.links == (Link("=", entry.formula or block.start),)
     )
@@ -185,6 +186,7 @@ def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: l
         for part in each.walk()
     )
     yield from (*opening, *assumed * is_early)
+    givens = [*givens, *model_steps(sheet)]
     decomposed = {step: found for step in definitions if (found := _decomposition(sheet, _defined_by(step)))}
     if others := (*givens, *[step for step in definitions if step not in decomposed]):
         yield Paragraph(("Let" if not opening else "Take" if givens else "Define",))
@@ -286,8 +288,10 @@ def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[s
     """The names and the functions that the nodes lead to through typed formulas, in the sheet's order."""
     sheet = solution.sheet
     stated = {name: Node("roots", tuple(filter(None, (d.formula, d.given)))) for name, d in sheet.definitions.items()}
-    parts = list(parts_reached(Node("roots", tuple(nodes)), stated.get))
-    names = {part.name for part in parts if part.op == "name"}
+    # A query stands for what it asks, and its own formula belongs to the working.
+    roots = (*nodes, *[draw.law for draw in sheet.draws])
+    parts = list(parts_reached(Node("roots", roots), {**stated, **sheet.labels}.get))
+    names = {part.name for part in parts if part.op == "name" and part.name not in sheet.labels}
     functions = {
         split_name(part.name)[0] for part in parts if part.op in (*APPLICATIONS, "call") and not part.is_built_in
     }

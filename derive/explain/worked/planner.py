@@ -314,6 +314,7 @@ class Planner:
             self._known[_key(label)] = Quantity(label, value, self.precision, scope.in_decimals(name), typed or ())
             return
         self._names.pop(formula, None)
+        self.add_derivation(*self.sheet.query_steps.get(name.name, ()))
         caption = self.sheet.definitions[name.name].caption
         words = (caption,) if caption else caption_for(label, formula)
         if not caption and formula.op == "name" and (size := re.fullmatch(r"(rows|cols)\((\w+)\)", formula.name)):
@@ -325,6 +326,8 @@ class Planner:
         """Whether the name's step would say only what the question does, as it has no numbers and takes no work."""
         definition = self.sheet.definitions.get(name.name)
         if not definition or not definition.formula or definition.model or name in self.asked or scope.bound:
+            return False
+        if name.name in self.sheet.labels:
             return False
         is_plain = not definition.formula.contains(*SEALED, "features") and not has_givens(self.derived, name)
         return is_plain and scope.value(name).is_formula

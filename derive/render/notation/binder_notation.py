@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from derive.core import build
 from derive.core.declared import split_name
 from derive.core.programme import Programme
+from derive.core.substitute import substitute
 from derive.core.tree import AT_POINT, DIFFERENTIAL, Node
 from derive.render.layout.boxes import Binomial, Box, Fence, Fraction, Glyph, Row, Scripts
 from derive.render.layout.rows import THIN, TRANSPOSE, edge, is_kind, listed, words
@@ -79,6 +80,8 @@ def gradient(notation: Notation, node: Node) -> Form:
 
 def substitution(notation: Notation, node: Node) -> Form:
     body, typed = node.args[0], node.bindings[: node.typed_count]
+    if typed and all(name.name in notation.report.labels for name in (body, *dict(typed))):
+        return notation.form(substitute(notation.report.labels[body.name], dict(typed)))
     form = notation.form(body)
     if not typed:
         return form

@@ -25,6 +25,7 @@ from derive.render.notation import (
     function_notation,
     list_notation,
     matrix_notation,
+    probability_notation,
     recurrence_notation,
 )
 from derive.render.notation.name_notation import appearance, name_form, numbered_letter, verbatim
@@ -187,6 +188,8 @@ class Notation:
         """A name as the report shows it. What follows a ^ is a label: z^(1) is the first of several values of z."""
         if name in self.shown:
             return self.shown[name]
+        if name in self.report.labels:
+            return self.form(self.report.labels[name])
         if name in self.report.sizes:
             return Form(Glyph(str(self.report.sizes[name]), "number"))
         if split_name(name)[1]:
@@ -348,6 +351,9 @@ RULES: dict[str, Rule] = {
     "at": binder_notation.substitution,
     **dict.fromkeys(("iterate", "iterates"), recurrence_notation.iteration),
     **dict.fromkeys(("argmin", "argmax"), binder_notation.extremum),
+    "query": probability_notation.query,
+    "law": probability_notation.law,
+    "drawn": probability_notation.drawn,
     "joint": binder_notation.joint,
     "every": binder_notation.every,
     **dict.fromkeys(("solve", "solutions"), binder_notation.equation),

@@ -14,7 +14,15 @@ from derive.core.names import did_you_mean
 from derive.core.operations import SINGULAR
 from derive.core.sheet import Function
 from derive.core.tree import UNKNOWN, Node, Shape, Size
-from derive.syntax.checker import analysis_calls, binders, comprehensions, function_values, matrix_calls, search_calls
+from derive.syntax.checker import (
+    analysis_calls,
+    binders,
+    comprehensions,
+    function_values,
+    matrix_calls,
+    random_variables,
+    search_calls,
+)
 from derive.syntax.checker.checking import Context, Rule
 from derive.syntax.checker.literals import joined
 from derive.syntax.checker.masks import is_mask
@@ -267,6 +275,7 @@ _BUILT_IN: dict[str, BuiltIn] = {
     "sort": BuiltIn(_sort),
     "eye": BuiltIn(_constant_array),
     **dict.fromkeys(("rows", "cols", "length"), BuiltIn(_measure)),
+    **dict.fromkeys(random_variables.QUERIES, BuiltIn(random_variables.query, 1, _ANY)),
     "array": BuiltIn(lambda context, syntax: context.check(syntax.args[0])),
     "diff": BuiltIn(binders.diff, 2, 3),
     "at": BuiltIn(binders.at, 2, _ANY),

@@ -1,0 +1,1 @@
+"""Turns random variables and the queries on them into plain definitions, which every other reading knows."""

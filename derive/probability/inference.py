@@ -1,0 +1,226 @@
+"""Answers queries. Each answer is a new definition of the sheet, which prints as its query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+from derive.algebra.properties.sign import constant
+from derive.calculus.derived import Derived
+from derive.core import build
+from derive.core.caching import cached_method
+from derive.core.dependencies import Dependencies
+from derive.core.errors import Place, SheetError, Unsettled
+from derive.core.queries import Query, is_event, whole
+from derive.core.sheet import Condition, Definition, Sheet, Symbol
+from derive.core.steps import Step
+from derive.core.substitute import fresh_local, fresh_name, substitute, transform, unfold
+from derive.core.tree import Node
+from derive.core.unparse import brief
+from derive.probability.model import Model
+from derive.solve.evaluator import Evaluator
+
+# A list or a sum of queries is written out up to this length, so that each has its own working.
+_MOST_WRITTEN_OUT = 12
+
+
+class Reduction(NamedTuple):
+    """A query as a formula with nothing random in it. It may hold the answers to simpler queries."""
+
+    formula: Node
+    # The rule, which heads its step: "Bayes' rule".
+    caption: str = ""
+    # What the working says before it.
+    steps: tuple[Step, ...] = ()
+
+
+# A method gives None for a query that is not of its kind. The query has no local and no bare condition, and each
+# definition in it that is random has been put in.
+Method = Callable[["Inference", Query], Reduction | None]
+
+
+class Inference:
+    """`sheet` grows as queries are answered."""
+
+    def __init__(self, typed: Sheet, methods: Mapping[str, Sequence[Method]]) -> None:
+        self.typed, self.methods = typed, methods
+        self.definitions, self.symbols = dict(typed.definitions), dict(typed.symbols)
+        self.labels: dict[str, Node] = {}
+        self.steps: dict[str, tuple[Step, ...]] = {}
+        self.failures: dict[Node, str] = {}
+        self.required: list[Condition] = []
+        self.sheet = replace(typed, definitions=self.definitions, symbols=self.symbols, labels=self.labels)
+        self.derived = Derived(self.sheet)
+        self.evaluator = Evaluator(self.derived)
+        # Where the query stands that is being answered.
+        self.place = Place(typed.file, 1)
+        self.random_names = {whole(target).name for draw in typed.draws for target in draw.targets}
+        self.random_names |= {name for name, symbol in typed.symbols.items() if "random" in symbol.properties}
+        self._reads = Dependencies(self._meaning)
+
+    @cached_property
+    def model(self) -> Model:
+        return Model.of(self.typed.draws, self.opened, self.whole_number)
+
+    @cached_property
+    def unrolled(self) -> Model:
+        return self.model.unrolled(with_positions)
+
+    @cached_method
+    def lowered(self, node: Node) -> Node:
+        """The node with no query in it, or in the definitions that it names."""
+        if node.op == "name":
+            self._meaning(node.name)
+        if node.op == "fold" and node.contains("query") and (written := self._written_out(node)):
+            return self.lowered(written)
+        node_place = self.typed.places.get(node)
+        node = build.rebuild(node, [self.lowered(arg) for arg in node.args])
+        if node.op != "query":
+            return node
+        self.place = node_place or self.place
+        return self.typed.located(self.place, self.ask, Query.of(node))
+
+    @cached_method
+    def _meaning(self, name: str) -> Node | None:
+        definition = self.definitions.get(name)
+        if definition and definition.formula:
+            self.definitions[name] = definition = definition._replace(formula=self.lowered(definition.formula))
+        return definition and definition.formula
+
+    def _written_out(self, fold: Node) -> Node | None:
+        index, source, body, condition = fold.args
+        items: Sequence[Node] = source.args if source.op == "matrix" else ()
+        if source.op == "span" and all(end.is_integer for end in source.args):
+            first, last = (int(end.value) for end in source.args)
+            items = [build.number(k) for k in range(first, min(last, first + _MOST_WRITTEN_OUT) + 1)]
+        if not 0 < len(items) <= _MOST_WRITTEN_OUT or condition is not build.ALWAYS:
+            return None
+        terms = [substitute(body, {index: item}) for item in items]
+        if fold.kind == "sum":
+            return build.signed_sum((True, term) for term in terms)
+        if fold.kind in ("vcat", "hcat") and body.is_scalar:
+            return build.matrix(terms, 1 if fold.kind == "vcat" else len(terms))
+        return build.make(fold.kind, *terms) if fold.kind in ("vcat", "hcat") else None
+
+    def is_random(self, node: Node) -> bool:
+        return not self.random_names.isdisjoint(self._reads.of(self.lowered(node)))
+
+    def opened(self, node: Node) -> Node:
+        """The node with its derivatives taken, and each random definition and function put in."""
+
+        def meaning(name: str) -> Node | None:
+            formula = self._meaning(name)
+            return self.derived.lower(formula) if formula and self.is_random(formula) else None
+
+        def inside(part: Node) -> Node:
+            if not self.is_random(part):
+                return part
+            if part.op in ("at", "call", "name"):
+                return unfold(part, self._with_rebound(part, meaning))
+            return build.rebuild(part, [inside(arg) for arg in part.args])
+
+        return with_positions(inside(self.derived.lower(self.lowered(node))))
+
+    def _with_rebound(self, node: Node, meaning: Callable[[str], Node | None]) -> Callable[[str], Node | None]:
+        """`meaning`, which also opens the names that an `at` in the node changes."""
+        changed = {name.name for part in self.derived.parts(node) if part.op == "at" for name, _ in part.bindings}
+
+        def opening(name: str) -> Node | None:
+            formula = self._meaning(name)
+            is_changed = formula and not changed.isdisjoint(self._reads.of(formula))
+            return self.derived.lower(formula) if formula and is_changed else meaning(name)
+
+        return opening
+
+    def whole_number(self, node: Node) -> int | None:
+        """The value of a size or a position, if the givens settle it."""
+        return self.sheet.bound_size(build.to_size(node))
+
+    def ask(self, query: Query) -> Node:
+        """The answer: a name, or an `at` of one where the query reads a local or has a bare condition."""
+        bare = [part for part in query.conditions if not is_event(part)]
+        if bare and query.kind not in ("entropy", "information"):
+            values = {
+                part: fresh_local(f"given{place}", query.node, shape=part.shape) for place, part in enumerate(bare)
+            }
+            events = tuple(
+                build.compare("=", part, values[part]) if part in values else part for part in query.conditions
+            )
+            return substitute(self.ask(query._replace(conditions=events)), {new: old for old, new in values.items()})
+        stand_ins = {free: self._stand_in(free) for free in query.node.free if free.op == "local"}
+        answer = self._answer(substitute(query.node, stand_ins))
+        return build.at(answer, {name: local for local, name in stand_ins.items()}) if stand_ins else answer
+
+    def expectation(self, subject: Node, conditions: Sequence[Node] = ()) -> Node:
+        return self.ask(Query("E", (subject,), tuple(conditions)))
+
+    def probability(self, events: Sequence[Node], conditions: Sequence[Node] = ()) -> Node:
+        return self.ask(Query("P", tuple(events), tuple(conditions)))
+
+    @cached_method
+    def _stand_in(self, local: Node) -> Node:
+        name = self._new_name(local, local)
+        self.symbols[name.name] = Symbol(name, self.place)
+        return name
+
+    def is_stand_in(self, node: Node) -> bool:
+        """Whether the node reads a local of the query, and so takes values that the sheet says nothing of."""
+        return any(name in self.labels and name not in self.definitions for name in self._reads.of(node))
+
+    @cached_method
+    def _answer(self, node: Node) -> Node:
+        opened = Query.of(build.rebuild(node, [self.opened(arg) for arg in node.args]))
+        for method in self.methods[opened.kind]:
+            if found := method(self, opened):
+                return self.define(node, *found)
+        raise Unsettled(f"no method is known for {brief(node, 60)} in this model")
+
+    def define(self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = ()) -> Node:
+        """A new name for the formula, which prints as the label."""
+        name = self._new_name(label, formula)
+        self.definitions[name.name] = Definition(name, self.place, formula, caption=caption)
+        self.steps[name.name] = steps
+        return name
+
+    def _new_name(self, label: Node, like: Node) -> Node:
+        taken = (
+            self.definitions.keys() | self.symbols.keys() if f"query{len(self.labels)}" in self.typed.symbols else ()
+        )
+        name = build.name(fresh_name(f"query{len(self.labels)}", {*taken, *self.typed.definitions}), like.shape)
+        self.labels[name.name] = label
+        return name
+
+    def require(self, test: Node, cause: str, place: Place | None = None) -> None:
+        """The givens must pass the test, or `cause` is the error. Symbols are taken to pass it."""
+        if test not in self.failures:
+            self.failures[test] = cause
+            self.required.append(Condition(test, place or self.place))
+
+    def conditional(self, joint: Node, evidence: Node, conditions: Sequence[Node]) -> Node:
+        """The quotient, whose error says that the conditions are impossible."""
+        quotient = build.div(joint, evidence)
+        stated = " and ".join(map(brief, conditions))
+        self.failures[quotient] = f"the condition {stated} is impossible: it has probability 0"
+        return quotient
+
+    def refuse_random(self, node: Node, place: Place) -> None:
+        if self.is_random(node):
+            name = brief(node)
+            raise SheetError(
+                f"{name} is random, so it has no one value; ask for E({name}) or distribution({name})", place
+            )
+
+
+def with_positions(node: Node) -> Node:
+    """The node with each index that is arithmetic on numbers worked out, so that h[3 - 1] is h[2]."""
+
+    def position(pick: Node) -> Node:
+        value = constant(pick)
+        return pick if value is None else build.number(value)
+
+    def rule(part: Node) -> Node:
+        return build.rebuild(part, [part.args[0], *map(position, part.args[1:])]) if part.op == "index" else part
+
+    return transform(node, rule)

@@ -1,0 +1,82 @@
+"""What is known of one distribution: the formulas of its family's record, with its parameters put in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from derive.core import build
+from derive.core.distributions import FAMILIES, Family
+from derive.core.programme import conjuncts
+from derive.core.substitute import fresh_local, substitute
+from derive.core.tree import Node
+from derive.syntax import reader
+
+
+class Law(NamedTuple):
+    """A `law` node of a family or a `Density`, and the variable that has it."""
+
+    node: Node
+    variable: Node
+
+    @property
+    def family(self) -> Family | None:
+        return FAMILIES.get(self.node.name)
+
+    @property
+    def values(self) -> Node | None:
+        """The vector of values, where a `Categorical` lists them."""
+        return self.node.args[1] if self.node.name == "Categorical" and self.node.args[1:] else None
+
+    @property
+    def is_discrete(self) -> bool:
+        return bool(self.family and self.family.is_discrete)
+
+    @property
+    def support(self) -> tuple[Node | None, Node | None]:
+        """Its ends; None where it has none. Where values are listed, the ends of their positions."""
+        if self.family is None:
+            low, high = (None if end.contains("inf") else end for end in self.node.args[1:])
+        else:
+            low, high = (self.formula(end) if end else None for end in self.family.support)
+        return low, high
+
+    def formula(self, text: str, x: Node = build.ZERO) -> Node:
+        """Sheet text in the family's parameters and x."""
+        assert self.family
+        tree, names = _compiled(self.family, text), self.family.parameter_names
+        values = {**dict(zip(names, self.node.args)), "x": x, "d": build.rows(self.node.args[0])}
+        return substitute(tree, {free: values[free.name] for free in tree.free})
+
+    def density(self, x: Node) -> Node:
+        """The density or the probability at an x in the support."""
+        if self.family is None:
+            return substitute(self.node.args[0], {self.variable: x})
+        if (values := self.values) is not None:
+            k = fresh_local("k", self.node, x)
+            is_x = build.compare("=", build.index(values, k), x)
+            return build.fold(
+                "sum", k, build.span(build.ONE, build.rows(values)), build.index(self.node.args[0], k), is_x
+            )
+        return self.formula(self.family.density, x)
+
+    def within_support(self, x: Node) -> Iterator[Node]:
+        """The tests that x is a value that it may take."""
+        if self.values is None:
+            low, high = self.support
+            yield from [build.compare(">=", x, low)] if low else ()
+            yield from [build.compare("<=", x, high)] if high else ()
+            yield from [build.compare("=", x, build.entrywise("floor", x))] * self.is_discrete
+
+    def requirements(self) -> Iterator[tuple[Node, str]]:
+        """The tests that its parameters must pass, each with what to say of one that fails."""
+        for text, cause in self.family.valid if self.family else ():
+            yield from ((test, cause) for test in conjuncts(self.formula(f"assume {text}")))
+
+
+@cache
+def _compiled(family: Family, text: str) -> Node:
+    statement = text if text.startswith("assume ") else f"find {text}"
+    sheet = reader.parse("\n".join([family.variable, *family.parameters, statement]), "built-in")
+    return (sheet.assumptions or sheet.finds)[0].node

@@ -1,0 +1,62 @@
+"""A sheet with its queries answered, and the methods that are tried for each kind of query."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from derive.core.assumed import with_assumed_constraints
+from derive.core.sheet import Sheet
+from derive.core.unparse import unparse
+from derive.probability import by_definition
+from derive.probability.inference import Inference, Method
+
+# For each kind of query, the first method that gives a formula is taken.
+METHODS: dict[str, Sequence[Method]] = {
+    "P": (by_definition.expectation,),
+    "density": (by_definition.expectation,),
+    "E": (by_definition.expectation,),
+    "Var": (by_definition.covariance,),
+    "Cov": (by_definition.covariance,),
+    "distribution": (),
+    "mode": (),
+    "entropy": (),
+    "information": (),
+    "KL": (),
+}
+
+
+def lowered(sheet: Sheet) -> Sheet:
+    work = Inference(sheet, METHODS)
+    _check_model(work)
+    plain = sheet.mapped(work.lowered)
+    for find in plain.finds:
+        work.refuse_random(find.node, find.place)
+    for check in plain.checks:
+        work.refuse_random(check.subject, check.place)
+        work.refuse_random(check.stated, check.place)
+    for claim in plain.claims:
+        for part in claim.parts:
+            work.refuse_random(part, claim.place)
+    for condition in plain.assumptions:
+        work.refuse_random(*condition)
+    return with_assumed_constraints(
+        replace(
+            plain,
+            definitions={**work.definitions, **plain.definitions},
+            symbols=work.symbols,
+            assumptions=(*work.required, *plain.assumptions),
+            labels=work.labels,
+            query_steps=work.steps,
+            failures=work.failures,
+        )
+    )
+
+
+def _check_model(work: Inference) -> None:
+    model = work.model
+    model.ancestry(*model.variables)
+    for variable in model.variables.values():
+        for test, cause in variable.law.requirements():
+            if not work.is_random(test) and not variable.loops:
+                work.require(test, f"{unparse(variable.node)} ~ {unparse(variable.law.node)}: {cause}", variable.place)

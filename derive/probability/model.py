@@ -1,0 +1,97 @@
+"""The random variables of a sheet, and which of them each one's law reads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from graphlib import CycleError, TopologicalSorter
+from itertools import product
+from typing import NamedTuple
+
+from derive.core import build
+from derive.core.errors import Place, SheetError, TooLarge
+from derive.core.queries import Draw, whole
+from derive.core.substitute import substitute
+from derive.core.tree import Node, reachable
+from derive.core.unparse import unparse
+from derive.probability.laws import Law
+
+MOST_VARIABLES = 5000
+
+
+class Variable(NamedTuple):
+    """One random variable; or, with loops, one for each value of their indices."""
+
+    # A name, or an entry, a row or a column of one.
+    node: Node
+    law: Law
+    loops: tuple[tuple[Node, Node], ...]
+    place: Place
+
+
+class Model:
+    """Laws hold no definition that is random, so each parent stands in them by name."""
+
+    def __init__(self, variables: Iterable[Variable], whole_number: Callable[[Node], int | None]) -> None:
+        self.variables = {variable.node: variable for variable in variables}
+        self._whole_number = whole_number
+        self._by_name: dict[Node, list[Variable]] = {}
+        for variable in self.variables.values():
+            self._by_name.setdefault(whole(variable.node), []).append(variable)
+
+    @classmethod
+    def of(cls, draws: Iterable[Draw], opened: Callable[[Node], Node], count: Callable[[Node], int | None]) -> Model:
+        found: dict[Node, Variable] = {}
+        for (target,), stated, loops, place in draws:
+            if target in found:
+                raise SheetError(
+                    f"{unparse(target)} is drawn twice, here and on line {found[target].place.line}", place
+                )
+            found[target] = Variable(target, Law(opened(stated), target), loops, place)
+        return cls(found.values(), count)
+
+    def read_by(self, *nodes: Node) -> list[Variable]:
+        """The variables that the nodes read. An entry at a position that is not a number may be any."""
+        found: dict[Variable, None] = {}
+        for part in reachable(nodes, lambda part: part.args[1:] if part in self.variables else part.args):
+            if part in self.variables and not self.variables[part].loops:
+                found[self.variables[part]] = None
+            elif part in self.variables or part.op == "name":
+                found.update(dict.fromkeys(self._by_name.get(whole(part), ())))
+        return list(found)
+
+    def parents(self, variable: Variable) -> list[Variable]:
+        """One with loops may be its own parent, as a chain is."""
+        read = self.read_by(*variable.law.node.args)
+        return [other for other in read if other is not variable or variable.law.node.name != "Density"]
+
+    def ancestry(self, *nodes: Node) -> list[Variable]:
+        """The variables that the nodes read and all their ancestors, parents first."""
+        found = {variable: self.parents(variable) for variable in reachable(self.read_by(*nodes), self.parents)}
+        graph = {own: [other for other in others if other is not own or not own.loops] for own, others in found.items()}
+        order = {variable: place for place, variable in enumerate(self.variables.values())}
+        try:
+            return list(TopologicalSorter(dict(sorted(graph.items(), key=lambda item: order[item[0]]))).static_order())
+        except CycleError as error:
+            cycle = " → ".join(unparse(variable.node) for variable in error.args[1])
+            raise SheetError(
+                f"these variables depend on one another, in the cycle {cycle}", error.args[1][0].place
+            ) from None
+
+    def unrolled(self, tidied: Callable[[Node], Node]) -> Model:
+        """The model with a variable for each step of every loop whose range is in numbers."""
+        found: list[Variable] = []
+        for variable in self.variables.values():
+            ends = [[self._whole_number(end) for end in source.args] for _, source in variable.loops]
+            ranges = [range(first, last + 1) for first, last in ends if first is not None and last is not None]
+            if not ranges or len(ranges) < len(ends):
+                found.append(variable)
+                continue
+            for steps in product(*ranges):
+                values = {index: build.number(step) for (index, _), step in zip(variable.loops, steps)}
+                node = substitute(variable.node, values)
+                found.append(
+                    Variable(node, Law(tidied(substitute(variable.law.node, values)), node), (), variable.place)
+                )
+                if len(found) > MOST_VARIABLES:
+                    raise TooLarge(f"too many random variables; the limit is {MOST_VARIABLES:,}", variable.place)
+        return Model(found, self._whole_number)

@@ -1,0 +1,54 @@
+"""Probabilities, expectations and distributions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from derive.core.queries import Query, is_event
+from derive.core.tree import Node
+from derive.render.layout.boxes import Box, Fence, Glyph, Row
+from derive.render.layout.rows import listed, words
+from derive.render.notation.condition_notation import relation
+from derive.render.notation.precedence import LOOSE, Form, function_call
+
+if TYPE_CHECKING:
+    from derive.render.notation.notation import Notation
+
+_LETTERS = {"P": "P", "density": "p", "distribution": "p", "entropy": "H", "information": "I"}
+_BETWEEN = {"information": Glyph(";", "comma"), "KL": relation("‖")}
+
+
+def query(notation: Notation, node: Node) -> Form:
+    asked = Query.of(node)
+
+    def written(part: Node, as_event: bool) -> Box:
+        if as_event and part.relation == "=" and part.args[0] is part.args[1]:
+            return notation.form(part.args[0]).box
+        return (notation.condition(part) if as_event and is_event(part) else notation.form(part)).box
+
+    subjects = [written(part, asked.kind in ("P", "density")) for part in asked.subjects]
+    inside = Row(subjects[0], _BETWEEN[asked.kind], subjects[1]) if asked.kind in _BETWEEN else listed(subjects)
+    if asked.conditions:
+        inside = Row(inside, relation("∣"), listed([written(part, True) for part in asked.conditions]))
+    if asked.kind == "E":
+        return Form(Row(Glyph("E", "letter", "double"), Fence(inside, "[", "]")))
+    return function_call(Glyph(_LETTERS[asked.kind], "letter") if asked.kind in _LETTERS else asked.kind, [inside])
+
+
+def law(notation: Notation, node: Node) -> Form:
+    is_normal = node.name.endswith("Normal")
+    return function_call(Glyph("N", "letter", "script") if is_normal else node.name, notation.boxes(node.args))
+
+
+def drawn(notation: Notation, node: Node) -> Form:
+    """x ∼ law, and the ranges of its indices."""
+    target, stated, *ranges = node.args
+    if stated.name == "Density":
+        density, low, high = notation.boxes(stated.args)
+        interval = Fence(listed([low, high]))
+        box = Row(notation.form(target).box, *words(" has the density ").items, density, *words(" on ").items, interval)
+    else:
+        box = Row(notation.form(target).box, relation("∼"), notation.form(stated).box)
+    if ranges:
+        box = Row(*box.items, *words(" for ").items, listed(notation.boxes(ranges)))
+    return Form(box, LOOSE)
