@@ -172,6 +172,11 @@ def is_mean(node: Node) -> bool:
     return node.op == "call" and node.is_built_in and node.name == "mean"
 
 
+def has_mask(node: Node) -> bool:
+    """Whether it picks entries by comparing a range with a number, as the normal form does and no person would."""
+    return any(part.op == "compare" and not part.is_scalar and part.contains("span") for part in node.walk())
+
+
 def body_of(call: Node) -> Node:
     """The body of a call, with its arguments put in."""
     return substitute(call.args[0], dict(call.bindings))

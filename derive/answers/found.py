@@ -42,6 +42,8 @@ class Answer:
         self.precision = precision
         self.certified = certified
         self.sheet = sheet
+        # Whether its value comes from the assumed equations; and whether it should, but is only a general formula.
+        self.is_deduced = self.ignores_assumptions = False
 
     @cached_property
     def digits(self) -> list[str] | None:
@@ -51,6 +53,8 @@ class Answer:
     @cached_property
     def finished(self) -> bool:
         """False of a formula with a search, a derivative or a loop left in it, or that only restates the question."""
+        if self.ignores_assumptions:
+            return False
         form = self.value.exact() if self.value.is_formula else None
         if form is not None and form.op in ("rank", "eigenvalues", "eigenvectors", "nullspace"):
             return form.op == "nullspace" and form.args[0].shape.is_row

@@ -98,3 +98,5 @@ class Report(NamedTuple):
     has_one_variable: bool = False
     # What the names print as that stand for queries, such as P(x = 1).
     labels: Mapping[str, Node] = {}
+    # For each proof and each right check in symbols, whether SymPy confirmed it. A handout says so once, at its end.
+    audits: tuple[bool, ...] = ()

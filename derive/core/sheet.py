@@ -137,6 +137,8 @@ class Claim(NamedTuple):
     is_negated: bool = False
     # The matrix and the adjective, where a chain stands for `invertible(A)` or `diagonalizable(A)`.
     predicate: tuple[Node, str] | None = None
+    # Where the sides are `rows(A)` and `cols(B)`: each word with its matrix, since the parts are the sizes alone.
+    measured: tuple[tuple[str, Node], ...] = ()
 
 
 class Condition(NamedTuple):

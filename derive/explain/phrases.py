@@ -12,7 +12,7 @@ from derive.core.tree import Node
 def claim_step(caption: Phrase, claim: Claim) -> Step:
     """The statement of a claim, a chain or a sentence."""
     first, *rest = claim.parts
-    if claim.kind != "chain" or claim.predicate:
+    if claim.kind != "chain" or claim.predicate or claim.measured:
         opening, *words = _predicate(claim)
     elif len(rest) == 1 and (each := _of_each(first, claim.relations[0], rest[0])):
         opening, *words = each
@@ -45,6 +45,9 @@ def _of_each(left: Node, relation: str, right: Node) -> Phrase:
 def _predicate(claim: Claim) -> Phrase:
     if claim.predicate:
         return (claim.predicate[0], f" is {claim.predicate[1]}")
+    if claim.measured:
+        (_, a), (_, b), first, second = *claim.measured, *[counted(*pair) for pair in claim.measured]
+        return (a, f" has as many {first} as ", b, f" has {second}" * (first != second))
     match claim.kind, claim.parts:
         case "psd", (matrix,):
             return (matrix, " is positive semidefinite")
@@ -68,3 +71,9 @@ def _predicate(claim: Claim) -> Phrase:
             return (kernel, " is a valid kernel" + (f" on vectors of length {length}" if length else ""))
     points, labels = claim.parts
     return ("the rows of ", points, ", with the labels ", labels, ", are linearly separable")
+
+
+def counted(measure: str, array: Node) -> str:
+    """What `rows`, `cols` or `length` counts."""
+    is_length = measure == "length" or (measure == "rows" and array.shape.is_column)
+    return "entries" if is_length else "rows" if measure == "rows" else "columns"

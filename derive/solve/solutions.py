@@ -145,6 +145,7 @@ def _method_steps(scalars: Scalars, equations: list[Node], bisected: bool) -> It
         shown = [build.compare("=", left, right) for left, right in pairs if left and right]
         return shown if len(shown) == len(sides) else []
 
+    equations = [equation for equation in dict.fromkeys(equations) if equation is not build.ZERO] or equations
     is_single = len(equations) == len(scalars.unknowns) == 1
     if is_single and (steps := polynomial_steps(scalars, equations[0])):
         yield from steps

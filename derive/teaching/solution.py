@@ -22,6 +22,7 @@ from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Formula, Value
+from derive.explain.worked.formulas import from_assumptions, ignores_assumptions
 from derive.solve.evaluator import Evaluator
 
 if TYPE_CHECKING:
@@ -170,6 +171,10 @@ class Solution:
 
     def _answer(self, name: str, node: Node) -> Answer:
         value = self.value_of(node)
+        if step := from_assumptions(self.derived, node, value):
+            answer = Answer(name, node, self.evaluator.value(step.links[-1].node), self.precision, self.sheet)
+            answer.is_deduced = True
+            return answer
         if isinstance(value, Formula) and value.node.op == "solutions":
             value = self.evaluator.listed_solutions(node) or value
         typed = self.derived.formula_of(node)
@@ -200,6 +205,7 @@ class Solution:
         if not value.is_formula and self.derived.free_symbols(node) and self.derived.has_derivative(node):
             conditions += self._jumps(node)
         answer = Answer(name, node, value, self.precision, self.sheet, not self.use_numpy, conditions)
+        answer.ignores_assumptions = typed.op not in ALL_SEARCHES and ignores_assumptions(self.derived, node, value)
         if not self.use_numpy:
             _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.
         return answer

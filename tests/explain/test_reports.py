@@ -119,7 +119,14 @@ def test_a_file_name_is_a_title_only_among_several_sheets():
 @pytest.mark.parametrize("form", ["markdown", "html", "latex"])
 def test_a_handout_ends_a_proof_with_its_verdict_and_sympys_confirmation(form):
     page = getattr(solve("x : real | prove (x + 1)^2 = x^2 + 2*x + 1"), form)()
-    assert page.index("Proof") < page.index("Proved") < page.index("SymPy confirmed it")
+    assert page.index("Proof") < page.index("Proved") < page.index("Checked independently with SymPy.")
+    assert page.count("SymPy") == 1
+
+
+def test_the_closing_note_counts_the_proofs_that_sympy_could_not_check():
+    unchecked = "u : vector(2) | k(a, b) = (a'*b)^2 | prove norm(features(k, u))^2 = k(u, u)"
+    page = solve(f"{unchecked} | prove u'*u >= 0").markdown()
+    assert page.count("SymPy") == 1 and page.rstrip().endswith("SymPy for 1 of the 2 results proved.*")
 
 
 def test_only_the_terminal_says_that_sympy_could_not_check_a_proof():

@@ -174,7 +174,7 @@ def _of_powers(ctx: Context, index: Atom, body: Poly) -> Poly | None:
     if not signs.holds(ctx, index.arg, signs.NONNEGATIVE):
         return None
     if exponent:
-        ctx.note("the sums of powers of 1, …, n")
+        ctx.note("the formulas for Σi, Σi², …")
     totals: list[Poly] = []
     for k in range(1, int(exponent) + 2):
         lower = Poly.total(total * comb(k, j) for j, total in enumerate(totals))

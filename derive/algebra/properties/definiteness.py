@@ -10,7 +10,7 @@ from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.translate import Locals, Translator
 from derive.algebra.properties import conditions
 from derive.algebra.properties.justifications import Argument, Oracle, because, say, that, together
-from derive.algebra.properties.kernels import Kernels
+from derive.algebra.properties.kernels import BY_SERIES, Kernels
 from derive.core import build
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
@@ -86,6 +86,8 @@ class Definiteness:
             if signs.is_integer(exponent) and signs.holds(self.ctx, exponent, signs.NONNEGATIVE):
                 return because([check(args[0], known)], what, ", as a product of copies of ", *named(args[0]), _SCHUR)
         if (node.op, node.function) == ("map", "exp"):
+            if points:
+                return because([check(args[0], known)], what, BY_SERIES)
             why = ", as the exponential series adds up powers of "
             return because([check(args[0], known)], what, why, *named(args[0]), " with positive weights.")
         if (node.op, node.kind) == ("fold", "sum") and is_constant(args[1]) and is_constant(args[3]):

@@ -7,6 +7,12 @@ from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Number, Poly
 from derive.algebra.properties.justifications import Argument, Oracle, Said, because, say, that, together
 
+BY_SERIES = (
+    ". Indeed, exp(t) is the limit of the partial sums 1 + t + t²/2! + … + tᴺ/N!. With the exponent for t, each "
+    "is a kernel, as products, positive multiples and sums of kernels are. And a pointwise limit of kernels is a "
+    "kernel, since the limit keeps each quadratic form of a Gram matrix nonnegative."
+)
+
 
 class Kernels:
     """u and v are letters, symbols or indices."""
@@ -135,7 +141,7 @@ class Kernels:
     def _exponential(self, exponent: Poly) -> Argument | None:
         whole = scalars.exp(self.ctx, exponent)
         if (inner := self.of(exponent)) is not None:
-            why = ", as the exponential series adds up powers of that kernel with positive weights."
+            why = BY_SERIES
             return because([inner], self._is(whole), why)
         return because([self._distance(-exponent)], "By Schoenberg's theorem, ", self._is(whole), ".")
 

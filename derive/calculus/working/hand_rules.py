@@ -222,13 +222,13 @@ def _inverse(d: Operator, node: Node, _: Node) -> Node:
 
 
 def _matrix_power(d: Operator, node: Node, _: Node) -> Node | None:
-    a, power = node.args
+    a, power = node.args[0], d.tidy.visit(node.args[1])
     if power is build.number(-1):
         return _inverse(d, node, node)
-    if not power.is_integer or not 2 <= power.value <= 4:
+    if not power.is_integer or not 2 <= abs(power.value) <= 4:
         return None
     d.because("product rule")
-    count = int(power.value)
+    a, count = a if power.value > 0 else build.make("inv", a), abs(int(power.value))
     return plus(product(*[a] * place, d.later(a), *[a] * (count - place - 1)) for place in range(count))
 
 

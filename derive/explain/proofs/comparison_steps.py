@@ -23,10 +23,10 @@ from derive.explain.proofs.quadratic_steps import by_descent
 from derive.explain.proofs.semidefinite_steps import by_assumed_form, by_leverage
 from derive.explain.proofs.slope_steps import by_derivative
 from derive.prove.bounding import reshaping
-from derive.prove.bounding.bound_chains import Search, backwards, logarithm
+from derive.prove.bounding.bound_chains import Search, backwards
 from derive.prove.bounding.evident_signs import against_zero
 from derive.prove.bounding.proof_phrases import DIFFERENCE, PROOF
-from derive.prove.bounding.reshaping import with_indices
+from derive.prove.bounding.reshaping import logarithm, with_indices
 from derive.prove.tactics import squares
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact
@@ -296,6 +296,7 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
     has_arrays = any(not free.is_scalar for free in tree.free)
     is_bounded = left.function == "sigmoid" and not right.free
     may_cite = any(lemma.kind in ("<", "<=", ">", ">=") for lemma in bench.earlier)
+    may_cite = may_cite or any(part.relation != "=" and part.contains("apply") for part in bench.assumed())
     if may_cite and (steps := by_bounds(bench, left, relation, right)) and _cites(steps):
         return steps
     if (
@@ -319,7 +320,12 @@ def with_extremes_as_written(steps: list[Step], trees: Sequence[Node]) -> list[S
 
 
 def _cites(steps: list[Step]) -> bool:
-    return any(str(link.rule[0]).startswith("claim ") for step in steps for link in step.links if link.rule)
+    return any(
+        str(link.rule[0]).startswith(("claim ", "the assumption "))
+        for step in steps
+        for link in step.links
+        if link.rule
+    )
 
 
 def _only_quotes(steps: list[Step]) -> bool:

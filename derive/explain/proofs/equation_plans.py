@@ -15,6 +15,7 @@ from derive.explain.proofs import identity_steps
 from derive.explain.proofs.block_entries import by_block_entries
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.chain_lines import Line
+from derive.explain.proofs.deviation_steps import by_deviations
 from derive.explain.proofs.induction_steps import by_induction
 from derive.explain.proofs.rank_steps import by_null_spaces
 from derive.explain.proofs.rewriting.aim import Checker
@@ -243,6 +244,7 @@ PLANS: tuple[Plan, ...] = (
     _by_pythagoras,
     completing_the_square,
     by_null_spaces,
+    by_deviations,
     directly,
     _clearing_inverses,
     _multiplied_through,

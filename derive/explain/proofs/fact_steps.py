@@ -27,7 +27,7 @@ from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Fact
 from derive.syntax.assertions import asserted, sentence
 
-DECLARED = "from the declarations"
+DECLARED = "by the sign of each factor"
 _PLAIN = ("We have",)
 _IMAGES = {"square": "squares", "exp": "exponentials", "log": "logarithms"}
 # The rules whose result is its premises put together in one formula.

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 from derive.algebra.normal.poly import GiveUp
+from derive.algebra.written import has_mask
 from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.explain.proofs.chain_lines import Line, printable_lines
+from derive.explain.proofs.deviation_steps import by_deviations
 from derive.explain.proofs.normal_chains import normal_chain
+from derive.explain.proofs.rewriting.entry_laws import over_own_range
 from derive.explain.proofs.rewriting.rewrite_search import route
 from derive.explain.proofs.rewriting.sheet_laws import WRITTEN_OUT
 from derive.prove.bounding.proof_phrases import PROOF, definitions_of
+from derive.prove.closed_forms import SolvedSearch
 from derive.prove.setting import Setting
+from derive.solve.evaluator import Evaluator
 from derive.syntax.record_formulas import formula
 
 SQUASHING = ("sigmoid", "tanh")
@@ -48,10 +53,22 @@ def derivations(setting: Setting) -> Iterator[Step]:
                 yield from steps[-1:] if node in found else steps
 
 
+def searches(setting: Setting, solved: Sequence[SolvedSearch]) -> Iterator[Step]:
+    """Each search's result. One that the prover wrote with masks for its entries is worked by hand instead."""
+    for step in (found.step for found in solved):
+        worked = step.start and has_mask(step.links[0].node) and Evaluator(setting.derived).derivations.of(step.start)
+        yield from worked.steps if worked else [step]
+
+
 def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase = ()) -> list[Step]:
     """The steps from one side to the other, given the first lines from each: by named rewrites, if any will do."""
+    if steps := by_deviations(setting, left[0].node, right[0].node, caption):
+        return steps
     start = next((place for place, line in enumerate(left) if not line.node.contains("at", *DERIVATIVES)), -1)
     found = start >= 0 and left[start].node is not right[0].node and route(setting, left[start].node, right[0].node)
+    if not found and left[-1].node.contains("fold") and left[start].node is not left[-1].node is not right[0].node:
+        # A sum over a list takes that list's own range once the list is put in.
+        start, found = len(left) - 1, route(setting, left[-1].node, right[0].node)
     if not found:
         return normal_chain(setting, left, right, caption)
     first = [Link("=", line.node, line.rule) for line in printable_lines(left[: start + 1])[1:]]
@@ -69,7 +86,7 @@ def by_normal_forms(setting: Setting) -> list[Step]:
     steps = list(derivations(brief))
     with brief.writing():
         left, right = (opened(brief, stated, part) for stated, part in zip(brief.stated, brief.parts))
-        return [*steps, *[found.step for found in brief.solved], *normal_chain(brief, left, right)]
+        return [*steps, *searches(brief, brief.solved), *normal_chain(brief, left, right)]
 
 
 def _least_unfolded(setting: Setting) -> Setting:
@@ -116,11 +133,16 @@ def opened(setting: Setting, stated: Node, part: Node) -> list[Line]:
     inner = [name for name in setting.may_be_opaque if all(free.name != name for free in lowered.free)]
     for unfolded in (setting.unfolded(stated, keep=inner), setting.unfolded(stated)):
         before = lines[-1].node
+        if any(
+            part.kind == "vcat" and part.args[1].op == "span" and part.args[1].args[0] is not build.ONE
+            for part in unfolded.walk()
+        ):
+            unfolded = transform(unfolded, over_own_range)
         names = [free for free in before.free if free.name in setting.sheet.definitions and free not in unfolded.free]
         calls = [node for node in before.walk() if node.op == "call" and node.name != "dot"]
         used = [*names, *[call.name if call.is_built_in else build.name(call.name) for call in calls]]
         lines.append(Line(unfolded, definitions_of(used) if used else ("substitution",)))
-    lines.append(Line(part, ("its closed form",)))
+    lines += [Line(part, ("as found above",))] * (part is not setting.unfolded(stated))
     if not setting.reading.opaque_functions:
         for name in SQUASHING:
             lines.append(Line(_written_out(lines[-1].node, name), (f"the definition of {name}",)))

@@ -102,6 +102,9 @@ def _cited(setting: Setting, rules: list[str], *lines: Node) -> Phrase:
         rules = ["the laws of exp and log" if rule in _OF_EXP_AND_LOG else rule for rule in rules]
     if len(set(rules)) > MOST_CITED:
         rules = [rule for rule in rules if not _SLIGHT.search(rule)]
+    equations = [each.node for each in setting.sheet.assumptions if each.node.relation == "="]
+    if set(rules) == {signs.ASSUMED} and len(equations) == len(setting.sheet.assumptions) <= MOST_CITED:
+        return ("as ", *enumerated(equations))
     return enumerated(rules) if 0 < len(set(rules)) <= MOST_CITED else SIMPLIFY * bool(rules)
 
 

@@ -11,10 +11,12 @@ from derive.core.steps import Link, Step, enumerated
 from derive.core.substitute import transform
 from derive.core.unparse import unparse
 from derive.explain.proofs import equation_steps, identity_steps, property_steps
+from derive.explain.proofs.bounding.workbench import attempt
 from derive.explain.proofs.conclusions import claimed
 from derive.explain.proofs.identity_steps import between
+from derive.explain.proofs.optimality_steps import by_optimality
 from derive.explain.proofs.rewriting.mean_letters import introductions
-from derive.explain.proofs.semidefinite_steps import by_numerical_minors
+from derive.explain.proofs.semidefinite_steps import by_numerical_minors, by_trivial_null_space
 from derive.prove.bounding.proof_phrases import PROOF
 from derive.prove.bounding.reshaping import with_distinct_indices
 from derive.prove.refolding import Names
@@ -49,12 +51,15 @@ def _written(proof: Proof) -> tuple[Step, ...]:
     try:
         if proof.rule == "identity":
             return tuple(equation_steps.equation(setting))
+        is_regular = setting.relation == "!=" and (setting.stated[0].op, setting.stated[1]) == ("det", build.ZERO)
+        if steps := (is_regular and attempt(setting, by_trivial_null_space)) or attempt(setting, by_optimality):
+            return tuple(steps)
         with setting.writing():
             is_found = setting.kind == "minimizes" and any(
                 find.node is setting.stated[0] for find in setting.sheet.finds
             )
             solved = () if is_found else setting.solved
-            steps = [*[search.step for search in solved], *WRITERS[proof.rule](setting, *proof.details)]
+            steps = [*identity_steps.searches(setting, solved), *WRITERS[proof.rule](setting, *proof.details)]
         if proof.rule not in (*property_steps.WRITERS, "product"):
             steps = list(map(Names(setting).step, steps))
         elif proof.rule != "product":

@@ -127,6 +127,22 @@ def _projection(bench: Workbench, matrix: Node) -> list[Step]:
 def by_positive_form(bench: Workbench) -> list[Step] | None:
     """A definite matrix, by the sign of vᵀMv where v is not zero."""
     (matrix,) = bench.setting.stated
+    step = _positive_form(bench, matrix)
+    return step and [*_mirrored(bench, matrix), step, sentence("So ", asserted("pd", matrix), ".")]
+
+
+def by_trivial_null_space(bench: Workbench) -> list[Step] | None:
+    """A determinant that is not zero, because the matrix sends no vector but 0 to 0."""
+    (matrix,) = bench.setting.stated[0].args
+    if matrix.is_scalar or not (step := _positive_form(bench, matrix)):
+        return None
+    v = _any_vector(bench, matrix)
+    image, zero = (build.compare("=", side, build.ZERO) for side in (build.times(matrix, v), v))
+    regular = asserted("compared", build.compare("!=", *bench.setting.stated))
+    return [step, sentence("So ", image, " only for ", zero, ". The columns are then independent, and ", regular, ".")]
+
+
+def _positive_form(bench: Workbench, matrix: Node) -> Step | None:
     v = _any_vector(bench, matrix)
     form = quadratic_form(bench.setting.derived.lower(matrix), v)
     is_not_zero = build.compare(">", build.make("norm", v), build.ZERO)
@@ -134,8 +150,7 @@ def by_positive_form(bench: Workbench) -> list[Step] | None:
         links = by_eigenbasis(bench, form, ">") or visible_sign(bench, form, ">")
     if not links:
         return None
-    step = Step(("For any vector ", build.compare("!=", v, build.ZERO)), form, tuple(links), supposes=(is_not_zero,))
-    return [*_mirrored(bench, matrix), step, sentence("So ", asserted("pd", matrix), ".")]
+    return Step(("For any vector ", build.compare("!=", v, build.ZERO)), form, tuple(links), supposes=(is_not_zero,))
 
 
 def by_minors(setting: Setting, *facts: Fact) -> Iterator[Step]:

@@ -8,16 +8,20 @@ from weakref import WeakKeyDictionary
 
 from derive.algebra.properties import existence
 from derive.algebra.properties.conditions import Requirement
+from derive.algebra.written import length
 from derive.core import build
 from derive.core.names import is_typed
 from derive.core.steps import FLIPPED, Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.proofs.curvature_steps import against_convexity
 from derive.explain.proofs.proof_steps import steps_of
+from derive.prove.refolding import Names
+from derive.prove.trusted.proof import Proof
 from derive.prove.verdicts import Certificate, Finding, Verdict
 from derive.refute.exhibit import Work
 
 _FEWEST_FOR_EVIDENCE = 5
+_LONGEST_CONDITION = 30
 _SOUGHT = {"argmin": "minimiser", "argmax": "maximiser"}
 # Writing a proof costs about as much as finding it, and one solution may be saved in several formats.
 _WRITTEN: WeakKeyDictionary[Verdict, tuple[Step, ...]] = WeakKeyDictionary()
@@ -106,7 +110,23 @@ def _repair(verdict: Verdict) -> Iterator[Step]:
 def _premises(verdict: Verdict) -> Iterator[Step]:
     if conditions := _unstated(verdict):
         heading = "Conditions: " if verdict.verdict == "proved" else "Conditions of what is proved: "
-        yield Step((heading, *listed(_as_clauses(conditions)), "."))
+        clauses = _as_clauses(conditions)
+        settings = [each.proof.setting for each in verdict.findings if isinstance(each.proof, Proof)]
+        for setting in (setting for setting in settings if setting.solved):
+            # A search's conditions only spell out that it has a result, which is better said where they are long.
+            own = [Names(setting).node(need.over_loops()) for found in setting.solved for need in found.conditions()]
+            if any(length(test) > _LONGEST_CONDITION for test in own):
+                conditions = [test for test in conditions if test not in own]
+                names = [
+                    name
+                    for name in setting.used_names
+                    if verdict.derived.formula_of(setting.sheet.node(name)).op in _SOUGHT
+                ]
+                exists: list[Phrase] = [(setting.sheet.node(name), " exists") for name in names] or [
+                    ("each optimum exists",)
+                ]
+                clauses = list(dict.fromkeys([*exists, *_as_clauses(conditions)]))
+        yield Step((heading, *listed(clauses), "."))
 
 
 def _as_clauses(conditions: list[Node]) -> list[Phrase]:
@@ -170,7 +190,7 @@ def worded(condition: Node) -> Phrase:
     if condition is existence.has_value(left):
         if left.op in _SOUGHT:
             return (left.args[1], f" has a {_SOUGHT[left.op]} in ", left.args[0])
-        return (left, " has a value")
+        return (left, " exists")
     if condition is existence.is_symmetric(left):
         return (left, " is symmetric")
     if condition is existence.is_whole(right):

@@ -19,6 +19,7 @@ from derive.explain.report import notices, question
 from derive.explain.report.results import basis_remarks
 from derive.explain.report.search_answers import stated_answers, unfinished
 from derive.explain.report.sections import sections
+from derive.explain.report.sizes_found import sizes_asked
 from derive.explain.report.stated_values import quotes
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ def write_report(solution: Solution, kind: str) -> Report:
         has_one_variable=has_one_variable(sheet),
         labels=sheet.labels,
         in_full=solution.detail == "full",
+        audits=notices.audits(solution) if kind == "solve" else (),
     )
 
 
@@ -99,8 +101,10 @@ def _solve(solution: Solution) -> Iterator[Block]:
             worked += runs[done]
             done += 1
             if places:
+                finds, sizes = [solution.sheet.finds[at] for at in places], sizes_asked(solution.sheet)
+                asked = {sizes.get(find.label) or find.label for find in finds}
                 # More working may follow, and would then stand under this heading.
-                yield (Step if runs[1:] else Heading)(("Answer" if len(places) == 1 else "Answers",))
+                yield (Step if runs[1:] else Heading)(("Answer" if len(asked) == 1 else "Answers",))
             yield from stated_answers(solution, [solution.answers[at] for at in places], boxed=True)
     yield from after
 

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING
 
 from derive.answers.found import Answer
 from derive.core import build
-from derive.core.steps import Link, Step
+from derive.core.sheet import Claim
+from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
+from derive.explain.phrases import counted
 from derive.explain.report.results import value_links
 from derive.explain.worked import eigen_statements as statements
+from derive.explain.worked.listings import phrase
 from derive.explain.worked.scope import Labels, Scope
 from derive.explain.worked.worked_eigen import characteristic_forms
 
@@ -69,9 +72,24 @@ def is_diagonal(scope: Scope, matrix: Node) -> bool:
     return bool(scope.value(matrix).equals(scope.value(build.make("diag", build.make("diagonal", matrix)))))
 
 
+def _sizes_compared(claim: Claim, counts: list[int]) -> Step:
+    (first, a), (second, b) = claim.measured
+    nouns = [counted(*pair) for pair in claim.measured]
+    ones = {"entries": "entry", "rows": "row", "columns": "column"}
+    own, other = (f" has {count} {ones[noun] if count == 1 else noun}" for count, noun in zip(counts, nouns))
+    need: Phrase = ()
+    if nouns == ["entries"] * 2:
+        need = (" A sum or a dot product of two vectors needs these numbers to be equal.",)
+    elif {first, second} == {"cols", "rows"} and a is not b:
+        need = (" The product ", phrase(*(a, b)[:: 1 if first == "cols" else -1]), " needs these numbers to be equal.")
+    return Step((a, own, " and " if counts[0] == counts[1] else ", but ", b, other, ".", *need))
+
+
 def decision(solution: Solution, verdict: Verdict) -> Step | None:
     """The sentence that settles `invertible(A)` or `diagonalizable(A)` for a matrix of numbers."""
     claim, scope = verdict.claim, Scope(solution.derived, solution.evaluator, Labels())
+    if claim.measured and verdict.verdict != "undecided" and not any(map(solution.derived.free_symbols, claim.parts)):
+        return _sizes_compared(claim, [scope.integers(side)[0] for side in claim.parts])
     if not claim.predicate or verdict.verdict == "undecided" or solution.derived.free_symbols(claim.predicate[0]):
         return None
     (matrix, word), holds = claim.predicate, verdict.verdict == "proved"

@@ -73,6 +73,8 @@ def claims(
 
         claim = verdict.claim
         notice = _claim_notice(verdict, with_audit=True)
+        if not with_lines and (plain := _claim_notice(verdict)) != notice:
+            notice = plain._replace(aside=notice.text[-1:])
         is_handed_out = not with_lines and notice.tone == "good"
         is_example = is_handed_out and _wants_example(solution, verdict)
         # What is to be refuted is not the page's own claim.
@@ -140,10 +142,13 @@ def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str], is_exa
         yield step
     ending = "Proved." if is_true else "So this is such an example." if is_example else "So the statement is false."
     opinion = _second_opinion(verdict.confirmed, is_true)
-    if verdict.confirmed:
-        yield Notice("good", ending, (opinion,), tuple(f" {line}" for line in reading))
-    else:
-        yield Notice("good", ending, (), tuple(filter(None, [" ".join([opinion, *reading]).strip()])))
+    yield Notice("good", ending, (), tuple(filter(None, [" ".join([opinion, *reading]).strip()])))
+
+
+def audits(solution: Solution) -> tuple[bool, ...]:
+    proofs = [verdict.confirmed for verdict in solution.verdicts if verdict.verdict == "proved"]
+    checks = [outcome.confirmed for outcome in solution.checks if outcome.decided and outcome.verdict == "right"]
+    return tuple(map(bool, (*proofs, *checks)))
 
 
 def in_brief(solution: Solution, places: Sequence[int]) -> Iterator[Block]:
@@ -206,7 +211,7 @@ def _check_notice(outcome: Outcome, with_line: bool = True) -> Notice:
         audit = _second_opinion(outcome.confirmed, True)
     if outcome.verdict == "right" and not with_line:
         text, opinion = (*_statement(check), f"{remark}."), (f" {audit}",) if audit else ()
-        return Notice("good", "Right", text + opinion) if outcome.confirmed else Notice("good", "Right", text, opinion)
+        return Notice("good", "Right", text, opinion)
     text = (*_statement(check), f" (line {check.place.line}){remark}. {audit}".rstrip())
     return Notice(_TONES[outcome.verdict], outcome.verdict.capitalize(), text)
 

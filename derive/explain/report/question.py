@@ -199,6 +199,7 @@ def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: l
 def _asked(sheet: Sheet) -> list[Node]:
     measures = sizes_asked(sheet)
     sought = [measures.get(find.label, find.node) for find in sheet.finds]
+    sought += [array for claim in sheet.claims for _, array in claim.measured]
     return [*sought, *[part for claim in sheet.claims for part in claim.parts]]
 
 

@@ -19,7 +19,7 @@ from derive.core.tree import Node
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Formula, Value
 from derive.explain.worked import listings
-from derive.explain.worked.formulas import has_givens, simplified, written_out
+from derive.explain.worked.formulas import from_assumptions, has_givens, simplified, written_out
 from derive.explain.worked.numerals import (
     as_rounded,
     by_degree,
@@ -216,7 +216,7 @@ def _closed_form(value: Value, decimals: bool, in_full: bool) -> Node | None:
 def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     """Where no number was given, the formula in the sheet's own names is the answer that a course wants."""
     derived = solution.derived
-    if chain := simplified(derived, node, value):
+    if chain := from_assumptions(derived, node, value) or simplified(derived, node, value):
         return [chain.links[-1].node]
     form = open_iteration(solution.value_of(node)) if node in [answer.node for answer in solution.answers] else None
     if form and not form.contains(*ALL_SEARCHES):

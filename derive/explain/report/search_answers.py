@@ -47,6 +47,9 @@ def stated_answers(solution: Solution, answers: list[Answer], boxed: bool) -> It
                 held = set(solution.derived.depends_on(answer.node))
                 sought = {unknown for unknown in unknowns if unknown.name not in held}
                 region = tuple(test for test in conditions if not sought.isdisjoint(test.free))
+                bounded = [test.args[0] for test in region if test.relation == "<" and test.args[0] in sought]
+                positive = [own for own in bounded if "positive" in solution.sheet.properties(own.name)]
+                region = tuple(dict.fromkeys([*[build.compare(">", own, build.ZERO) for own in positive], *region]))
                 others = tuple(test for test in conditions if test not in region)
                 provided.setdefault((region, others), []).append(((own[0].links and own[0].start) or answer.node,))
     if steps:
@@ -70,14 +73,18 @@ def _proviso(labels: list[Phrase], count: int, region: Tests, conditions: Tests)
             if labels[1:]
             else ("The formula for ", *labels[0], " holds")
         )
-    over = " for a search in which " if any(test.contains("eigenvalues") for test in region) else " for a search over "
+    over = " where " if any(test.contains("eigenvalues") for test in region) else " on the range "
     where = (over, *in_words(region), "," * bool(conditions)) if region else ()
     return (*subject, *where, *((" provided that ", *in_words(conditions)) if conditions else ()), ".")
 
 
 def unfinished(solution: Solution, answers: list[Answer]) -> Iterator[Block]:
     for answer in answers:
-        if not answer.finished:
+        if answer.ignores_assumptions:
+            yield Notice(
+                "unsure", "Unfinished", ("No way was found to work out ", answer.node, " from what is assumed.")
+            )
+        elif not answer.finished:
             left = solution.derived.final_form(answer.closed_form() or answer.node)
             is_quoted = (
                 tree_size(left) <= _LONGEST_QUOTED and left.op not in ALL_SEARCHES and not left.contains("iterate")
@@ -89,6 +96,8 @@ def unfinished(solution: Solution, answers: list[Answer]) -> Iterator[Block]:
 def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step], tuple[Node, ...]]:
     """The lines of an answer, in the form in which its derivation ends, and the conditions of that form."""
     derived, node = solution.derived, answer.node
+    if answer.is_deduced:
+        return [answer_step(solution, answer, in_full)], ()
     asked = derived.formula_of(node)
     is_open = asked.op == "nullspace" and not solution.use_numpy and solution.value_of(node).is_formula
     if is_open and (space := solution.evaluator.derivations.of(asked)):

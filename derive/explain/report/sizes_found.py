@@ -34,7 +34,7 @@ def size_of(node: Node) -> Node:
 
 
 def _size(node: Node) -> Phrase:
-    return (node, " is ", *_side(build.rows(node)), " × ", *_side(build.cols(node)))
+    return (node, " is ", *_side(build.rows(node)), "\u00a0×\u00a0", *_side(build.cols(node)))
 
 
 def _side(size: Node) -> Phrase:

@@ -223,7 +223,8 @@ class Calculation:
             # An irrational number is often at its simplest as the numbers were put in.
             is_wanted = is_plain(exact) or result.is_quoted_exactly or not line or not follows
             is_simple = is_surd(exact, result.decimals)
-            if is_wanted or is_simple or tree_size(exact) < tree_size(chain.last):
+            is_angle = any(part.function in ("sin", "cos") for part in exact.walk())  # sin 89° is no better as cos 1°.
+            if is_wanted or is_simple or (tree_size(exact) < tree_size(chain.last) and not is_angle):
                 stated = with_common_root(exact)
                 if not _is_same_multiple(stated, chain.last):
                     chain.add(is_equal, presented(stated), () if is_equal else ("which is its exact value",))

@@ -8,6 +8,7 @@ from derive.algebra.simplify.as_written import is_rearranged
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
+from derive.core.idioms import split_and
 from derive.core.operations import ALL_SEARCHES, APPLICATIONS, FACTORS, ITERATIONS, LIMITING, SPECTRAL
 from derive.core.steps import Step
 from derive.core.tree import Node, reachable
@@ -52,6 +53,31 @@ def simplified(derived: Derived, node: Node, value: Value) -> Step | None:
     from derive.explain.worked.simplifying import simplification
 
     return simplification(derived, node, derived.final_form(value.exact() or derived.unfold(node)))
+
+
+def from_assumptions(derived: Derived, node: Node, value: Value) -> Step | None:
+    """The working of a scalar that the assumed equations fix, or that an optimum on listed data does."""
+    if not value.is_formula or not node.is_scalar or derived.formula_of(node).op in ALL_SEARCHES:
+        return None
+    parts = set(derived.parts(node))
+    is_fitted = any(part.op in ALL_SEARCHES for part in parts) and any(part.kind == "vcat" for part in parts)
+    if not (is_fitted or _assumes_equations(derived)) or derived.has_derivative(node):
+        return None
+    from derive.explain.worked.deductions import deduced
+
+    return deduced(derived, node, simplified(derived, node, value))
+
+
+def ignores_assumptions(derived: Derived, node: Node, value: Value) -> bool:
+    if not (value.is_formula and node.is_scalar and _assumes_equations(derived)):
+        return False
+    from derive.explain.worked.deductions import leaves_assumptions_unused
+
+    return leaves_assumptions_unused(derived, node, simplified(derived, node, value))
+
+
+def _assumes_equations(derived: Derived) -> bool:
+    return any(part.relation == "=" for each in derived.sheet.assumptions for part in split_and(each.node))
 
 
 def _has_exponential(node: Node) -> bool:

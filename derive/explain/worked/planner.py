@@ -23,7 +23,7 @@ from derive.explain.worked.calculation import Calculation, Task
 from derive.explain.worked.captions import caption_for
 from derive.explain.worked.eigen_statements import is_eigenspaces
 from derive.explain.worked.entry_by_entry import Expander
-from derive.explain.worked.formulas import has_givens, simplified
+from derive.explain.worked.formulas import from_assumptions, has_givens, simplified
 from derive.explain.worked.lines import Demand, Slots
 from derive.explain.worked.listings import Listing, is_list
 from derive.explain.worked.named_methods import method_caption
@@ -84,6 +84,9 @@ class Planner:
             if (formula := self.formula(name)) and formula.op in methods.METHODS and formula.op not in SEALED:
                 self._names.setdefault(formula, self.sheet.node(name))
         for node in nodes:
+            if step := from_assumptions(self.derived, node, self.root.value(node)):
+                self.note(step._replace(caption=("Find ", node)), minor=False)
+                continue
             if node.op == "name":
                 quantity = self.quantity(node, self.root)
             elif self.knows(node, self.root) or self._is_a_size(node):

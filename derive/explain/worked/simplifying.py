@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, reduce
-from itertools import islice, pairwise
+from itertools import combinations, islice, pairwise
 from itertools import product as cartesian
 from math import prod
 
-from derive.algebra.normal.poly import GiveUp
+from derive.algebra.normal import scalars
+from derive.algebra.normal.poly import Atom, GiveUp
 from derive.algebra.simplify.terms import filled
 from derive.algebra.written import (
     Product,
@@ -19,6 +20,7 @@ from derive.algebra.written import (
     length,
     multiplied,
     product,
+    product_of,
     terms,
     visible,
 )
@@ -26,11 +28,14 @@ from derive.answers.spot_check import spot_check
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import Unsettled
+from derive.core.operations import REBINDERS
 from derive.core.steps import Link, Step
 from derive.core.substitute import replaced, transform
 from derive.core.tree import Node
 from derive.explain.proofs.identity_steps import chain, opened
 from derive.explain.proofs.rewriting.aim import Aim, Checker
+from derive.explain.proofs.rewriting.bridges import VAGUE
+from derive.explain.proofs.rewriting.entry_laws import indexed
 from derive.explain.proofs.rewriting.laws import Rewriter
 from derive.explain.proofs.rewriting.rewrite_search import route, routine_lines
 from derive.explain.proofs.rewriting.sheet_laws import equation
@@ -41,6 +46,8 @@ _LONGEST = 70
 _MOST_BLOCKS = 4
 _MOST_TRIED = 4
 _MOST_ASSUMED = 3
+_MOST_NAMED = 5
+_GIVEN = ("the given values",)
 # The symbols in all the lines of a chain that is hard to follow.
 _BULKY = 150
 
@@ -50,6 +57,10 @@ def simplification(derived: Derived, node: Node, plain: Node) -> Step | None:
     """The chain from the node to a form that is simpler than what substitution gives. `plain` is the simplifier's."""
     setting, typed = setting_of(derived, node), (node.op == "name" and derived.meaning(node.name)) or node
     with suppress(GiveUp, Unsettled):
+        stacks = [part for part in derived.parts(node) if part.op in ("hcat", "vcat")]
+        if any((part.shape.rows if part.op == "vcat" else part.shape.cols).fixed is None for part in stacks):
+            # Blocks of symbolic sizes are multiplied only by a reading that parts their ranges.
+            setting = setting.read_as(setting.reading._replace(peel=True))
         whole, checker = setting.parts[0], Checker(setting)
         if step := _singular(checker, typed) or _by_its_square(derived, typed):
             return step._replace(start=node, links=(*[Link("=", typed)] * (typed is not node), *step.links))
@@ -58,15 +69,53 @@ def simplification(derived: Derived, node: Node, plain: Node) -> Step | None:
         bar = min(_cost(whole) - 1, _cost(plain) + 2)
         forms = [form for form in (*_candidates(setting, node), plain, filled("zeros", node)) if _cost(form) <= bar]
         ordered = sorted(dict.fromkeys(form for form in forms if form.shape == node.shape), key=_cost)
+        # The result may be something that the sheet has a name for, however long that is when written out.
+        named = [setting.sheet.node(name) for name in setting.may_be_opaque if name != node.name]
+        ordered += [own for own in named if own.shape == node.shape and own is not typed and not node.is_scalar]
+        ordered.sort(key=_cost)
         true = (form for form in ordered if checker.confirms(whole, form) and checker.keeps_a_value(whole, form))
+        true = (form for forms in (_multiples(setting, node, typed), true) for form in forms)
         best = [_refolded(checker, form, (node, typed)) for form in islice(true, _MOST_TRIED)]
         if best and key(best[0]) != key(typed):
             # Among forms with logs still in them, one that named steps reach beats a shorter one that takes a leap.
-            has_logs = any(part.function == "log" for part in best[0].walk())
+            has_logs = any(part.function in ("log", "exp") for part in best[0].walk())
             reached = (form for form in best if has_logs and route(setting, node, form))
             spot_check(derived, node, form := next(reached, best[0]), ())
             return _chain(setting, node, form)
     return None
+
+
+def has_leap(step: Step) -> bool:
+    """Whether a line comes with no real reason, or the number comes from nowhere."""
+    links = [link for part in (*step.substeps, step) for link in part.links]
+    is_asserted = links[-1].rule == _GIVEN and links[-1].node.op == "number"
+    return is_asserted or any(link.rule in VAGUE for link in links)
+
+
+def is_parameter(atom: Atom) -> bool:
+    return atom.kind == "symbol" or (atom.kind == "base" and all(map(is_parameter, atom.arg.atoms)))
+
+
+def _multiples(setting: Setting, node: Node, typed: Node) -> Iterator[Node]:
+    """A statistic of the data as a multiple of those that the sheet names: V(ax + b) as a²V(x)."""
+    derived, sheet, whole = setting.derived, setting.sheet, setting.parts[0]
+    if not node.is_scalar or not whole.contains("fold", "reduce") or typed.op == "name":
+        return
+    data = [free for free in whole.free if not free.is_scalar]
+    names = [entry.node for entry in sheet.definitions.values() if entry.node.is_scalar and entry.formula]
+    names = [own for own in names if not {node.name, *sheet.functions} & set(derived.depends_on(own))]
+    names = [own for own in names if any(map(setting.unfolded(own).free.__contains__, data))]
+    names = [own for own in names if not derived.has_derivative(own) and not setting.unfolded(own).contains(*REBINDERS)]
+    calls = [typed] if typed.op == "call" and len(typed.args) == 3 and not typed.is_built_in else []
+    names += [build.with_argument(call, 2, own) for call in calls for own in data if own.shape == call.args[2].shape]
+    groups = [group for size in (1, 2, 3) for group in combinations(names[:_MOST_NAMED], size)]
+    value = setting.reader.scalar(whole)
+    for group in [*groups, *[(own, own) for own in names[:_MOST_NAMED]]] if value else ():
+        unit = setting.reader.scalar(setting.unfolded(base := product_of(group).node()))
+        ratio = unit and scalars.lowest_terms(setting.ctx, scalars.divide(setting.ctx, value, unit))
+        if ratio and all(is_parameter(atom) and not sheet.is_size(atom.name) for atom in ratio.atoms):
+            form = product_of([setting.writer.factored(ratio), base]).node()
+            yield from [form] * (key(form) != key(typed))
 
 
 def _singular(checker: Checker, node: Node) -> Step | None:
@@ -89,14 +138,23 @@ def _singular(checker: Checker, node: Node) -> Step | None:
 
 
 def _by_its_square(derived: Derived, node: Node) -> Step | None:
-    """A norm or an absolute value whose square simplifies to a number."""
+    """A norm or an absolute value whose square simplifies to a number, or to another squared norm."""
     if not node.is_scalar or not (node.op == "norm" or node.function == "abs"):
         return None
     square = build.power(node if node.op == "norm" else node.args[0], build.TWO)
     step = simplification(derived, square, square)
-    if not step or (number := step.links[-1].node).op != "number" or number.value < 0:
+    if not step:
         return None
-    root = Evaluator(derived).value(build.entrywise("sqrt", number)).exact()
+    if (number := step.links[-1].node).op == "number" and number.value >= 0:
+        root = Evaluator(derived).value(build.entrywise("sqrt", number)).exact()
+    elif (
+        (vector := _as_word(product(number)).chain[-1:])
+        and Checker(setting_of(derived, node)).confirms(number, build.power(build.make("norm", *vector), build.TWO))
+        and vector != node.args
+    ):
+        root = build.make("norm", *vector)
+    else:
+        return None
     root_link = Link("=", root or build.entrywise("sqrt", number), ("take the square root",))
     return Step((), node, (root_link,), (step._replace(caption=()),))
 
@@ -116,7 +174,7 @@ def _chain(setting: Setting, node: Node, form: Node) -> Step | None:
         numbers = transform(general, lambda part: _value_of(setting, part))
         if not numbers.free and Checker(setting).confirms(general, numbers):
             step = between(bare, general)
-            links = [*step.links, Link("=", numbers, ("the given values",)), *[Link("=", form)] * (form is not numbers)]
+            links = [*step.links, Link("=", numbers, _GIVEN), *[Link("=", form)] * (form is not numbers)]
             return Step((), node, tuple(links))
     step = between(setting, form)
     if _bulk(step) > _BULKY and (staged := _in_stages(setting, node, form)):
@@ -144,7 +202,7 @@ def _from_assumed_values(bare: Setting, node: Node, form: Node) -> Step | None:
         lines += [(transform(lines[-1][0], _with_scalars_out), ("‖cx‖ = |c| ‖x‖",)), (end, ("simplify",))]
         shown = [Link("=", new, why) for (old, _), (new, why) in pairwise(lines) if new is not old]
         numbers = reduce(lambda tree, side: replaced(tree, side, known[side]), used, line)
-        links = [Link("=", line, ("rearrange the line above",)), Link("=", numbers, ("the given values",))]
+        links = [Link("=", line, ("rearrange the line above",)), Link("=", numbers, _GIVEN)]
         if shown and all(checker.confirms(start, link.node) for link in shown):
             return Step(
                 (), node, (*links, *[Link("=", form)] * (form is not numbers)), (Step((), start, tuple(shown)),)
@@ -207,7 +265,7 @@ def _value_of(setting: Setting, part: Node) -> Node:
 
 def _cost(form: Node) -> int:
     """Its length, where each part that a reader would take further counts for more."""
-    return length(form) + sum(map(_surcharge, visible(form)))
+    return length(form) + sum(map(_surcharge, visible(indexed(form))))
 
 
 def _surcharge(part: Node) -> int:
@@ -215,12 +273,17 @@ def _surcharge(part: Node) -> int:
     if part.function == "log":
         has_exp = any(base.function == "exp" or base.op == "pow" for base, _ in product(first).scalars)
         return 30 if first.kind == "prod" or has_exp else 4 * (first.function == "sqrt" or first.op == "pow")
+    if (part.op, part.kind) == ("fold", "prod"):
+        return 20 * any(base.function == "exp" or base.op == "pow" for base, _ in product(part.args[2]).scalars)
     if (part.op, part.kind) == ("fold", "sum"):
         return 8 * any(first not in term.node().free for term in terms(part.args[2]))
     if part.op in ("norm", "transpose"):
         return 2 * (first.op in ("add", "sub"))
+    if part.function == "exp":
+        return 20 * any(inner.function == "log" for inner in first.walk())
     if part.op == "matmul":
-        return 30 * any(arg.contains("hcat", "vcat") for arg in part.args)
+        is_total = part.is_scalar and part.contains("ones")
+        return 30 * any(arg.contains("hcat", "vcat") for arg in part.args) + 4 * is_total
     if part.op == "div":
         return 10 * any(inner.op == "div" for arg in part.args for inner in (arg, *arg.args) if arg.op != "map")
     return 2 * (part.op == "name" and not part.shape.is_column) + 6 * (part.op == "index" and bool(first.args))
@@ -278,7 +341,7 @@ def _refolded(checker: Checker, form: Node, restated: tuple[Node, ...]) -> Node:
     """The form with the sheet's names for those of its parts that have one."""
     setting = checker.setting
     for named in map(setting.sheet.node, setting.may_be_opaque):
-        if length(meaning := setting.unfolded(named)) > 2 and meaning.free:
+        if (length(meaning := setting.unfolded(named)) > 2 or key(meaning) == key(form)) and meaning.free:
             shorter = Rewriter(equation((), meaning, named, 1), Aim(checker, {}, form, form)).applied(form)
             form = shorter if key(shorter) not in map(key, restated) and checker.confirms(form, shorter) else form
     return form

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from derive.algebra import sign_sets
 from derive.algebra.normal import zero
 from derive.algebra.normal.poly import GiveUp, Poly
-from derive.algebra.properties.sign import constant
 from derive.algebra.written import is_sigma, is_square, printed_size
 from derive.core import build, declared
 from derive.core.functions import FUNCTIONS, Monotony
@@ -257,15 +256,3 @@ class Search:
 
 def _is_strict(links: Sequence[Link]) -> bool:
     return any(link.relation in ("<", ">") for link in links)
-
-
-def logarithm(node: Node) -> Node:
-    """The logarithm of a product or a power of positive numbers, as a sum."""
-    if node.op == "pow":
-        exponent = node.args[1]
-        return reshaping.product(exponent, logarithm(node.args[0])) if constant(exponent) != 0 else build.ZERO
-    if (node.op, node.kind) == ("fold", "prod"):
-        return build.fold("sum", node.args[0], node.args[1], logarithm(node.args[2]), node.args[3])
-    if node.op == "mul":
-        return reshaping.added(map(logarithm, node.args))
-    return node.args[0] if node.function == "exp" else build.entrywise("log", node)

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from derive.algebra import written
+from derive.algebra.properties.sign import constant
 from derive.core import build
 from derive.core.operations import SPREADING
 from derive.core.steps import Step
@@ -199,3 +200,15 @@ def with_distinct_indices(step: Step) -> Step:
     picks = {pick for line in lines for part in line.walk() if part.op == "index" for pick in part.args[1:]}
     taken = frozenset(free.name for line in lines for free in line.free if free.op == "local" and free in picks)
     return step.with_lines(lambda line: with_indices(line, taken) if taken else written.unshadowed(line))
+
+
+def logarithm(node: Node) -> Node:
+    """The logarithm of a product or a power of positive numbers, as a sum."""
+    if node.op == "pow":
+        exponent = node.args[1]
+        return product(exponent, logarithm(node.args[0])) if constant(exponent) != 0 else build.ZERO
+    if (node.op, node.kind) == ("fold", "prod"):
+        return build.fold("sum", node.args[0], node.args[1], logarithm(node.args[2]), node.args[3])
+    if node.op == "mul":
+        return added(map(logarithm, node.args))
+    return node.args[0] if node.function == "exp" else build.entrywise("log", node)

@@ -58,6 +58,9 @@ class HtmlWriter(Writer):
     def heading(self, text: Inline, level: int) -> str:
         return f"<h{level}>{self.inline(text)}</h{level}>"
 
+    def small_print(self, text: str) -> str:
+        return f"<p><small>{text}</small></p>"
+
     def paragraph(self, text: Inline) -> str:
         return f"<p>{self.inline(text)}</p>"
 

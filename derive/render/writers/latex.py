@@ -91,6 +91,9 @@ class LatexWriter(Writer):
         command, share = ("derivetitle", 0.5) if level == 1 else ("deriveheading", 0.6)
         return rf"\{command}{{{self.inline(text, self.room * share)}}}"
 
+    def small_print(self, text: str) -> str:
+        return rf"\nopagebreak\medskip{{\scriptsize\color[gray]{{0.45}}{text}\par}}"
+
     def paragraph(self, text: Inline) -> str:
         return self.inline(text)
 

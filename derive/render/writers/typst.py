@@ -97,6 +97,9 @@ class TypstWriter(Writer):
     def heading(self, text: Inline, level: int) -> str:
         return f"#heading(level: {level})[{self.inline(text, self.room * (0.5 if level == 1 else 0.6))}]"
 
+    def small_print(self, text: str) -> str:
+        return f"#text(size: 0.73em, fill: luma(45%))[{text}]"
+
     def paragraph(self, text: Inline) -> str:
         return self.inline(text)
 

@@ -59,7 +59,15 @@ class Writer(ABC):
             title = [self.heading(parse_line(report.title, self.notation), 1)] if has_title else []
             shown = [block for block in report.blocks if self.has_asides or not _is_aside(block)]
             bodies.append(self.join([*title, *self.blocks(with_opening(shown, self.notation))]))
+        audits = [audit for report in reports for audit in report.audits]
+        if any(audits) and not self.has_asides:
+            share = "" if all(audits) else f" for {sum(audits)} of the {len(audits)} results proved"
+            bodies[-1] = self.join([bodies[-1], self.small_print(f"Checked independently with SymPy{share}.")])
         return self.document(bodies, reports)
+
+    def small_print(self, text: str) -> str:
+        """A closing note, in words that need no escaping."""
+        return f"*{text}*"
 
     def blocks(self, blocks: Sequence[Block]) -> Iterator[str]:
         lead: Inline = ()

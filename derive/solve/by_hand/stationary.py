@@ -288,7 +288,8 @@ class Optimisation:
             if kind:
                 self._conclude(*opening, f", which is {self.sign} definite", *proviso, ". So ", is_early=True)
             else:
-                self._conclude(*opening, ". Provided that ", *in_words(asked), ", ", is_early=True)
+                lead = (". Provided that ", *in_words(asked), ", ") if asked else (". So ",)
+                self._conclude(*opening, *lead, is_early=True)
             return
         sheet = work.derived.sheet
         ranks = [

@@ -278,7 +278,8 @@ def strict(test: Node) -> Node:
 
 def in_words(tests: Sequence[Node]) -> Phrase:
     """Conditions as a phrase: 0 < p < 1 and A is invertible."""
-    return listed(list(_phrases(list(tests))))
+    strict = [set(test.args) for test in tests if test.relation in ("<", ">")]
+    return listed(list(_phrases([test for test in tests if test.relation != "!=" or set(test.args) not in strict])))
 
 
 def _phrases(tests: list[Node]) -> Iterator[Phrase]:

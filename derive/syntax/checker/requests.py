@@ -50,6 +50,9 @@ def claim(context: Context, line: Directive) -> Claim:
     stated = Claim("chain", (), line.place, expects_proof=line.keyword == "prove", from_latex=from_latex)
     if syntax.kind == "chain":
         parts, relations = tuple(map(context.check, syntax.args)), tuple(syntax.text.split())
+        sizes = [side for side in syntax.args if side.kind == "call" and side.text in ("rows", "cols", "length")]
+        if relations == ("=",) and len(sizes) == 2 and all(arg.kind == "name" for side in sizes for arg in side.args):
+            stated = stated._replace(measured=tuple((side.text, context.check(side.args[0])) for side in sizes))
         return stated._replace(parts=parts, relations=relations)
     if syntax.kind == "call" and syntax.text == "kernel" and len(syntax.args) in (1, 2):
         return stated._replace(kind="kernel", parts=_kernel(context, syntax))

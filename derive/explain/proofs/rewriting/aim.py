@@ -12,7 +12,10 @@ from derive.algebra.properties import conditions, existence
 from derive.algebra.written import is_sum, key, signed_key, visible
 from derive.core import build
 from derive.core.caching import cached_method
+from derive.core.operations import POINT_SEARCHES
 from derive.core.tree import Node
+from derive.prove.bounding.reshaping import logarithm
+from derive.prove.closed_forms import solve_searches
 from derive.prove.setting import Setting
 
 STEPS_TO_CHECK, STEPS_FOR_A_HINT = 30_000, 1_500
@@ -44,7 +47,14 @@ class Checker:
 
     def confirms(self, a: Node, b: Node) -> bool:
         """As `are_equal`, for a line that is to be printed, which may take longer."""
-        return self.are_equal(a, b, STEPS_TO_CHECK)
+        if self.are_equal(a, b, STEPS_TO_CHECK):
+            return True
+        # The normal form can't always gather powers of a bracket, but it can add their logarithms.
+        sides = [self.setting.unfolded(side) for side in (a, b)]
+        if not a.is_scalar or not any(part.op == "pow" and part.args[1].free for part in sides[0].walk()):
+            return False
+        logs = [logarithm(side) for side in sides]
+        return all(map(self.keeps_a_value, sides, logs)) and self.are_equal(logs[0], logs[1], STEPS_TO_CHECK)
 
     def are_equal(self, a: Node, b: Node, most: float = STEPS_FOR_A_HINT) -> bool:
         if a is b:
@@ -58,6 +68,8 @@ class Checker:
             if a.shape == b.shape or build.ZERO in (a, b):
                 with self._asking(most):
                     gap = self.setting.unfolded(build.sub(a, b))
+                    if self.setting.solved and gap.contains(*POINT_SEARCHES):
+                        gap = solve_searches(self.setting.sheet, gap, self.setting.assumptions, [])
                     for index in (free for free in gap.free if free in self.ranges and free not in indices):
                         source = self.setting.reader.matrix(self.setting.unfolded(self.ranges[index]))
                         indices[index] = source.at(self.setting.ctx.position(source.rows))

@@ -13,14 +13,14 @@ from derive.explain.proofs.rewriting.rewrite_search import LONGEST_LINE, route
 from derive.explain.proofs.rewriting.scalar_laws import MOST_TERMS, expanded_terms
 from derive.prove.setting import Setting
 
-_VAGUE = [(word,) for word in ("expand", "collect", "simplify", "rewrite", "rearrange")]
+VAGUE = [(word,) for word in ("expand", "collect", "simplify", "rewrite", "rearrange")]
 
 
 def bridged(setting: Setting, step: Step) -> Step:
     links: list[Link] = []
     for link in step.links:
         before = links[-1].node if links else step.start
-        if not before or link.relation != "=" or link.rule not in _VAGUE:
+        if not before or link.relation != "=" or link.rule not in VAGUE:
             links.append(link)
         elif links and key(before) == key(link.node) and length(before) == length(link.node):
             links[-1] = links[-1]._replace(node=link.node)

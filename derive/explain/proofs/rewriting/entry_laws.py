@@ -24,7 +24,7 @@ from derive.algebra.written import (
 )
 from derive.core import build
 from derive.core.operations import SPREADING
-from derive.core.substitute import fresh_local, substitute
+from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import SINGLE, Node
 from derive.explain.proofs.rewriting.aim import Aim
 from derive.explain.proofs.rewriting.sum_laws import is_plain, moved
@@ -129,7 +129,26 @@ def indexed(node: Node) -> Node:
             [indexed(arg) if arg in shown and (at or node.op != "call") else arg for at, arg in enumerate(node.args)],
         )
     is_total = node.op == "reduce" and node.kind in ("sum", "prod") and not node.args[0].shape.unknown
+    if is_total and (items := node.args[0]).op == "fold" and items.kind == "vcat" and items.args[2].is_scalar:
+        return build.fold(node.kind, *items.args)
     return _over_entries(node.kind, node.args[0], lambda own: own) if is_total else node
+
+
+def over_own_range(node: Node) -> Node:
+    """A sum over the places of lists such as [f(j) for j in −k..k], as a sum over j itself."""
+    if not is_plain(node := indexed(node) if node.op == "reduce" else node):
+        return node
+    index, source, body, _ = node.args
+    picks = [part for part in body.walk() if part.op == "index" and part.args[1] is index]
+    lists = [pick.args[0] for pick in picks if pick.args[0].kind == "vcat" and pick.args[0].args[2].is_scalar]
+    if not picks or len(lists) < len(picks) or len({(own.args[1], own.args[3]) for own in lists}) > 1:
+        return node
+    terms = {pick: substitute(own.args[2], {own.args[0]: index}) for pick, own in zip(picks, lists)}
+    rest = transform(body, lambda part: build.ZERO if part in terms else part)
+    is_whole = source is build.span(build.ONE, build.rows(lists[0])) and lists[0].args[3] is build.ALWAYS
+    if index in rest.free or not is_whole:
+        return node
+    return build.fold("sum", index, lists[0].args[1], transform(body, lambda part: terms.get(part, part)))
 
 
 def take_entry(node: Node, aim: Aim) -> Node | None:
@@ -251,9 +270,12 @@ def as_trace(node: Node, aim: Aim) -> Node | None:
 
 
 def column_as_product(node: Node, aim: Aim) -> Node | None:
-    """For a square matrix, which its inverse may then cancel."""
+    """For a matrix that its inverse or its transpose may then cancel, and for a product."""
     whole, row, column = node.args
-    is_column = row is build.ALL and column.is_scalar and whole.shape.rows == whole.shape.cols and whole.op == "name"
+    may_cancel = (
+        whole.shape.rows == whole.shape.cols or key(build.times(build.flipped(whole), whole)) in aim.checker.units
+    )
+    is_column = row is build.ALL and column.is_scalar and (whole.op == "matmul" or (may_cancel and whole.op == "name"))
     return build.times(whole, build.index(build.make("eye", build.cols(whole)), row, column)) if is_column else None
 
 
@@ -315,8 +337,7 @@ def join_diagonals(node: Node, aim: Aim) -> Node | None:
 def scale_unit_vector(node: Node, aim: Aim) -> Node | None:
     def change(chain: Chain) -> Chain | None:
         for at, (matrix, unit) in enumerate(pairwise(chain)):
-            is_unit = unit.op == "index" and unit.args[0].op == "eye" and unit.args[1] is build.ALL
-            if is_unit and unit.shape.is_column and (scale := diagonal_entry(matrix, unit.args[2])):
+            if (found := _column_of(unit)) and found[0].op == "eye" and (scale := diagonal_entry(matrix, unit.args[2])):
                 return (*chain[:at], scale, *chain[at + 1 :])
         return None
 

@@ -54,6 +54,10 @@ def at_zero(node: Node, aim: Aim) -> Node | None:
     return build.ONE if node.function == "exp" else build.ZERO
 
 
+def plain_power(node: Node, aim: Aim) -> Node | None:
+    return {build.ZERO: build.ONE, build.ONE: node.args[0]}.get(node.args[1]) if node.is_scalar else None
+
+
 def log_of_power(node: Node, aim: Aim) -> Node | None:
     (inner,) = node.args
     if inner.function == "sqrt":

@@ -72,7 +72,7 @@ def inverted(matrix: Node) -> Node:
 
 def inverse_of_inverse(node: Node, aim: Aim) -> Node | None:
     (inner,) = node.args
-    return inner.args[0] if inner.op == node.op else inner if inner.op == "eye" and node.op == "inv" else None
+    return inner.args[0] if inner.op == node.op else None
 
 
 def _place(chain: Chain, wanted: Chain) -> int | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from derive.algebra.written import body_of, is_mean, visible
+from derive.algebra.written import body_of, is_mean, key, visible
 from derive.core import build
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
@@ -42,6 +42,14 @@ def with_means(setting: Setting, node: Node) -> Node:
     if values.op == "name" and "_" not in values.name and is_free:
         return build.make("call", called(node), name=values.name + _BAR)
     return with_means(setting, called(node))
+
+
+def mean_letter(setting: Setting, values: Node) -> Node:
+    mean = build.div(build.total(values), build.rows(values))
+    names = map(setting.sheet.node, setting.may_be_opaque)
+    named = next((name for name in names if key(indexed(setting.unfolded(name))) == key(indexed(mean))), None)
+    call = build.make("call", mean, build.local("v", values.shape), values, name="mean", is_built_in=True)
+    return named or with_means(setting, call)
 
 
 def introductions(steps: Iterable[Step]) -> Iterator[Step]:

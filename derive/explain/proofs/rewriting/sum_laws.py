@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container
+from fractions import Fraction
 
 from derive.algebra.simplify import simplify
 from derive.algebra.written import (
@@ -24,7 +25,7 @@ from derive.algebra.written import (
 )
 from derive.core import build
 from derive.core.substitute import fresh_local, substitute, transform
-from derive.core.tree import Node
+from derive.core.tree import RELATIONS, Node
 from derive.explain.proofs.rewriting.aim import Aim
 
 
@@ -68,9 +69,49 @@ def sift(node: Node, aim: Aim) -> Node | None:
     index, whole = node.args[0], product(node.args[2])
     for delta, _ in whole.scalars if is_plain(node) else ():
         others = [arg for arg in delta.args if arg is not index]
-        if delta.relation == "=" and len(others) == 1 and others[0].op in ("local", "name"):
+        if delta.relation == "=" and len(others) == 1 and _is_within(others[0], node):
             return substitute(whole.without(delta).node(), {index: others[0]})
     return None
+
+
+def _is_within(place: Node, loop: Node) -> bool:
+    """Whether it may be a value of the index. The normal form has the last word."""
+    return place.op in ("local", "name") or place in loop.args[1].args
+
+
+def sift_product(node: Node, aim: Aim) -> Node | None:
+    """A product of powers to δᵢⱼ has one factor."""
+    index, source, body, condition = node.args
+    if node.kind != "prod" or source.op != "span" or condition is not build.ALWAYS or body.op != "pow":
+        return None
+    others = [arg for arg in body.args[1].args if arg is not index] if body.args[1].relation == "=" else []
+    is_one = len(others) == 1 and _is_within(others[0], node)
+    return substitute(body.args[0], {index: others[0]}) if is_one else None
+
+
+def decide(node: Node, aim: Aim) -> Node | None:
+    """A comparison of two numbers is 1 or 0, which settles a conjunction or drops out of it."""
+    if node.op == "compare":
+        values = [arg.value for arg in node.args if arg.op == "number"]
+        return build.number(int(RELATIONS[node.relation](*values))) if len(values) == 2 else None
+    parts = [decide(arg, aim) or arg if arg.op == "compare" else arg for arg in node.args]
+    rest = [part for part in parts if part is not build.ONE]
+    if (
+        node.kind != "and"
+        or len(rest) > 1
+        and build.ZERO not in rest
+        or any(p.op not in ("compare", "number") for p in rest)
+    ):
+        return None
+    return build.ZERO if build.ZERO in rest else rest[0] if rest else build.ONE
+
+
+def cancel_in_pairs(node: Node, aim: Aim) -> Node | None:
+    """An odd term, summed from −k to k."""
+    index, source, body, _ = node.args
+    if not is_plain(node) or key(source.args[0]) != key(build.neg(source.args[1])):
+        return None
+    return added([], node) if key(substitute(body, {index: build.neg(index)})) == key(build.neg(body)) else None
 
 
 def _upper_bound(node: Node) -> tuple[Node, ...]:
@@ -116,10 +157,14 @@ def product_of_each(node: Node, aim: Aim) -> Node | None:
     whole = product(body)
     constant = whole.constant_in(index)
     result = Product() if constant == Product() else product(build.power(constant.node(), build.rows(source)))
+    if constant.number == 1 and [base.function for base, _ in constant.scalars] == ["sqrt"]:
+        ((root, k),) = constant.scalars
+        result = product(build.power(root.args[0], product(build.rows(source)).scaled(Fraction(k, 2)).node()))
     for base, k in (pair for pair in whole.scalars if pair not in constant.scalars):
         own = build.with_argument(node, 2, base)
         if base.function == "exp" or (base.op == "pow" and index not in base.args[0].free):
-            own = build.with_argument(base, len(base.args) - 1, build.fold("sum", index, source, base.args[-1]))
+            total = build.fold("sum", index, source, base.args[-1])
+            own = build.with_argument(base, len(base.args) - 1, linearity(total, aim) or total)
         result = result.times(Product(scalars=((own, k),)))
     return result.node()
 
