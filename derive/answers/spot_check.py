@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import product
 
+from derive.algebra.simplify.terms import filled
 from derive.calculus.derived import Derived
+from derive.core import build
 from derive.core.errors import Unsettled
 from derive.core.operations import ALL_SEARCHES
 from derive.core.programme import Programme
@@ -38,7 +40,24 @@ def spot_check(derived: Derived, asked: Node, formula: Node, conditions: Sequenc
         if unknown.name not in held
     }
     tests = (*[known.node for known in derived.sheet.assumptions], *[substitute(test, results) for test in conditions])
-    refuter = Refuter(testable(derived), Relation(parts=(asked, formula), assumptions=tests, relation="="))
+    _compare(derived, asked, Relation(parts=(asked, formula), assumptions=tests, relation="="))
+
+
+def check_identity(derived: Derived, search: Node) -> None:
+    """Raises Unsettled if the sides of a `for all`, as they were typed, differ at the values that were found."""
+    programme, assumed = Programme.of(search), tuple(known.node for known in derived.sheet.assumptions)
+    results = {unknown: programme.result(position) for position, unknown in enumerate(programme.unknowns)}
+    for identity in programme.stated:
+        equation, *variables = identity.args
+        # Only names are drawn at random.
+        locals_ = [variable for variable in variables if variable.op == "local"]
+        values = {x: build.div(filled("ones", x), build.number(place + 3)) for place, x in enumerate(locals_)}
+        sides = tuple(build.at(side, results | values) for side in equation.args)
+        _compare(derived, search, Relation(parts=sides, assumptions=assumed, relation="="))
+
+
+def _compare(derived: Derived, asked: Node, claim: Relation) -> None:
+    refuter = Refuter(testable(derived), claim)
     trials = refuter.trials
     trials.allowance = _ALLOWANCE
     try:

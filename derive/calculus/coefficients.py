@@ -50,7 +50,37 @@ def matched(lowering: Lowering, search: Node) -> Matched:
     equations = tuple(equation for own, _ in found for equation in own)
     if not equations:
         raise Undefined("the two sides are the same, whatever the unknowns are", node=search)
-    return Matched(programme._replace(stated=equations).like(search), tuple(step for _, own in found for step in own))
+    programme = _with_matrices_read_off(lowering, programme._replace(stated=_by_vectors(equations, programme.unknowns)))
+    return Matched(programme.like(search), tuple(step for _, own in found for step in own))
+
+
+def _with_matrices_read_off(lowering: Lowering, programme: Programme) -> Programme:
+    """From S⁻¹/2 = M it puts S = (2M)⁻¹ into the other equations, and into what is declared of S."""
+    tidy, unknowns = lowering.tidy, programme.unknowns
+    for equation in programme.stated:
+        scalars, rest = tidy.term(equation.args[0]).split_scalars()
+        side, value = write([rest]), build.div(equation.args[1], write([scalars]))
+        matrix, value = (side.args[0], build.make("inv", value)) if side.op == "inv" else (side, value)
+        if matrix in unknowns and matrix.shape.is_matrix and value.free.keys().isdisjoint(unknowns):
+            known = {matrix: tidy.visit(value)}
+            stated, implied = (
+                [build.rebuild(test, [tidy.visit(substitute(arg, known)) for arg in test.args]) for test in tests]
+                for tests in (programme.stated, programme.implied)
+            )
+            stated[programme.stated.index(equation)] = build.compare("=", matrix, known[matrix])
+            implied = [test for test in implied if test.relation != "=" or test.args[0] is not test.args[1]]
+            return programme._replace(stated=tuple(stated), implied=tuple(implied))
+    return programme
+
+
+def _by_vectors(equations: Sequence[Node], unknowns: Sequence[Node]) -> tuple[Node, ...]:
+    """The equations, with those for the entries of one short vector made one."""
+    for vector in (unknown for unknown in unknowns if not unknown.is_scalar and unknown.shape.is_column):
+        own = [one for one in equations if one.is_scalar and [x for x in unknowns if x in one.free] == [vector]]
+        if len(own) == vector.shape.rows.fixed:
+            sides = (build.matrix(side) for side in zip(*[one.args for one in reversed(own)]))
+            equations = [build.compare("=", *sides), *[one for one in equations if one not in own]]
+    return tuple(equations)
 
 
 class _Identity:
@@ -175,8 +205,18 @@ class _Identity:
         pairs = {key: pair for key, pair in pairs.items() if self.tidy.terms(build.sub(*pair))}
         if not basis.is_independent(list(pairs), self.labels):
             return None
+        verb = "Collect the terms in " if len(basis.functions) > len(self.variables) else "Collect the powers of "
         names = listed([(variable,) for variable in self.variables])
-        steps = [Step((*recast.caption, "Collect each side's terms in ", *names, "."))]
+        steps = [
+            Step(
+                (
+                    *recast.caption,
+                    verb,
+                    *names,
+                    ".",
+                )
+            )
+        ]
         for typed, side, table in zip(self.typed, sides, tables):
             collected = plus(basis.term(key, table[key], side.is_scalar) for key in monomials if key in table) or side
             step = Step((), recast.change(typed))
@@ -190,8 +230,11 @@ class _Identity:
 
     def _by_symmetry(self, coefficient: Node) -> Node:
         def plain(part: Node) -> Node:
-            is_symmetric = part.op == "transpose" and build.compare("=", part.args[0], part) in self.programme.implied
-            return part.args[0] if is_symmetric else part
+            if part.op != "transpose":
+                return part
+            (inner,) = part.args
+            matrix = inner.args[0] if inner.op == "inv" else inner
+            return inner if build.compare("=", matrix, build.transpose(matrix)) in self.programme.implied else part
 
         return self.tidy.visit(transform(coefficient, plain))
 

@@ -20,6 +20,7 @@ from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Reads, rebound_names
 from derive.core.errors import SheetError
 from derive.core.operations import APPLICATIONS, DERIVATIVES, ITERATIONS, LIMITING, SOLVED
+from derive.core.programme import is_identity
 from derive.core.sheet import Sheet
 from derive.core.steps import Step
 from derive.core.tree import Node
@@ -157,6 +158,11 @@ class Derived:
 
     def derivation_from_entries(self, node: Node, variable: Node, function: Node) -> tuple[Step, ...]:
         return from_entries(self._lowering, node, variable, function)
+
+    def coefficient_steps(self, search: Node) -> tuple[Step, ...]:
+        """For a `solve` with `for all`, what its sides come to; none for any other node."""
+        typed = self._lowering.equations.get(search, search)
+        return self._lowering.matched(typed).steps if is_identity(typed) else ()
 
     def typical_entry(self, node: Node) -> Step | None:
         return typical_entry(self._lowering, node)

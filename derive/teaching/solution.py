@@ -17,6 +17,7 @@ from derive.core.errors import BrokenAssumption, Place, TooLarge, Undefined, Uns
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
 from derive.core.operations import ALL_SEARCHES, REBINDERS
+from derive.core.programme import is_identity
 from derive.core.sheet import Check, Remark
 from derive.core.tree import Node
 from derive.core.unparse import unparse
@@ -55,6 +56,8 @@ class Solution:
         sheet.located(Place(self.sheet.file, 1), self.evaluator.check_declarations, use_numpy)
         for condition, place in self.sheet.assumptions:
             sheet.located(place, self._check_assumption, condition)
+        for search in filter(is_identity, sheet.places):
+            sheet.located(sheet.places[search], self._check_identity, search)
         self.answers = [sheet.located(find.place, self._answer, find.label, find.node) for find in sheet.finds]
         self.checks = [sheet.located(check.place, self._checker.outcome, check) for check in sheet.checks]
         # The givens that the other givens determine, each compared with the value that they imply.
@@ -223,6 +226,12 @@ class Solution:
         from derive.answers.spot_check import spot_check
 
         spot_check(self.derived, node, formula, conditions)
+
+    def _check_identity(self, search: Node) -> None:
+        from derive.answers.spot_check import check_identity
+
+        if not search.position and not search.reads_locals:
+            check_identity(self.derived, search)
 
     def _compare(self, name: str) -> Outcome:
         definition = self.sheet.definitions[name]

@@ -205,6 +205,7 @@ class Planner:
                     self.quantity(part, task.scope)
             self.items.append(Note(chain._replace(caption=task.caption), minor=False))
             return
+        self.add_derivation(*self.derived.coefficient_steps(task.node))
         is_empty = 0 in result.size and not result.value.is_formula and not _may_be_empty(task.node)
         try:
             if not (is_too_long or is_empty):
