@@ -49,6 +49,15 @@ class Step(NamedTuple):
         start = self.start and change(self.start)
         return self._replace(start=start, links=tuple(link._replace(node=change(link.node)) for link in self.links))
 
+    def with_nodes(self, change: Callable[[Node], Node]) -> Step:
+        """As `with_lines`, and in its words too."""
+
+        def worded(phrase: Phrase) -> Phrase:
+            return tuple(change(part) if isinstance(part, Node) else part for part in phrase)
+
+        links = tuple(link._replace(rule=worded(link.rule)) for link in self.links)
+        return self._replace(caption=worded(self.caption), links=links).with_lines(change)
+
 
 def listed(items: Sequence[tuple[_Part, ...]], between: str = ", ", last: str = " and ") -> tuple[_Part | str, ...]:
     """The phrases as one: a, b and c."""

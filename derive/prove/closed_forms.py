@@ -16,6 +16,9 @@ from derive.algebra.normal.readback import Writer
 from derive.algebra.normal.translate import Translator
 from derive.algebra.properties import conditions, existence
 from derive.algebra.properties.conditions import Requirement
+from derive.algebra.simplify import simplify
+from derive.algebra.simplify.terms import filled
+from derive.algebra.written import key, product_of
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.dependencies import rebound_names
@@ -23,7 +26,7 @@ from derive.core.errors import SheetError
 from derive.core.operations import FACTORS, POINT_SEARCHES, SPECTRAL
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Step
-from derive.core.substitute import substitute, transform
+from derive.core.substitute import fresh_name, substitute, transform
 from derive.core.tree import Node
 from derive.solve.evaluator import Evaluator
 
@@ -75,7 +78,9 @@ def solve_searches(sheet: Sheet, node: Node, assumptions: Sequence[Node], solved
 
     def rule(part: Node) -> Node:
         if part.op == "iterate":
-            return _unroll(part)
+            found = _with_input(sheet, part, rebound)
+            solved.extend([SolvedSearch(found, list)] if found and all(found != own.step for own in solved) else [])
+            return found.links[0].node if found else _unroll(part)
         if part.op not in POINT_SEARCHES:
             return part
         still_valid = [known for known in assumptions if rebound.isdisjoint(known.free)]
@@ -136,6 +141,58 @@ def _unroll(node: Node) -> Node:
         values = {**state, **{index: value for (index, _, _), value in zip(node.loops, indices)}}
         state = {variable: substitute(update, values) for variable, _, update in node.states}
     return state[node.args[0]]
+
+
+def _with_input(sheet: Sheet, node: Node, rebound: set[Node]) -> Step | None:
+    """x ← ax + bₜ, where bₜ reads the data, as aⁿx + Σ aⁿ⁻ᵗbₜ. The sub-steps are the induction that shows it."""
+    if len(node.states) > 1 or len(node.loops) > 1 or node.reads_locals:
+        return None
+    ((x, start, update),), ((t, source, condition),) = node.states, node.loops
+    has_input = any(part.op == "index" and t in part.free for part in update.walk())
+    if source.op != "span" or source.kind or not source.free or condition is not build.ALWAYS or not has_input:
+        return None
+    reader = Translator(sheet, Normaliser())
+    reader.declared = {**dict.fromkeys(rebound, frozenset()), t: frozenset({"integer"})}
+    ctx, writer = reader.ctx, Writer(reader.ctx)
+    b = simplify(substitute(update, {x: filled("zeros", x)}))
+    try:
+        moved = reader.matrix(build.sub(update, b))
+        if x.is_scalar:
+            a = writer.scalar(differentiation.derivative(ctx, moved.at(), reader.atom(x)))
+        elif len(terms := words.read(moved)) == 1 and terms.keys() == words.read(reader.matrix(x)).keys():
+            a = writer.scalar(Poly.total(terms.values()))
+        else:
+            a = writer.matrix(differentiation.linear_system(ctx, moved, reader.atom(x))[0])
+        if {x, t} & set(a.free) or not (moved - reader.matrix(build.times(a, x))).is_zero():
+            return None
+    except GiveUp:
+        return None
+    first, last = source.args
+    k = build.local(fresh_name("k", {*sheet.symbols, *sheet.definitions, *[part.name for part in node.walk()]}))
+
+    def after(end: Node) -> Node:
+        count = build.size_node(build.span_length(first, end))
+        total = build.fold("sum", t, build.span(first, end), product_of([raised(a, build.sub(end, t)), b]).node())
+        return build.add(product_of([raised(a, count), start]).node(), total)
+
+    before, one_step = after(build.sub(k, build.ONE)), build.add(build.times(a, x), b)
+    given = (existence.is_whole(k), build.compare(">=", k, first))
+    opening = (
+        "At the start the sum is empty. If the formula holds before step ",
+        k,
+        ", that step gives",
+    )
+    lines = (Link("=", after(k), ("multiply out, and take the new term into the sum",)),)
+    induction = Step(opening, substitute(one_step, {x: before, t: k}), lines, supposes=given)
+    linear = Step(("Each step is linear in ", x), update, (Link("=", one_step, ("collect",)),))
+    substeps = (induction,) if key(update) == key(one_step) else (linear, induction)
+    return Step(("By induction on the number of steps",), node, (Link("=", after(last)),), substeps)
+
+
+def raised(a: Node, exponent: Node) -> Node:
+    if a is build.ONE or exponent in (build.ZERO, build.ONE):
+        return a if exponent is build.ONE else build.ONE
+    return build.power(a, exponent) if a.is_scalar else build.make("matpow", a, exponent)
 
 
 def _solution(

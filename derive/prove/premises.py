@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
-from derive.algebra.normal import inverses, signs, spectral
+from derive.algebra.normal import inverses, matrices, signs, spectral
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.translate import Translator
 from derive.algebra.properties import conditions, existence
@@ -45,7 +45,7 @@ def _open_conditions(setting: Setting) -> Iterator[Requirement]:
         return
     reader = _reader(setting)
     for need in needs:
-        if not existence.is_evident(reader, need) and not _is_declared(reader, need):
+        if not existence.is_evident(reader, need) and not _is_declared(reader, need) and not _is_part(setting, need):
             # That one matrix is invertible may imply it of another, but too indirectly to go unsaid.
             with suppress(GiveUp):
                 conditions.take(reader, [] if need.inverted else [need])
@@ -67,6 +67,32 @@ def _is_declared(reader: Translator, need: Requirement) -> bool:
     with reader.ctx.budget(0.3):
         pairs = (matrix.args, matrix.args[::-1])
         return any(inverses.is_definite(reader.matrix(a)) and rules.matrix(b) is not None for a, b in pairs)
+    return False
+
+
+def _is_part(setting: Setting, need: Requirement) -> bool:
+    """Whether it only asks that a corner of a definite matrix or of its inverse, or a Schur complement, be regular."""
+    reader, (subject, bound) = setting.reader, need.test.args
+    if need.loops or bound is not build.ZERO or need.test.relation not in ("!=", ">", ">="):
+        return False
+
+    def is_definite(node: Node) -> bool:
+        if node.op == "index" and node.args[1] is node.args[2] and (node.is_scalar or node.args[1].op == "span"):
+            return is_definite(node.args[0])
+        if node.op == "sub" and setting.reading.pivot:
+            wholes = [matrices.quarters(reader.matrix(m)) for m in reader.stand_ins if reader.semidefinite.get(m)]
+            own = reader.matrix(node)
+            return any(
+                d.rows == own.rows and (d - c @ inverses.inverse(reader.ctx, a) @ b - own).is_zero()
+                for blocks in wholes
+                for a, b, c, d in (blocks, blocks[::-1])
+            )
+        return is_definite(node.args[0]) if node.op == "inv" else "positive definite" in reader.properties(node)
+
+    with setting.writing(), suppress(GiveUp):
+        return is_definite(subject.args[0] if subject.op == "det" else subject) and (
+            subject.op == "det" or subject.is_scalar
+        )
     return False
 
 

@@ -16,6 +16,7 @@ from derive.core.errors import SheetError
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
+from derive.prove.closed_forms import raised
 from derive.prove.setting import Setting, setting_of
 
 _STEPS = build.local("number of steps")
@@ -127,12 +128,6 @@ def _shorter(*forms: Node) -> Node:
 
 def tidied(derived: Derived, tree: Node) -> Node:
     return derived.final_form(derived.tidied(tree))
-
-
-def raised(a: Node, exponent: Node) -> Node:
-    if a is build.ONE or exponent in (build.ZERO, build.ONE):
-        return a if exponent is build.ONE else build.ONE
-    return build.power(a, exponent) if a.is_scalar else build.make("matpow", a, exponent)
 
 
 def added(*terms: Node) -> Node:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from derive.algebra.normal import matrices, reduction, signs, spectral
+from derive.algebra.normal import matrices, partition, reduction, signs, spectral
 from derive.algebra.normal.context import STEPS, Context, Knowledge
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.normaliser import Normaliser
@@ -42,6 +42,10 @@ class Reading(NamedTuple):
     diagonalised: tuple[Node, ...] = ()
     # Whether it takes the assumed equations that do not bind the variable, which blind the search to false subgoals.
     uses_equations: bool = True
+    # If arrays are read in blocks: 1 to invert the top left block first, and -1 the bottom right.
+    pivot: int = 0
+    # A symmetric matrix in whose eigenvectors the other arrays are written.
+    basis: Node | None = None
 
 
 class Lemma(NamedTuple):
@@ -232,12 +236,31 @@ class Setting:
                 if build.is_clamped(size) and not size.reads_locals:
                     signs.learn(reader.ctx, reader.scalar(size.args[0]), signs.POSITIVE)
                     reader.ctx.scope.memory.clear()
+        stated = (build.definite_matrix(self.unfolded(each.node)) for each in self.sheet.assumptions)
+        reader.semidefinite = dict(filter(None, stated)) if not self.variable else {}
+        assumed = self._partition(reader) if self.reading.pivot else self.assumptions
         spectra = [build.make("eigenvalues", matrix) for matrix in self.reading.diagonalised]
-        spectral.decompose(reader, [*trees, *self.assumptions, *spectra], assumed=self.assumptions)
+        spectral.decompose(reader, [*trees, *assumed, *spectra], assumed=assumed)
+        if self.reading.basis:
+            spectral.rotate(reader, [*trees, *assumed], self.reading.basis)
         if not self.reading.peel:
             self._relate_blocks(reader)
-        self.needs = conditions.establish(reader, trees, self.assumptions)
+        self.needs = conditions.establish(reader, trees, assumed)
         return reader
+
+    def _partition(self, reader: Translator) -> tuple[Node, ...]:
+        """Reads the arrays in blocks. Returns the assumptions, less those on definiteness, which forms stand for."""
+        used: list[Node] = []
+        for matrix, is_strict in reader.semidefinite.items():
+            used += build.definiteness(matrix, is_strict).args
+            if matrix.op == "name":
+                has = "positive definite" if is_strict else "positive semidefinite"
+                reader.declared[matrix] = reader.properties(matrix) | {has}
+        on_sizes = [known for known in self.assumptions if all(self.sheet.is_size(x.name) for x in known.free)]
+        conditions.establish(reader, [], on_sizes)
+        reader.ctx.pivot = self.reading.pivot
+        partition.partition(reader, [*self.trees, *self.assumptions])
+        return tuple(known for known in self.assumptions if known not in used)
 
     def _relate_blocks(self, reader: Translator) -> None:
         """Assumes that each block of an opaque stacked matrix is a selection of its columns, or of its rows."""

@@ -53,7 +53,8 @@ class System:
         self._longest = 0
 
     def assume(self, relation: matrices.Matrix) -> None:
-        terms = words.read(relation, settled=False)
+        values = {old.atom: new for old, new in self.ctx.scope.replacements if old.atom and old.atom.kind == "symbol"}
+        terms = words.read(relation.map(lambda p: self.ctx.substitute(p, values)), settled=False)
         self._include_letters(terms, True)
         self._add_relation(terms, signs.ASSUMED)
         self._complete()

@@ -30,6 +30,8 @@ def determinant(ctx: Context, m: matrices.Matrix) -> Poly:
         return matrices.minor(m, places, places)
     if not signs.holds(ctx, m.rows, signs.POSITIVE):
         raise GiveUp
+    if m.rows in ctx.cuts and (by_blocks := of_blocks(*matrices.quarters(m))) is not None:
+        return by_blocks
     terms = words.read(m)
     key = ("det", m.rows, tuple(terms.items()), len(ctx.scope.known))
     if key not in ctx.scope.memory:

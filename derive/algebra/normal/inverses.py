@@ -21,6 +21,8 @@ def inverse(ctx: Context, m: matrices.Matrix) -> matrices.Matrix:
         raise GiveUp
     if ctx.is_written_out(m.rows):
         return matrices.adjugate(m) * scalars.power(ctx, ctx.determinant(m), -1)
+    if m.rows in ctx.cuts and is_invertible(matrices.quarters(m)[0]):
+        return _by_blocks(ctx, *matrices.quarters(m))
     terms = words.read(m)
     if is_diagonal(terms):
         return matrices.diagonal(ctx, m.rows, lambda i: scalars.power(ctx, m.at(i, i), -1))
@@ -38,6 +40,17 @@ def inverse(ctx: Context, m: matrices.Matrix) -> matrices.Matrix:
         change = old @ update[1]
         return old - change @ old * scalars.power(ctx, 1 + change.trace(), -1)
     return _as_letter(ctx, "inv", terms, m)
+
+
+def _by_blocks(ctx: Context, *blocks: matrices.Matrix) -> matrices.Matrix:
+    """The inverse of [A B; C D]. As A has an inverse too, so has its Schur complement."""
+    a, b, c, d = blocks
+    ctx.note("the inverse of a partitioned matrix")
+    first = inverse(ctx, a)
+    last = inverse(ctx, (d - c @ first @ b).map(ctx.settle))
+    right, below = first @ b @ last * -ONE, last @ c @ first * -ONE
+    rows = [[first - right @ c @ first, right], [below, last]]
+    return matrices.stacked(ctx, [matrices.side_by_side(ctx, row[:: ctx.pivot]) for row in rows[:: ctx.pivot]])
 
 
 def _of_square(ctx: Context, word: words.Word) -> matrices.Matrix:
@@ -128,6 +141,15 @@ def _as_letter(ctx: Context, kind: str, terms: words.Words, m: matrices.Matrix) 
     atom = matrices.named(ctx, kind, m.cols, m.rows, matrices.table(m), has=has)
     earlier.append((atom, terms))
     return matrices.view(ctx, atom)
+
+
+def take_as_definite(m: matrices.Matrix) -> None:
+    """Takes it as a fact that a sum of words, such as a Schur complement, is positive definite."""
+    ctx, m = m.ctx, m.map(m.ctx.settle)
+    signs.learn(ctx, ctx.determinant(m), signs.POSITIVE, (), "a Schur complement of a definite matrix is definite")
+    if not ctx.is_written_out(m.rows):
+        atom = matrices.named(ctx, "inv", m.rows, m.rows, matrices.table(m), has={"positive definite"})
+        ctx.scope.letters.append((atom, words.read(m)))
 
 
 def _has_fractions(terms: words.Words) -> bool:

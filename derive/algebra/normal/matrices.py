@@ -172,6 +172,17 @@ def side_by_side(ctx: Context, blocks: Sequence[Matrix]) -> Matrix:
     return stacked(ctx, [block.transposed for block in blocks]).transposed
 
 
+def block(m: Matrix, top: Poly, height: Poly, left: Poly, width: Poly) -> Matrix:
+    return Matrix(m.ctx, height, width, lambda i, j: m.at(top + i, left + j))
+
+
+def quarters(m: Matrix) -> list[Matrix]:
+    """The blocks A, B, C and D of a square matrix whose size is cut, in the order that makes A the pivot."""
+    cut = m.ctx.cuts[m.rows]
+    parts = ((ZERO, cut), (cut, m.rows - cut))[:: m.ctx.pivot]
+    return [block(m, *down, *across) for down, across in pairs(parts, parts)]
+
+
 def minor(m: Matrix, rows: tuple[int, ...], cols: tuple[int, ...]) -> Poly:
     """The determinant of these rows and columns, by cofactors."""
 

@@ -79,7 +79,7 @@ def _decompose(reader: Translator, source: Node) -> None:
     if inverses.is_semidefinite(m):
         has = {"positive"} if inverses.is_definite(m) else {"nonnegative"}
     letters = {
-        "eigenvalues": matrices.arbitrary(ctx, size, ONE, frozenset(has)),
+        "eigenvalues": matrices.arbitrary(ctx, size, ONE, frozenset({*has, "descending"})),
         "eigenvectors": matrices.arbitrary(ctx, size, size, frozenset({"orthogonal"})),
     }
     for op, letter in letters.items():
@@ -107,3 +107,21 @@ def _decompose(reader: Translator, source: Node) -> None:
     for place in matrices.positions(ctx, size):
         for gap in (values.at(ONE) - values.at(place), values.at(place) - values.at(size)):
             signs.learn(ctx, gap, signs.NONNEGATIVE, place.indices, "the eigenvalues descend")
+
+
+def rotate(reader: Translator, trees: Sequence[Node], source: Node) -> None:
+    """Reads each vector x as Vc, and each symmetric B as VCVᵀ, where V holds the eigenvectors of `source`."""
+    vectors = build.make("eigenvectors", source)
+    basis = reader.matrix(vectors)
+    for x in dict.fromkeys(
+        free for tree in trees for free in tree.free if free not in (*source.free, *reader.stand_ins)
+    ):
+        has = reader.properties(x)
+        is_symmetric = x.shape == source.shape and has and has <= _SYMMETRIC
+        if is_symmetric or (x.shape.is_column and x.shape.rows == source.shape.rows and not has):
+            new, along = build.local(f"{x.name} rotated", x.shape), build.times(build.transpose(vectors), x)
+            reader.declared[new] = has
+            reader.ctx.variables[reader.atom(new)] = build.times(along, vectors) if is_symmetric else along
+            image = basis @ matrices.view(reader.ctx, reader.atom(new))
+            reader.stand_ins[x] = image @ basis.transposed if is_symmetric else image
+    reader.ctx.scope.memory.clear()

@@ -9,7 +9,7 @@ from math import comb
 
 from derive.algebra.normal import factoring, index_graph, named_functions, scalars, signs
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ZERO, Atom, GiveUp, Monomial, Poly, magnitude, monomial, multiply
+from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Monomial, Poly, magnitude, monomial, multiply
 
 MOST_NAMINGS = 24
 MOST_INDICES = 24
@@ -245,12 +245,21 @@ def multiplied(ctx: Context, index: Atom, p: Poly) -> Poly:
 
 def greatest(ctx: Context, indices: Sequence[Atom], p: Poly) -> Poly:
     """The maximum of p over ranges that are not empty."""
+    p = ctx.settle(p)
     constant = p.select(lambda part: not set(part.indices) & set(indices))
     p -= constant
     if not p:
         return constant
+    entry = (p / p.lead).atom
+    if entry and entry.kind == "entry" and "descending" in entry.matrix.properties:
+        index = entry.args[1].atom
+        if index and index in indices and index.arg == entry.matrix.arg:
+            return constant + ctx.substitute(p, {index: ONE if p.lead > 0 else index.arg})
     fixed = [pair for pair in factoring.split_common(p)[0] if not set(pair[0].indices) & set(indices)]
-    positive = [(atom, exponent) for atom, exponent in fixed if signs.holds(ctx, atom.poly, signs.POSITIVE)]
-    scale = Poly.product(positive, max(map(magnitude, p.terms.values())))
+    outside = [
+        (atom, k) for atom, k in fixed if signs.holds(ctx, atom.poly, signs.POSITIVE if k < 0 else signs.NONNEGATIVE)
+    ]
+    size = max(map(magnitude, p.terms.values()))
+    rest = p * Poly({tuple((atom, -k) for atom, k in outside): 1}) / size
     used = [index for index in indices if index in p.indices]
-    return constant + scale * binder(ctx, "max", used, [scalars.divide(ctx, p, scale)]).poly
+    return constant + Poly.product(outside, size) * binder(ctx, "max", used, [rest]).poly

@@ -69,6 +69,8 @@ class Translator:
         self.declared: dict[Node, frozenset[str]] = {}
         # Variables that are read as something else: a symmetric matrix as VΛVᵀ.
         self.stand_ins: dict[Node, Matrix] = {}
+        # Matrices that are semidefinite though their normal form does not show it, and whether each is definite.
+        self.semidefinite: dict[Node, bool] = {}
         # Functions that are not written out in exponentials.
         self.opaque_functions: tuple[str, ...] = ()
 
@@ -174,7 +176,7 @@ class Translator:
         else:
             rows, cols = map(self.size, variable.shape)
             atom = matrices.named(ctx, "letter", rows, cols, name=name, has=has)
-        ctx.variables[atom] = variable
+        ctx.variables.setdefault(atom, variable)
         return atom
 
     def _variable(self, node: Node, known: Locals) -> Matrix | Poly:
@@ -222,7 +224,9 @@ class Translator:
 
     def _determinant(self, node: Node, known: Locals) -> Poly:
         whole = self.matrix(node.args[0], known)
-        blocks = None if self.ctx.is_written_out(whole.rows) else _four_blocks(node.args[0])
+        blocks = (
+            None if self.ctx.is_written_out(whole.rows) or whole.rows in self.ctx.cuts else _four_blocks(node.args[0])
+        )
         value = determinants.of_blocks(*[self.matrix(block, known) for block in blocks]) if blocks else None
         return determinants.determinant(self.ctx, whole) if value is None else value
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from derive.algebra.normal import folds, inverses, matrices, reduction, signs, zero
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, Atom, GiveUp, Poly
+from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly
 from derive.algebra.normal.translate import Locals, Translator
 from derive.algebra.properties.sign import constant, sign
 from derive.algebra.sign_sets import declared
@@ -244,16 +244,27 @@ def assume(reader: Translator, condition: Node) -> None:
             cases = [(reader.scalar(build.sub(*test.args)), signs.OF_RELATION[test.relation]) for test in tests]
             ctx.scope.choices.append(cases)
     elif condition.op == "compare" and condition.relation == "=":
-        reduction.assume_null(reader.matrix(build.sub(*condition.args)))
+        _assume_equal(reader, *condition.args)
     elif condition.op == "compare":
-        if bound := _of_each_entry(condition):
+        if bound := of_each_entry(condition):
             assume(reader, bound)
         for found in instances(reader, Requirement(condition)):
             signs.learn(ctx, found.poly, found.allowed, found.indices, signs.ASSUMED)
         ctx.scope.memory.clear()
 
 
-def _of_each_entry(condition: Node) -> Node | None:
+def _assume_equal(reader: Translator, left: Node, right: Node) -> None:
+    """Equal vectors have equal lengths, which is taken too if it then speaks of no matrix: λ² = 1 from Qv = λv."""
+    ctx, gap = reader.ctx, ZERO
+    if left.shape == right.shape and left.shape.is_column and "matmul" in (left.op, right.op) and not left.is_scalar:
+        gap = reduction.settle(ctx, reader.matrix(left).squared_norm() - reader.matrix(right).squared_norm())
+    reduction.assume_null(reader.matrix(build.sub(left, right)))
+    gap = reduction.settle(ctx, gap)
+    if gap and all(atom.args[1] == ONE for atom in gap.nested("letter")):
+        reduction.assume_zero(ctx, gap)
+
+
+def of_each_entry(condition: Node) -> Node | None:
     """A > c from min(A) > c, with its mirror images, and A = 0 from ‖A‖ ≤ 0."""
     if condition.relation == "<=" and condition.args[0].op == "norm" and condition.args[1] is build.ZERO:
         return build.compare("=", condition.args[0].args[0], build.ZERO)
@@ -284,6 +295,12 @@ def establish(reader: Translator, trees: Sequence[Node], assumptions: Sequence[N
         if constant(power.args[1]) is None and form_sign(reader, power.args[0]) == signs.POSITIVE:
             with suppress(GiveUp):
                 take(reader, [Requirement(build.compare(">", power.args[0], build.ZERO))])
+    roots = [part for tree in trees for part in tree.walk() if part.function == "sqrt" and not part.reads_locals]
+    for total in (part for root in roots for part in root.walk() if part.kind == "sum" and not part.reads_locals):
+        # Multiplied out, a sum of squares no longer shows its sign.
+        if form_sign(reader, total) == signs.NONNEGATIVE:
+            with suppress(GiveUp):
+                take(reader, [Requirement(build.compare(">=", total, build.ZERO))])
     needs = take(reader, requirements(trees))
     # What is known to be invertible changes how a determinant is written, so those facts are taken in that form too.
     if sum(need.inverted is not None for need in needs) > 1:

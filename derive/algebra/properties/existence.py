@@ -139,6 +139,9 @@ def _surely_has_value(reader: Translator, node: Node, loops: tuple[Node, ...]) -
         case "iterate", parts:
             # What the sheet says of a name holds only at the start.
             changing = set(parts[0::3])
+            if len(node.loops) == 1 and len(node.states) == 1:
+                (variable, start, update), (index, source, condition) = *node.states, *node.loops
+                changing, parts = {variable}, (start, build.fold("sum", index, source, update, condition))
             inner = [*conditions.requirements(parts), *requirements(parts)]
             return all(
                 changing.isdisjoint(need.test.free) and is_evident(reader, need._replace(loops=(*loops, *need.loops)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice, permutations, product
 
 from derive.algebra.normal import signs, zero
@@ -19,57 +19,43 @@ from derive.explain.proofs.bounding.sign_chains import by_eigenbasis, end_of, op
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.conclusions import so
 from derive.explain.proofs.fact_steps import FactWriter
-from derive.explain.proofs.quadratic_steps import by_descent
+from derive.explain.proofs.quadratic_steps import by_descent, by_taylor
 from derive.explain.proofs.semidefinite_steps import by_assumed_form, by_leverage
 from derive.explain.proofs.slope_steps import by_derivative
 from derive.prove.bounding import reshaping
 from derive.prove.bounding.bound_chains import Search, backwards
+from derive.prove.bounding.chain_facts import IMAGES, chains
 from derive.prove.bounding.evident_signs import against_zero
 from derive.prove.bounding.proof_phrases import DIFFERENCE, PROOF
-from derive.prove.bounding.reshaping import logarithm, with_indices
+from derive.prove.bounding.reshaping import with_indices
 from derive.prove.tactics import squares
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact
 
 MOST_SPLITS = 3
 MOST_MATCHINGS = 16
+_WAYS = {
+    "square": ("Neither side is negative, so compare their squares", "Taking square roots gives "),
+    "log": ("Both sides are positive, so compare their logarithms", "Taking exponentials gives "),
+    "abs": ("First without the absolute value", "Together these give "),
+}
 
 
 def by_bounds(bench: Workbench, left: Node, relation: str, right: Node) -> list[Step] | None:
-    """A chain between the sides, or between their squares or their logarithms."""
+    """A chain between the sides, or between their squares or their logarithms; or one for each sign of |a|."""
     (start, down), (end, up) = opened(bench, left), opened(bench, right)
     a, b = end_of(start, down), end_of(end, up)
-    for image, words in _images(bench, a, relation, b):
-        if links := Search(bench, image(a), relation, image(b)).chain():
-            if not words:
-                return [Step(PROOF, start, (*down, *links, *backwards(end, up)))]
-            first = image(start)
-            links = [Link("=", image(a), (down[0].rule if down else ()))] * (first is not image(a)) + links
-            return [Step(words[:1], first, tuple(links)), so(words[1], left, relation, right)]
-    return None
-
-
-def _images(bench: Workbench, a: Node, relation: str, b: Node) -> Iterator[tuple]:
-    """The increasing functions to apply to both sides, with what to say before and after."""
-    smaller, larger = (a, b) if "<" in relation else (b, a)
-    roots = [part for side in (a, b) for part in reshaping.factors(side).above if _is_root(part)]
-    may_square = roots and all(side.free for side in (a, b)) and bench.is_nonnegative(larger)
-    may_square = may_square and bench.is_nonnegative(smaller)
-    by_squares = (
-        reshaping.squared,
-        ("Neither side is negative, so compare their squares", "Taking square roots gives "),
-    )
-    yield (lambda side: side), ()
-    if may_square:
-        yield by_squares
-    parts = [*a.walk(), *b.walk()]
-    has_products = any(part.kind == "prod" or (part.op == "pow" and part.args[1].free) for part in parts)
-    if has_products and bench.is_positive(a) and bench.is_positive(b):
-        yield logarithm, ("Both sides are positive, so compare their logarithms", "Taking exponentials gives ")
-
-
-def _is_root(node: Node) -> bool:
-    return node.op == "norm" or node.function in ("sqrt", "abs")
+    found = chains(bench, a, relation, b)
+    if not found:
+        return None
+    way, ((first, links), *others) = found
+    if way == "plain":
+        return [Step(PROOF, start, (*down, *links, *backwards(end, up)))]
+    opening, closing = _WAYS[way]
+    if way in IMAGES and IMAGES[way](start) is not first:
+        first, links = IMAGES[way](start), [Link("=", first, (down[0].rule if down else ())), *links]
+    rest = [Step(("In the same way",), own, tuple(lines)) for own, lines in others]
+    return [Step((opening,), first, tuple(links)), *rest, so(closing, left, relation, right)]
 
 
 def by_lagrange(bench: Workbench, smaller: Node, larger: Node) -> list[Step] | None:
@@ -281,6 +267,8 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
     if steps := case_by_case(bench, left, relation, right):
         return steps
     if steps := by_leverage(bench, left, relation, right) or by_descent(bench, left, relation, right):
+        return steps
+    if steps := by_taylor(bench, left, relation, right):
         return steps
     if "=" in relation and smaller is not build.ZERO and (steps := by_assumed_form(bench, smaller, larger)):
         return steps

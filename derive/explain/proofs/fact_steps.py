@@ -31,7 +31,7 @@ DECLARED = "by the sign of each factor"
 _PLAIN = ("We have",)
 _IMAGES = {"square": "squares", "exp": "exponentials", "log": "logarithms"}
 # The rules whose result is its premises put together in one formula.
-_ASSEMBLED = ("signs", "square", "product", "total", "restated", "summed", "theorem", "form")
+_ASSEMBLED = ("signs", "square", "product", "total", "restated", "summed", "theorem", "form", "known form")
 
 
 def _above_zero(fact: Fact, rule: Phrase = ()) -> Link:
@@ -163,6 +163,12 @@ class FactWriter:
                     return self._of_declared(fact, reasons)
                 reasons.append((fact.details[0], ": ", self._comparison(fact)))
                 return writer.scalar(fact.poly)
+            case "known form":
+                matrix, parts = fact.details
+                blocks = [writer.matrix(part, settled=True) for part in parts]
+                kind = "definite" if self.setting.reader.semidefinite[matrix] else "semidefinite"
+                reasons.append((matrix, f" is positive {kind}"))
+                return quadratic_form(matrix, build.make("vcat", *blocks) if len(blocks) > 1 else blocks[0])
             case "form":
                 m, v = (writer.matrix(part, settled=True) for part in fact.details)
                 form = quadratic_form(m, v)

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from derive.algebra.normal.poly import GiveUp
+from derive.algebra.written import product_of
 from derive.core import build
 from derive.core.operations import FACTORS
 from derive.core.steps import Link, Step, enumerated
 from derive.core.substitute import transform
+from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs import equation_steps, identity_steps, property_steps
+from derive.explain.proofs.block_steps import by_blocks, with_blocks_named
 from derive.explain.proofs.bounding.workbench import attempt
 from derive.explain.proofs.conclusions import claimed
 from derive.explain.proofs.identity_steps import between
 from derive.explain.proofs.optimality_steps import by_optimality
+from derive.explain.proofs.quadratic_steps import in_coordinates
 from derive.explain.proofs.rewriting.mean_letters import introductions
 from derive.explain.proofs.semidefinite_steps import by_numerical_minors, by_trivial_null_space
 from derive.prove.bounding.proof_phrases import PROOF
@@ -26,7 +31,16 @@ from derive.syntax.assertions import asserted, sentence
 
 
 def steps_of(proof: Proof) -> tuple[Step, ...]:
-    steps = tuple(_with_named_factors(proof.setting, step) for step in _written(proof))
+    setting = proof.setting
+    is_equation = setting.reading.pivot and setting.relation == "="
+    steps = [
+        _with_named_factors(setting, step) for step in (is_equation and attempt(setting, by_blocks)) or _written(proof)
+    ]
+    if setting.reading.pivot or setting.reading.basis:
+        steps = (
+            attempt(setting, partial(with_blocks_named if setting.reading.pivot else in_coordinates, steps=steps))
+            or steps
+        )
     return (*introductions(steps), *steps)
 
 
@@ -85,6 +99,17 @@ def _product(setting: Setting, side: int) -> Iterator[Step]:
     yield sentence("A square matrix has only one inverse, so ", claimed(setting), ".")
 
 
+def _multiplied(setting: Setting, inverse: Node) -> Iterator[Step]:
+    (matrix,) = inverse.args
+    sides = [product_of([matrix, side]) for side in setting.parts]
+    left, right = (
+        side._replace(chain=side.chain[2:]).node() if side.chain[:2] == (matrix, inverse) else side.node()
+        for side in sides
+    )
+    yield from between(setting, left, right)
+    yield Step(("Multiply on the left by ", inverse), setting.stated[0], (Link("=", setting.stated[1]),))
+
+
 def _penrose(setting: Setting, side: int) -> Iterator[Step]:
     a, b = setting.parts[side].args[0], setting.parts[1 - side]
     steps = []
@@ -127,6 +152,7 @@ def _value(setting: Setting, *values: object) -> Iterator[Step]:
 
 WRITERS: dict[str, Callable[..., Iterator[Step]]] = {
     "product": _product,
+    "multiplied": _multiplied,
     "penrose": _penrose,
     "length": _length,
     **property_steps.WRITERS,

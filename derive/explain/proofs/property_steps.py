@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from derive.algebra.normal.inverses import is_definite
+from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties.justifications import Remark, Said
 from derive.core import build
@@ -23,6 +24,7 @@ from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.induction_steps import by_induction
 from derive.explain.proofs.quadratic_steps import by_threshold
 from derive.explain.proofs.semidefinite_steps import by_features, by_minors, by_positive_form, by_quadratic_form
+from derive.prove.bounding.form_steps import quadratic_form
 from derive.prove.bounding.proof_phrases import DIFFERENCE, PROOF
 from derive.prove.bounding.reshaping import is_table
 from derive.prove.setting import Setting
@@ -115,6 +117,16 @@ def _definite(setting: Setting) -> Iterator[Step]:
     yield from attempt(setting, by_positive_form) or [sentence(words, claimed(setting), ".")]
 
 
+def _positive_form(setting: Setting, h: Matrix, fact: Fact) -> Iterator[Step]:
+    (matrix,), v = setting.stated, setting.writer.matrix(h)
+    caption = ("For any vector ", build.compare("!=", v, build.ZERO))
+    is_not_zero = build.compare(">", build.make("norm", v), build.ZERO)
+    yield sentence("The matrix ", asserted("symmetric", matrix), ".")
+    for step in FactWriter(setting).steps(fact, quadratic_form(matrix, v), caption):
+        yield step._replace(supposes=(*step.supposes, is_not_zero))
+    yield sentence("So ", claimed(setting), ".")
+
+
 def _least(setting: Setting, fact: Fact) -> Iterator[Step]:
     if steps := attempt(setting, curvature_steps.by_slope) or attempt(setting, by_threshold):
         yield from steps
@@ -164,6 +176,7 @@ WRITERS: dict[str, Callable[..., Iterator[Step]]] = {
     "symmetric": _symmetric,
     "argument": _argument,
     "definite": _definite,
+    "positive form": _positive_form,
     "minors": by_minors,
     "least": _least,
     "stationary": _stationary,

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from derive.algebra.normal import scalars, signs
 from derive.core import build
-from derive.core.steps import Link, Phrase, Step
-from derive.core.substitute import replaced, substitute
+from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.conclusions import claimed, objective_of
+from derive.prove.bounding.bound_chains import Search
 from derive.prove.bounding.form_steps import quadratic_form
 from derive.prove.bounding.proof_phrases import PROOF
-from derive.prove.bounding.reshaping import added, magnitude, product, squared
+from derive.prove.bounding.reshaping import added, magnitude, matrix_factors, product, squared
 from derive.syntax.assertions import asserted, sentence
 
 
@@ -89,3 +90,49 @@ def by_descent(bench: Workbench, after: Node, relation: str, bound: Node) -> lis
             )
             return [Step(PROOF, after, links)]
     return None
+
+
+def by_taylor(bench: Workbench, left: Node, relation: str, right: Node) -> list[Step] | None:
+    """f(y) against a formula in f(x), for a quadratic f whose Hessian has bounded eigenvalues."""
+    starts = [part for part in right.walk() if part.op == "call" and part.name == left.name and len(part.args) == 3]
+    spectra = [part for known in bench.assumed() for part in known.walk() if part.op == "eigenvalues"]
+    if left.op != "call" or not starts or not spectra or starts[0].args[2].is_scalar:
+        return None
+    start, hessian, x, y = starts[0], spectra[0].args[0], starts[0].args[2], left.args[2]
+    move = matrix_factors(y.args[1] if y.op == "sub" and y.args[0] is x else build.sub(y, x))
+    vectors = [part for part in right.walk() if part.shape == x.shape and part.op != "local" and not part.reads_locals]
+    for gradient in vectors if hessian.shape.rows == x.shape.rows and len(move.matrices) == 1 else ():
+        (way,), rate = move.matrices, move.scaling(build.ONE)
+        along = squared(magnitude(way)) if way is gradient else build.times(build.transpose(gradient), way)
+        first = product(rate, along) if way.args == (y, x) else build.neg(product(rate, along))
+        exact = added(
+            [start, first, product(build.div(build.ONE, build.TWO), squared(rate), quadratic_form(hessian, way))]
+        )
+        if bench.same(exact, left) and (links := Search(bench, exact, relation, right).chain()):
+            words = ("Taylor's expansion, which is exact for a quadratic, with gradient ", gradient)
+            return [Step(PROOF, left, (Link("=", exact, (*words, " and Hessian ", hessian)), *links))]
+    return None
+
+
+def in_coordinates(bench: Workbench, steps: list[Step]) -> list[Step]:
+    """The steps with a name for each array's coordinates along the eigenvectors, after a sentence that gives it."""
+    sheet, matrix = bench.setting.sheet, bench.setting.reading.basis
+    assert matrix
+    vectors = build.make("eigenvectors", matrix)
+    basis = build.make("call", vectors, name=bench.index("QVU").name)
+    shown = {part for step in steps for line in step.lines for part in line.walk()}
+    names, said = {}, []
+    for x in (x for x in bench.reader.stand_ins if x.op == "name" and x is not matrix):
+        along = build.times(build.transpose(vectors), x)
+        along = along if x.shape.is_column else build.times(along, vectors)
+        if along in shown and (name := f"{x.name}_tilde") not in {*sheet.symbols, *sheet.definitions}:
+            names[along] = build.make("call", along, name=name)
+            said.append((build.compare("=", names[along], replaced(along, vectors, basis)),))
+    opening = (
+        "By the spectral theorem ",
+        matrix,
+        " has orthonormal eigenvectors. With these as the columns of ",
+        basis,
+    )
+    named = [step.with_nodes(lambda node: transform(node, lambda part: names.get(part, part))) for step in steps]
+    return [Step((*opening, ", write ", *listed(said), ":")), *named] if said else steps

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from derive.algebra.normal import signs, zero
+from derive.algebra.normal.context import STEPS
 from derive.algebra.written import printed_size, summed
 from derive.core import build
 from derive.core.operations import DERIVATIVES
@@ -49,7 +50,10 @@ def form_sign(bench: Workbench, matrix: Node, relation: str = ">=", may_search: 
     is_written_out = bench.unfolded(matrix).op == "matrix"
     # No standard bound speaks of an inverse.
     show = visible_sign if bench.unfolded(matrix).contains("inv", "pinv") else sign_shown
-    if not is_written_out and (links := by_eigenbasis(bench, form, relation) or show(bench, form, relation)):
+    links = None
+    with bench.ctx.budget(0.4 if may_search and show is visible_sign else 1):
+        links = None if is_written_out else by_eigenbasis(bench, form, relation) or show(bench, form, relation)
+    if links:
         steps = []
         for part in dict.fromkeys(link.rule[0] for link in links if link.rule[1:] == PROJECTION):
             assert isinstance(part, Node)
@@ -57,6 +61,7 @@ def form_sign(bench: Workbench, matrix: Node, relation: str = ">=", may_search: 
         return [*steps, Step(caption, form, tuple(links))]
     signed = form if relation == ">=" else build.neg(form)
     if may_search or is_written_out:
+        bench.ctx.steps = STEPS
         fact = InequalityProver(bench.ctx, bench.reader, setting.parts).prove(bench.value(signed), False)
         return FactWriter(setting).steps(fact, signed, caption) if fact else None
     return None

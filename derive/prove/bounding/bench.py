@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
-from derive.algebra.normal import folds, reduction, signs
-from derive.algebra.normal.poly import Poly
+from derive.algebra.normal import folds, reduction, signs, zero
+from derive.algebra.normal.matrices import Matrix
+from derive.algebra.normal.poly import Atom, Poly
+from derive.algebra.normal.readback import Writer
 from derive.algebra.normal.translate import Locals
 from derive.algebra.properties import conditions
 from derive.algebra.simplify import simplify
@@ -21,6 +25,16 @@ from derive.prove.bounding.proof_phrases import merged
 from derive.prove.bounding.reshaping import Loops, entry, with_means_written
 from derive.prove.premises import conditions_of
 from derive.prove.setting import Lemma, Setting
+from derive.prove.trusted.facts import Fact
+
+
+class Change(NamedTuple):
+    """One argument of `whole` is `low` in one line and `high`, which is no smaller, in the other."""
+
+    whole: Node
+    place: int
+    low: Node
+    high: Node
 
 
 class Bench:
@@ -29,6 +43,9 @@ class Bench:
         self._indices: dict[tuple, Locals] = {(): {}}
         self._unfolded: dict[Node, Node] = {}
         self._free: dict[Node, Node] = {}
+        # For two lines of a chain: the part in which they differ, or the instance of a theorem that relates them.
+        self.changes: dict[frozenset[Node], Change] = {}
+        self.instances: dict[frozenset[Node], Callable[[], Iterable[Fact | None]]] = {}
 
     def fresh(self, wanted: str, shape: Shape = build.SCALAR) -> Node:
         """A variable with the first of the wanted letters that the sheet does not use, even as an index."""
@@ -100,13 +117,35 @@ class Bench:
         """The indices that stand for any entry of the claim's sides, each with its range."""
         return list(self._free.items())
 
-    def any_entry(self, size: Node) -> Node:
+    def any_entry(self, size: Node, place: Atom | None = None) -> Node:
         """An index that stands for any of 1..size."""
         if size is build.ONE:
             return size
-        index = self.setting.writer.local(self.ctx.index(self.value(size)))
+        index = self.setting.writer.local(place or self.ctx.index(self.value(size)))
         self._free[index] = build.span(build.ONE, size)
         return index
+
+    def index_of(self, loops: Loops) -> Atom:
+        """The normal form's index for the innermost loop."""
+        return max(self._locals(loops)[loops[-1].args[0]].indices, key=lambda index: index.serial)
+
+    def matrix(self, node: Node, loops: Loops = ()) -> Matrix:
+        return self.reader.matrix(self.unfolded(node), self._locals(loops))
+
+    def as_one_sum(self, node: Node, loops: Loops) -> Node | None:
+        """The node as a single sum, with its term in factors."""
+        value, writer = self.value(node, loops), Writer(self.ctx, self.setting.writer.taken)
+        if not value or not all(part.has_kind("sum") for part in value.parts()) or value.has_kind("max", "log"):
+            return None
+        if any(loop.args[1].op != "span" or loop.args[1].args[0] is not build.ONE for loop in loops):
+            return None
+        writer.locals = {self.index_of(loops[: k + 1]): loop.args[0] for k, loop in enumerate(loops)}
+        writer.locals |= self.setting.writer.locals
+        for (index,), term in islice(zero.summands(self.ctx, value, 1), 1):
+            return build.fold(
+                "sum", writer.local(index), build.span(build.ONE, writer.scalar(index.arg)), writer.factored(term)
+            )
+        return None
 
     def value(self, node: Node, loops: Loops = ()) -> Poly:
         return reduction.settle(self.ctx, self.reader.scalar(self.unfolded(node), self._locals(loops)))
@@ -116,7 +155,7 @@ class Bench:
             return True
         if a.is_scalar != b.is_scalar:
             return False
-        left, right = (self.reader.matrix(self.unfolded(node), self._locals(loops)) for node in (a, b))
+        left, right = (self.matrix(node, loops) for node in (a, b))
         return (left.rows, left.cols) == (right.rows, right.cols) and (left - right).is_zero()
 
     def mirrored(self, matrices: Sequence[Node], loops: Loops) -> int:
@@ -169,6 +208,10 @@ class Bench:
         used = {part.op for model in models for part in model.walk()}
         foreign = {"ones", "tr", "compare", "diag", "matmul"} - used
         return not any(part.op in foreign or is_entrywise_product(part) for part in node.walk())
+
+    def equations_for(self, a: Node, b: Node) -> Phrase:
+        """The assumed equations that bear on a = b. Only a page looks for them."""
+        return ()
 
     def rewrites(self, a: Node, b: Node) -> list[Link]:
         """The lines from a to b by a few named laws. Only a page looks for them."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from derive.algebra import sign_sets
 from derive.algebra.normal import zero
 from derive.algebra.normal.poly import GiveUp, Poly
+from derive.algebra.properties import conditions
 from derive.algebra.written import is_sigma, is_square, printed_size
 from derive.core import build, declared
 from derive.core.functions import FUNCTIONS, Monotony
@@ -17,7 +18,8 @@ from derive.core.steps import FLIPPED, Link, Phrase
 from derive.core.tree import RELATIONS, Node
 from derive.core.unparse import unparse
 from derive.prove.bounding import reshaping
-from derive.prove.bounding.bench import Bench
+from derive.prove.bounding.array_bounds import COMPLETED, closing_link
+from derive.prove.bounding.bench import Bench, Change
 from derive.prove.bounding.bounds import BOUNDS, REWRITINGS
 from derive.prove.bounding.classical_bounds import monotony_of
 from derive.prove.bounding.evident_signs import against_zero
@@ -35,7 +37,12 @@ def known_from(condition: Node, reason: Phrase) -> list[Known]:
     if condition.op != "compare" or condition.relation in ("=", "!="):
         return []
     smaller, larger = map(reshaping.with_indices, condition.args[:: 1 if "<" in condition.relation else -1])
-    return [Known(smaller, larger, "=" not in condition.relation, reason)]
+    known = Known(smaller, larger, "=" not in condition.relation, reason)
+    found = [known, *(known_from(each, reason) if (each := conditions.of_each_entry(condition)) else ())]
+    if smaller.function == "abs":
+        inner = smaller.args[0]
+        found += [known._replace(smaller=inner), known._replace(smaller=build.neg(larger), larger=inner)]
+    return found
 
 
 def _quotable(bench: Bench) -> list[Known]:
@@ -82,6 +89,8 @@ def _put(node: Node, place: int, part: Node) -> Node:
         return reshaping.added([whole])
     if is_sigma(node) and part.op == "neg":
         return build.neg(build.with_argument(node, place, part.args[0]))
+    if node.op == "div" and part.op == "mul" and node.args[1] in part.args and not place:
+        return reshaping.factors(whole).node
     return reshaping.factors(whole).node if node.op == "mul" and part.op in ("neg", "mul") else whole
 
 
@@ -91,7 +100,7 @@ def _moves(spot: Spot, rules: Sequence[Rule] = (*BOUNDS, *REWRITINGS)) -> Iterat
     for rule in rules:
         yield from rule(spot)
     parts = [part for part in _monotone_parts(spot) if part[1]]
-    if node.function == "abs":
+    if node.function == "abs" or (is_square(node) and not parts and spot.loops):
         parts.append((0, 0, sign_sets.ANY))
     for place, direction, allowed in parts:
         loops = (*spot.loops, node) if node.op == "fold" else spot.loops
@@ -111,9 +120,13 @@ def _moves(spot: Spot, rules: Sequence[Rule] = (*BOUNDS, *REWRITINGS)) -> Iterat
                 and bench.signs(lines[-1].node, loops) & ~allowed
             ):
                 continue
-            wrapped = []
-            for relation, part, reason in lines:
+            wrapped: list[Link] = []
+            for before, (relation, part, reason) in zip([node.args[place], *[line.node for line in lines]], lines):
+                ends = frozenset((wrapped[-1].node if wrapped else node, _put(node, place, part)))
+                if relation == "=" and frozenset((before, part)) in bench.instances:
+                    bench.instances[ends] = list
                 if relation != "=":
+                    bench.changes[ends] = Change(node, place, *(before, part)[:: 1 if "<" in relation else -1])
                     relation = (relation if direction > 0 else FLIPPED[relation])[0] + "=" * (
                         "=" in relation or not is_steep
                     )
@@ -158,7 +171,7 @@ class Search:
         self.ends = {self.side: first, -self.side: last}
         parts = tuple(dict.fromkeys(part for end in (first, last) for part in end.walk()))
         self.hints = Hints(
-            (*known, *_quotable(bench)), parts, any(map(_is_triangle, self.ends.values(), (last, first)))
+            (*known, *_quotable(bench)), parts, any(map(_is_triangle, self.ends.values(), (last, first))), (first, last)
         )
         # The first path from each end to each value.
         self.reached: dict[int, dict[Poly, Path]] = {UP: {}, DOWN: {}}
@@ -207,7 +220,12 @@ class Search:
     def _with_remainder(self, side: int, path: Path, gap: Poly) -> list[Link] | None:
         """The chain, if all that is left is a term that is plainly not negative."""
         bench, goal = self.bench, self.ends[-side]
-        if not 0 < len(gap.terms) <= 3 or (path.links and all(link.relation == "=" for link in path.links)):
+        if path.links and all(link.relation == "=" for link in path.links):
+            return None
+        last = None if self.is_strict else closing_link(Spot(bench, self.hints, goal, -side, ()), gap)
+        if last and (path.links or last.rule == COMPLETED):
+            return self._joined(side, path, Path(goal, (last._replace(node=path.end) if last.node is goal else last,)))
+        if not 0 < len(gap.terms) <= 3:
             return None
         if not path.links and goal.free and path.end.free and gap.has_kind("each"):
             return None  # The order of two values of a declared function has a rule of its own.
@@ -235,6 +253,9 @@ class Search:
             return None
         if unparse(first.end) == unparse(second.end):
             middle = []
+        elif any(link.rule == COMPLETED for link in other.links):
+            assumed = self.bench.equations_for(first.end, second.end)
+            middle = [Link("=", second.end, ("complete the square", *(", with ", *assumed) * bool(assumed)))]
         elif named := self._rewriting(second.end, first.end):
             middle = backwards(second.end, named)
         elif named := self._rewriting(first.end, second.end) or self.bench.rewrites(first.end, second.end):
@@ -248,9 +269,11 @@ class Search:
 
     def _is_true(self, before: Node, link: Link) -> bool:
         """A check of a rule's work: by the normal form for an equality, and at a few points for a bound."""
+        gap = self.bench.value(link.node) - self.bench.value(before)
+        if link.relation == "=" and frozenset((before, link.node)) in self.bench.instances:
+            return not any(probe.is_false(self.bench.ctx, side) for side in (gap, -gap))
         if link.relation == "=":
             return self.bench.same(before, link.node)
-        gap = self.bench.value(link.node) - self.bench.value(before)
         return not probe.is_false(self.bench.ctx, gap if "<" in link.relation else -gap)
 
 

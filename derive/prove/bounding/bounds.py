@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from derive.algebra.written import is_square
+from derive.algebra.written import is_sigma, is_square
 from derive.core import build
 from derive.core.functions import FUNCTIONS
 from derive.core.steps import Link
 from derive.core.substitute import replaced, substitute
+from derive.prove.bounding import array_bounds, power_bounds, reshaping
 from derive.prove.bounding import classical_bounds as classical
-from derive.prove.bounding import reshaping
+from derive.prove.bounding.array_bounds import is_in_scope, is_same
 from derive.prove.bounding.evident_signs import against_zero
 from derive.prove.bounding.form_steps import in_eigenbasis
 from derive.prove.bounding.norm_bounds import operator_bounds
@@ -31,23 +32,28 @@ def _quoted(spot: Spot) -> Iterator[Lines]:
             and spot.bench.value(old) == spot.bench.value(spot.node, spot.loops)
         ):
             yield (spot.to(new, *known.reason, is_strict=known.is_strict),)
-        elif spot.node.op == "index" and spot.node.args[0] is old:
-            yield (spot.to(reshaping.entry(new, *spot.node.args[1:]), *known.reason, is_strict=known.is_strict),)
+        elif not old.is_scalar and old.free:
+            entries = (part for part in spot.node.walk() if part.op == "index" and part.args[0].shape == old.shape)
+            places = [part.args[1:] for part in entries if part.is_scalar and is_in_scope(spot, part)]
+            whole = build.span(build.ONE, build.rows(old)) if old.shape.is_column else None
+            for picks in dict.fromkeys(
+                [*places, *[(i, build.ONE) for i, own, *_ in (x.args for x in spot.loops) if own is whole]]
+            ):
+                if is_same(spot, reshaping.entry(old, *picks)):
+                    yield (spot.to(reshaping.entry(new, *picks), *known.reason, is_strict=known.is_strict),)
 
 
 def _extremes(spot: Spot) -> Iterator[Lines]:
     """An entry against the largest or the smallest, and a sum of terms that are not negative against one of them."""
     node, kind = spot.node, "max" if spot.side == UP else "min"
     sums, term = nest(node)
+    is_bare = any(loop.kind == kind and loop.args[2] is node for loop in spot.loops[-1:])
     for extreme in (part for part in spot.hints.parts if part.op == "fold" and part.kind in ("max", "min")):
         index, source, body, condition = extreme.args
-        if (
-            any(loop.args[0] in extreme.free for loop in spot.hints.parts if loop.op == "fold")
-            or condition is not build.ALWAYS
-        ):
+        if not is_in_scope(spot, extreme) or condition is not build.ALWAYS:
             continue
-        for loop in spot.loops if extreme.kind == kind else ():
-            if loop.args[1] is source and substitute(body, {index: loop.args[0]}) is node:
+        for loop in spot.loops if extreme.kind == kind and not is_bare else ():
+            if loop.args[1] is source and is_same(spot, substitute(body, {index: loop.args[0]})):
                 yield (spot.to(extreme, f"each is at {'most the largest' if kind == 'max' else 'least the smallest'}"),)
         if spot.side == DOWN and len(sums) == 1 and node.args[1] is source and node.args[3] is build.ALWAYS:
             one = replaced(term, substitute(body, {index: node.args[0]}), extreme)
@@ -162,12 +168,35 @@ def _written_out(spot: Spot) -> Iterator[Lines]:
     if (found := classical.inner_product(node)) and not found[1].shape.unknown and found[1].shape.is_column:
         total = reshaping.over_entries("sum", build.mul(*found[1:]), taken)
         yield (Link("=", found[0].scaling(total), ("write out the inner product",)),)
+    is_spread = node.function == "abs" and not is_sigma(inner) and not classical.inner_product(inner)
+    if is_spread and (one := spot.bench.as_one_sum(inner, spot.loops)):
+        yield (Link("=", magnitude(one), ("write as one sum",)),)
     if node.op == "tr" and inner.args[0].op == "name":
         i = build.local(next(letter for letter in "ijklpq" if letter not in taken))
         yield (Link("=", reshaping.trace_as_sum(node.args[0], i), ("the definition of the trace",)),)
 
 
-REWRITINGS: tuple[Rule, ...] = (_written_out,)
+def _regrouped(spot: Spot) -> Iterator[Lines]:
+    """Sums over one range as one sum, and a double sum in the other order."""
+    node = spot.node
+    terms = [reshaping.factors(term) for term in reshaping.summands(node)]
+    sums = [term.above[-1] for term in terms if term.above and is_sigma(term.above[-1])]
+    has_powers = any(part.op == "pow" and part.args[1].free for part in node.walk())
+    if has_powers and len(sums) == len(terms) > 1 and all(each.args[1::2] == sums[0].args[1::2] for each in sums):
+        i = sums[0].args[0]
+        bodies = [substitute(each.args[2], {each.args[0]: i}) for each in sums]
+        body = added(term.without(len(term.above) - 1).scaling(own) for term, own in zip(terms, bodies))
+        yield (Link("=", under(sums[:1], body), ("write as one sum",)),)
+    loops, term = nest(node)
+    if len(loops) == 2 and spot.hints.has("abs") and all(loops[0].args[0] not in x.free for x in loops[1].args[1::2]):
+        whole = reshaping.factors(term)
+        fixed = [place for place, part in enumerate(whole.above) if loops[0].args[0] not in part.free]
+        for place in fixed[:1]:
+            swapped = under(loops[1:], build.mul(whole.above[place], under(loops[:1], whole.without(place).node)))
+            yield (Link("=", swapped, ("exchange the order of the sums",)),)
+
+
+REWRITINGS: tuple[Rule, ...] = (_written_out, _regrouped)
 BOUNDS: tuple[Rule, ...] = (
     *(
         _quoted,
@@ -185,4 +214,5 @@ BOUNDS: tuple[Rule, ...] = (
         _ranks,
     ),
     *(_cross_terms, classical.cauchy_schwarz_for_sums, _within_its_sum, _dropped, _ranges, classical.means),
+    *(*array_bounds.RULES, *power_bounds.RULES, classical.jensen_from_the_mean),
 )

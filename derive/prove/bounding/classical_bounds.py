@@ -15,7 +15,8 @@ from derive.core.tree import Node
 from derive.prove.bounding import reshaping
 from derive.prove.bounding.bench import Bench
 from derive.prove.bounding.reshaping import Loops, added, factors, magnitude, nest, product, squared, under
-from derive.prove.bounding.spots import DOWN, UP, Lines, Spot
+from derive.prove.bounding.spots import DOWN, UP, Instances, Lines, Spot
+from derive.prove.trusted import theorems
 from derive.syntax.record_formulas import formula
 
 
@@ -75,6 +76,21 @@ def jensen(spot: Spot) -> Iterator[Lines]:
             mean = product(weight, under(sums, point))
         bound = product(build.number(sign), scale, build.with_argument(value, 0, mean))
         yield (*before, spot.to(bound, *name, ", with weights ", weight, " and points ", point))
+
+
+def jensen_from_the_mean(spot: Spot) -> Iterator[Lines]:
+    """f(Σ wx) against Σ w f(x), where the weights add up to 1."""
+    bench, node = spot.bench, spot.node
+    curvature, name = _curvature(spot, node, spot.loops)
+    sums, term = nest(node.args[0]) if curvature == spot.side else ((), node)
+    parts = factors(term)
+    for place, point in enumerate(parts.above if sums else ()):
+        weight = parts.without(place).node
+        if bench.is_nonnegative(weight, (*spot.loops, *sums)) and bench.same(
+            under(sums, weight), build.ONE, spot.loops
+        ):
+            bound = under(sums, product(weight, build.with_argument(node, 0, point)))
+            yield (spot.to(bound, *name, ", with weights ", weight, " and points ", point),)
 
 
 def jensen_for_a_few(spot: Spot) -> Iterator[Lines]:
@@ -192,7 +208,13 @@ def cauchy_schwarz(spot: Spot) -> Iterator[Lines]:
     if spot.bench.is_nonnegative(scale.scaling(build.ONE), spot.loops):
         bound = scale.scaling(build.mul(magnitude(u), magnitude(v)))
         bound = squared(bound) if is_square(node) else bound if spot.side == UP else build.neg(bound)
-        yield (spot.to(bound, "Cauchy–Schwarz for ", u, " and ", v),)
+        yield (spot.to(bound, "Cauchy–Schwarz for ", u, " and ", v, by=inner_products(spot, u, v)),)
+
+
+def inner_products(spot: Spot, *arrays: Node) -> Instances:
+    """Cauchy–Schwarz for two vectors, in the inner product of the matrix that follows them, if one does."""
+    bench = spot.bench
+    return lambda: [theorems.cauchy_schwarz(bench.ctx, *[bench.matrix(node, spot.loops) for node in arrays])]
 
 
 def _root(node: Node) -> Node:
@@ -235,7 +257,11 @@ def triangle(spot: Spot) -> Iterator[Lines]:
         return
     if spot.side == UP and (node.op == "norm" or node.function == "abs"):
         (sums, term), terms = nest(node.args[0]), reshaping.summands(node.args[0])
-        if sums:
+        scale = factors(node.args[0])
+        if scale.matrices and (scale.above or scale.below) and (inner := nest(scale.matrices[0]))[0]:
+            total = under(inner[0], size_of(spot, inner[1], (*spot.loops, *inner[0])))
+            yield (spot.to(product(size_of(spot, scale.scaling(build.ONE), spot.loops), total), reason),)
+        elif sums:
             yield (spot.to(under(sums, size_of(spot, term, (*spot.loops, *sums))), reason),)
         elif len(terms) > 1 and all(each.shape == term.shape for each in terms):
             yield (spot.to(added(size_of(spot, each, spot.loops) for each in terms), reason),)

@@ -11,7 +11,7 @@ from derive.algebra.properties.sign import constant
 from derive.core import build
 from derive.core.operations import SPREADING
 from derive.core.steps import Step
-from derive.core.substitute import fresh_name, transform
+from derive.core.substitute import fresh_name, substitute, transform
 from derive.core.tree import Node
 
 # The sums and other loops around a part, outermost first.
@@ -134,6 +134,9 @@ def entry(node: Node, row: Node, column: Node = build.ONE) -> Node:
         return entry(args[0], column, row)
     if node.op == "ones":
         return build.ONE
+    is_listed = (node.op, node.kind) == ("fold", "vcat") and args[2].is_scalar and args[3] is build.ALWAYS
+    if is_listed and args[1].op == "span" and args[1].args[0] is build.ONE:
+        return substitute(args[2], {args[0]: row})
     if node.op == "diagonal":
         return build.index(args[0], row, row)
     if node.op == "matmul" and all(arg.op == "name" for arg in args):

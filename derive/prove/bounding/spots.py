@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from derive.core.steps import Link, Phrase
 from derive.core.tree import Node
 from derive.prove.bounding.bench import Bench
 from derive.prove.bounding.reshaping import Loops
+from derive.prove.trusted.facts import Fact
 
 UP, DOWN = 1, -1
 # The lines that follow a part. One is an inequality, or they only rewrite the part.
 Lines = tuple[Link, ...]
+Instances = Callable[[], Iterable[Fact | None]]
 
 
 class Known(NamedTuple):
@@ -30,6 +32,7 @@ class Hints(NamedTuple):
     parts: tuple[Node, ...]
     # The triangle inequality may not be quoted in its own proof.
     is_triangle: bool
+    ends: tuple[Node, Node]
 
     def has(self, function: str) -> bool:
         return any(part.function == function for part in self.parts)
@@ -44,7 +47,9 @@ class Spot(NamedTuple):
     side: int
     loops: Loops
 
-    def to(self, node: Node, *reason: str | Node, is_strict: bool = False) -> Link:
+    def to(self, node: Node, *reason: str | Node, is_strict: bool = False, by: Instances | None = None) -> Link:
+        """The line that puts `node` in its place. `by` makes the instances of a theorem that justify it."""
+        self.bench.instances |= {frozenset((self.node, node)): by} if by else {}
         return Link(("<" if self.side == UP else ">") + "=" * (not is_strict), node, reason)
 
 

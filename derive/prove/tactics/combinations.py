@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement, islice
 from derive.algebra.normal import reduction, signs
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, monomial
-from derive.prove.tactics import declared_bounds, lemmas, simplex
+from derive.prove.tactics import declared_bounds, lemmas, simplex, weighting
 from derive.prove.tactics.subgoal import Subgoal
 from derive.prove.trusted import facts
 from derive.prove.trusted.facts import Fact
@@ -43,7 +43,16 @@ def of_declarations(goal: Subgoal) -> Fact | None:
 
 
 def of_forms(goal: Subgoal) -> Fact | None:
-    return _from_lemmas(goal, lemmas.forms)
+    return _from_lemmas(goal, lemmas.log_determinants, lemmas.forms)
+
+
+def of_schur_forms(goal: Subgoal) -> Fact | None:
+    return _from_lemmas(goal, lemmas.schur_forms)
+
+
+def of_sums(goal: Subgoal) -> Fact | None:
+    """The goal as a combination of bounds on each term, summed."""
+    return _from_lemmas(goal, weighting.geometric_sums, weighting.weighted_sums)
 
 
 def _from_lemmas(goal: Subgoal, *sources: Callable[[Subgoal], Iterator[Fact | None]]) -> Fact | None:
@@ -69,7 +78,7 @@ def _known(goal: Subgoal) -> list[Fact]:
     lines += [gap for atom in goal.p.atoms for gap in signs.gaps_to_bounds(atom)]
     shared = {inner for atom in goal.p.atoms for inner in atom.support}
     lines.sort(key=lambda line: shared.isdisjoint(line.atoms))
-    return [fact for line in list(dict.fromkeys(lines))[:MOST_KNOWN] if (fact := facts.by_signs(ctx, line))]
+    return [*goal.given, *filter(None, (facts.by_signs(ctx, line) for line in list(dict.fromkeys(lines))[:MOST_KNOWN]))]
 
 
 def _combine(goal: Subgoal, candidates: list[Fact], with_multiples: bool) -> Fact | None:
@@ -108,4 +117,4 @@ def _multipliers(ctx: Context, p: Poly, goal: Poly) -> Iterator[Fact]:
 
 
 def _may_divide(ctx: Context, atom: Atom) -> bool:
-    return atom.kind in ("symbol", "exp") and signs.holds(ctx, atom.poly, signs.POSITIVE)
+    return atom.kind in ("symbol", "exp", "sum") and signs.holds(ctx, atom.poly, signs.POSITIVE)

@@ -11,7 +11,7 @@ from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, Poly, magnitude, multiply
 from derive.algebra.normal.translate import Translator
 from derive.core.tree import Node
-from derive.prove.tactics import analysis, combinations, declared_bounds, probe, squares
+from derive.prove.tactics import analysis, combinations, declared_bounds, probe, squares, weighting
 from derive.prove.tactics.subgoal import Subgoal
 from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
@@ -25,11 +25,11 @@ Tactic = Callable[[Subgoal], Fact | None]
 
 
 class InequalityProver:
-    def __init__(self, ctx: Context, reader: Translator, trees: Sequence[Node]) -> None:
-        self.ctx, self.reader, self.trees = ctx, reader, trees
+    def __init__(self, ctx: Context, reader: Translator, trees: Sequence[Node], given: Sequence[Fact] = ()) -> None:
+        self.ctx, self.reader, self.trees, self.given = ctx, reader, trees, given
 
-    def prove(self, p: Poly, is_strict: bool) -> Fact | None:
-        for depth, share in ROUNDS:
+    def prove(self, p: Poly, is_strict: bool, rounds: Sequence[tuple[int, float]] = ROUNDS) -> Fact | None:
+        for depth, share in rounds:
             with self.ctx.budget(share):
                 if fact := self._prove(p, is_strict, depth, MOST_SPLITS):
                     return fact
@@ -39,7 +39,7 @@ class InequalityProver:
         ctx = self.ctx
         if fact := facts.by_signs(ctx, p, is_strict):
             return fact
-        tried = ctx.scope.memory.setdefault("tried", {})
+        tried = ctx.scope.memory.setdefault(("tried", *self.trees, *self.given), {})
         if (p, is_strict) in tried and (tried[p, is_strict][1] or tried[p, is_strict][0] >= depth):
             return tried[p, is_strict][1]
         tried[p, is_strict] = depth, None
@@ -57,7 +57,7 @@ class InequalityProver:
     def _by_tactics(self, p: Poly, is_strict: bool, depth: int, splits: int) -> Fact | None:
         deeper = partial(self._prove, depth=depth - 1, splits=splits)
         level = partial(self._prove, depth=depth if splits else 0, splits=max(splits - 1, 0))
-        goal = Subgoal(self.reader, self.trees, p, is_strict, deeper, level)
+        goal = Subgoal(self.reader, self.trees, p, is_strict, deeper, level, self.given)
         if indicators := p.nested(*zero.INDICATORS):
             return _split(goal, zero.cases(self.ctx, indicators[0])) if splits else None
         for tactic in _tactics(goal, depth, splits):
@@ -93,11 +93,13 @@ def _tactics(goal: Subgoal, depth: int, splits: int) -> Iterator[Tactic]:
             declared_bounds.by_monotony,
             combinations.of_declarations,
         )
+    yield from [combinations.of_schur_forms] * bool(goal.reader.semidefinite)
     if not has_denominator:
         yield from (combinations.of_known_facts, combinations.of_hints, _by_roots, squares.in_a_scalar)
         yield from (squares.above_a_length, analysis.by_ends)
-    yield from [combinations.of_forms] * bool(p.nested("inv"))
-    yield from (_as_kernel, partial(_term_by_term, 1), squares.in_a_vector, combinations.of_theorems)
+    yield from [combinations.of_forms, combinations.of_schur_forms] * bool(p.nested("inv"))
+    yield from (_as_kernel, partial(_term_by_term, 1), combinations.of_sums, weighting.by_duality)
+    yield from (squares.in_a_vector, combinations.of_theorems)
     yield from (analysis.by_jensen, _by_logarithms)
     yield from [combinations.of_forms] * (not p.nested("inv"))
     yield from (partial(_term_by_term, 2), analysis.by_derivative, analysis.by_tangent)
@@ -166,9 +168,13 @@ def _by_two_factors(goal: Subgoal, a: Poly, b: Poly) -> Fact | None:
 
 
 def _by_maximum(goal: Subgoal) -> Fact | None:
-    for atom in reversed(goal.p.nested("max")):
-        return facts.at_maximum(goal.ctx, goal.p, goal.is_strict, atom, goal.prove_restated)
-    return None
+    """A maximum that is to be bounded above is taken where it is reached. Otherwise, it may do that it bounds each."""
+    ctx, atoms = goal.ctx, goal.p.nested("max")[::-1]
+    lines = [(atom, goal.p.linear_in(atom)) for atom in atoms]
+    above = [atom for atom, line in lines if not line or not signs.holds(ctx, line[0], signs.NONNEGATIVE)]
+    if atoms and not above and (fact := combinations.of_sums(goal)):
+        return fact
+    return facts.at_maximum(ctx, goal.p, goal.is_strict, (above or atoms)[0], goal.prove_restated) if atoms else None
 
 
 def _has_root(part: Poly) -> bool:

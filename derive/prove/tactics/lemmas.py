@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import combinations, combinations_with_replacement, product
+from itertools import combinations, combinations_with_replacement, permutations, product
 
 from derive.algebra.normal import inverses, matrices, rebuild, reduction, scalars, signs, sums, words
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import HALF, ONE, Atom, Poly, monomial
+from derive.algebra.properties.definiteness import factors_of
+from derive.algebra.written import multiplied
 from derive.core import build
 from derive.core.tree import Node
 from derive.prove.tactics.subgoal import Subgoal
@@ -88,6 +90,11 @@ def norms_in_claim(goal: Subgoal) -> Iterator[Fact | None]:
         return
     found = [goal.reader.matrix(node.args[0]) for node in _claim_nodes(goal, "norm")][:MOST_VECTORS]
     yield from (_squared_norm(goal, m) for m in found)
+    # What is left of one factor of a product, after its projection by the other.
+    for inner in (node.args[0] for node in _claim_nodes(goal, "norm") if node.args[0].op == "matmul"):
+        a, b = map(goal.reader.matrix, inner.args)
+        rests = (a - a @ b @ b.transposed, b - a.transposed @ a @ b) if goal.ctx.scope.relations else ()
+        yield from (_squared_norm(goal, rest) for rest in rests)
     yield from (_squared_norm(goal, a - b) for a, b in combinations(found, 2) if (a.rows, a.cols) == (b.rows, b.cols))
 
 
@@ -101,10 +108,17 @@ def triangles(goal: Subgoal) -> Iterator[Fact | None]:
             yield theorems.triangle(goal.ctx, a, b if inner.op == "add" else b * -ONE)
 
 
+def _letters(goal: Subgoal, *kinds: str) -> list[Atom]:
+    """The goal's matrix atoms; or, if it has only scalars, those of the assumed equations."""
+    equations = [known.poly for known in goal.ctx.scope.known if known.general and known.signs == signs.NIL]
+    is_bare = all(atom.kind in ("symbol", "entry") and not atom.indices for atom in goal.p.atoms)
+    return list(dict.fromkeys(atom for p in (goal.p, *equations * is_bare) for atom in p.nested(*kinds)))
+
+
 def _plain_vectors(goal: Subgoal) -> list[Matrix]:
     """The vectors that the goal names, and the unit vectors at the places that it singles out."""
     ctx, found = goal.ctx, []
-    for atom in goal.p.nested("letter"):
+    for atom in _letters(goal, "letter"):
         if atom.args[1] == ONE and ctx.variables.get(atom, build.ONE).op != "eigenvalues":
             found.append(matrices.view(ctx, atom))
     entries = [atom for atom in goal.p.atoms if atom.kind == "entry"]
@@ -175,7 +189,7 @@ def product_bounds(goal: Subgoal) -> Iterator[Fact | None]:
 def forms(goal: Subgoal) -> Iterator[Fact | None]:
     """xᵀx ≥ 0 and xᵀMx ≥ 0, for semidefinite M and for x among the goal's vectors, their images and differences."""
     ctx = goal.ctx
-    atoms = [atom for atom in goal.p.nested("letter", "inv", "pinv") if ONE not in atom.args[:2]]
+    atoms = [atom for atom in _letters(goal, "letter", "inv", "pinv") if ONE not in atom.args[:2]]
     letters = [atom for atom in atoms if atom.kind == "letter"]
     metrics = [matrices.view(ctx, atom) for atom in letters if "positive semidefinite" in atom.properties]
     inverted = [matrices.view(ctx, atom) for atom in atoms if atom.kind != "letter"]
@@ -197,6 +211,42 @@ def forms(goal: Subgoal) -> Iterator[Fact | None]:
                 yield from (facts.product(ctx, [scale, form]) for scale in scales if scale and form)
     if ctx.scope.relations:
         yield from (_squared_norm(goal, a - b) for a, b in combinations(far, 2) if a.rows == b.rows)
+
+
+def log_determinants(goal: Subgoal) -> Iterator[Fact | None]:
+    inner = [atom for log in goal.p.atoms if log.kind == "log" for atom in log.arg.atoms if atom.kind == "det"]
+    for a, b in permutations([matrices.view(goal.ctx, atom.matrix) for atom in inner[:MOST_VECTORS]], 2):
+        yield theorems.log_det_below_tangent(goal.ctx, a, b)
+
+
+def _solved_vectors(goal: Subgoal) -> list[Matrix]:
+    """Each N⁻¹r that the claim writes, as the u at which uᵀNu − 2rᵀu is least."""
+    found = []
+    for chain in map(factors_of, _claim_nodes(goal, "matmul")):
+        for place in (place for place, part in enumerate(chain[:-1]) if part.op == "inv"):
+            tail = goal.reader.matrix(multiplied([part for part in chain[place:] if not part.is_scalar] or chain))
+            found += [tail] if tail.cols == ONE else [tail @ x for x in _plain_vectors(goal) if x.rows == tail.cols]
+    return _distinct(found)
+
+
+def schur_forms(goal: Subgoal) -> Iterator[Fact | None]:
+    """A Schur complement is the least value of a larger form, so these are forms at the vectors that give it."""
+    ctx, reader = goal.ctx, goal.reader
+    if not (reader.semidefinite or goal.p.nested("inv")):
+        return
+    solved, plain = _solved_vectors(goal), _plain_vectors(goal)
+    ends = [*plain, matrices.scalar(ctx, ONE)]
+    stacks = [[x, u * -ONE][::side] for x in ends for u in solved for side in (1, -1)]
+    for matrix, parts in product(reader.semidefinite, [*[[x] for x in (*plain, *solved)], *stacks]):
+        if len(parts) == 1 or ctx.cuts.get(parts[0].rows + parts[1].rows) == parts[0].rows:
+            yield theorems.known_form(reader, matrix, parts)
+    letters = [atom for atom in goal.p.nested("letter") if ONE not in atom.args]
+    metrics = [matrices.view(ctx, atom) for atom in letters if "positive semidefinite" in atom.properties]
+    maps = [matrices.view(ctx, atom) for atom in letters]
+    images = _distinct([*solved, *[b @ u for u in solved for m in maps for b in (m.transposed, m) if b.cols == u.rows]])
+    for z in [*solved, *[x - u for x in plain for u in images if x.rows == u.rows]]:
+        yield _squared_norm(goal, z)
+        yield from (facts.quadratic_form(ctx, m, z, partial(facts.by_signs, ctx)) for m in metrics if m.rows == z.rows)
 
 
 def _distinct(vectors: list[Matrix]) -> list[Matrix]:

@@ -9,7 +9,7 @@ from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import Poly
 from derive.algebra.normal.translate import Translator
 from derive.core.tree import Node
-from derive.prove.trusted.facts import Prove
+from derive.prove.trusted.facts import Fact, Prove
 
 
 class Subgoal(NamedTuple):
@@ -23,6 +23,8 @@ class Subgoal(NamedTuple):
     # Provers for a new subgoal, which uses one level of depth, and for a restatement of this one, which uses none.
     prove_step: Prove
     prove_restated: Prove
+    # Facts that were made for this goal.
+    given: Sequence[Fact] = ()
 
     @property
     def ctx(self) -> Context:

@@ -6,8 +6,9 @@ from derive.algebra.normal import rebuild, signs, zero
 from derive.algebra.normal.poly import Poly
 from derive.algebra.properties import conditions, existence
 from derive.core import build
-from derive.core.substitute import substitute
+from derive.core.substitute import replaced, substitute
 from derive.core.tree import Node
+from derive.prove.bounding.reshaping import with_indices, with_means_written
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Prove, prove_checked
 from derive.prove.trusted.proof import Proof, sealed
@@ -81,6 +82,8 @@ def on_size(setting: Setting, size: Node, prove: Prove) -> Proof | None:
 def on_steps(setting: Setting, side: int) -> Proof | None:
     """Induction on T: an iteration of T steps equals a formula in T that is right at the start and after each step."""
     loop, formula = setting.parts[side], setting.parts[1 - side]
+    if loop.op in ("add", "sub") and loop.args[0].op == "iterate":
+        loop, formula = loop.args[0], build.make("add" if loop.op == "sub" else "sub", formula, loop.args[1])
     if setting.relation != "=" or loop.op != "iterate" or len(loop.states) != 1 or len(loop.loops) != 1:
         return None
     (variable, state, update), (index, source, condition) = loop.states[0], loop.loops[0]
@@ -88,8 +91,10 @@ def on_steps(setting: Setting, side: int) -> Proof | None:
         return None
     count = source.args[1]
     sized = [free for free in (*loop.free, *formula.free) if count in free.shape.atoms]
-    if count.op != "name" or sized or count in state.free or count in update.free or formula.shape != loop.shape:
+    if count.op != "name" or formula.shape != loop.shape:
         return None
+    if sized or count in state.free or count in update.free:
+        return _on_first_steps(setting, loop, formula)
     start, following = _least_value(setting, count), build.add(count, build.ONE)
     if start not in (0, 1):
         return None
@@ -101,3 +106,28 @@ def on_steps(setting: Setting, side: int) -> Proof | None:
     holds = all(conditions.is_evident(setting.reader, need) for need in conditions.requirements([a for a, _ in pairs]))
     holds = holds and all(setting.difference(*pair).is_zero() for pair in pairs)
     return sealed(setting, "steps", count, *pairs) if holds else None
+
+
+def _on_first_steps(setting: Setting, loop: Node, formula: Node) -> Proof | None:
+    """Where the data have T entries, T stays as it is, and the induction is on the first k steps."""
+    ((variable, state, update),), ((index, source, _),) = loop.states, loop.loops
+    ctx, reader, count, whole = setting.ctx, setting.reader, source.args[1], frozenset({"integer", "positive"})
+    k = setting.writer.variable(ctx.atom("symbol", name="k steps", properties=whole))
+    reader.declared[k] = whole
+    general, following = replaced(with_indices(with_means_written(formula)), count, k), build.add(k, build.ONE)
+    pairs = [
+        (substitute(update, {variable: state, index: build.ONE}), substitute(general, {k: build.ONE})),
+        (substitute(update, {variable: general, index: following}), substitute(general, {k: following})),
+    ]
+
+    def holds(a: Node, b: Node) -> bool:
+        needs = [*conditions.requirements([a, b]), *existence.requirements([a, b])]
+        return all(existence.is_evident(reader, need) for need in needs) and setting.difference(a, b).is_zero()
+
+    if not signs.holds(ctx, reader.scalar(count), signs.POSITIVE):
+        return None
+    if not holds(*pairs[0]) or not holds(substitute(general, {k: count}), formula):
+        return None
+    with ctx.case():
+        signs.learn(ctx, reader.scalar(build.sub(count, following)), signs.NONNEGATIVE)
+        return sealed(setting, "steps", k, *pairs) if holds(*pairs[1]) else None

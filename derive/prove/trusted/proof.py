@@ -7,6 +7,7 @@ from functools import cached_property
 
 from derive.algebra.normal import differentiation, inverses, matrices, rebuild, signs, zero
 from derive.algebra.normal.poly import ONE, Poly
+from derive.algebra.properties.conditions import Requirement, requirements
 from derive.algebra.properties.convex_claims import Convexity
 from derive.algebra.properties.definiteness import Definiteness
 from derive.algebra.properties.justifications import Argument, Oracle
@@ -92,6 +93,16 @@ def by_product(setting: Setting, side: int) -> Proof | None:
     return sealed(setting, "product", side) if (m @ n - matrices.identity(setting.ctx, m.rows)).is_zero() else None
 
 
+def by_multiplying(setting: Setting, inverse: Node) -> Proof | None:
+    """a = b, because Ma = Mb for a matrix M that the claim inverts."""
+    if setting.relation != "=" or inverse.op != "inv" or inverse.reads_locals:
+        return None
+    need = Requirement(build.compare("!=", build.make("det", *inverse.args), build.ZERO))
+    m, gap = setting.reader.matrix(inverse.args[0]), setting.difference(*setting.parts)
+    holds = need in requirements(setting.parts) and m.cols == gap.rows and (m @ gap).is_zero()
+    return sealed(setting, "multiplied", inverse) if holds else None
+
+
 def by_penrose(setting: Setting, side: int) -> Proof | None:
     """pinv(M) = N, because only one matrix meets the Penrose equations."""
     inverse, other = setting.parts[side], setting.parts[1 - side]
@@ -154,6 +165,17 @@ def definite(setting: Setting, prove: Prove) -> Proof | None:
         return inverses.is_invertible(reader.matrix(node)) and rules.matrix(node) is not None
 
     return sealed(setting, "definite") if setting.kind == "pd" and holds(setting.parts[0]) else None
+
+
+def by_positive_form(setting: Setting, prove: Prove) -> Proof | None:
+    """pd, as hᵀMh > 0 for every h that is not zero."""
+    ctx, m = setting.ctx, setting.reader.matrix(setting.parts[0])
+    if setting.kind != "pd" or not m.is_symmetric():
+        return None
+    h = matrices.view(ctx, matrices.arbitrary(ctx, m.rows))
+    with zero.supposing(ctx, (h.squared_norm(), signs.POSITIVE)):
+        fact = prove_checked(ctx, prove, (h.transposed @ m @ h).at(), True)
+    return sealed(setting, "positive form", h, fact) if fact else None
 
 
 def leading_minors(matrix: Node, side: int) -> list[Node]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import pairwise
 
-from derive.algebra.normal import differentiation, inverses, rebuild, scalars, signs, sums, zero
+from derive.algebra.normal import differentiation, inverses, matrices, rebuild, scalars, signs, sums, zero
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.operator_norm import spectral_norm
@@ -17,7 +17,7 @@ from derive.algebra.properties.kernels import Kernels
 from derive.core import build
 from derive.core.functions import FUNCTIONS, Smoothness
 from derive.core.tree import Node
-from derive.prove.trusted.facts import Fact, Prove, prove_checked, sealed, special_indices
+from derive.prove.trusted.facts import Fact, Prove, prove_checked, sealed, special_indices, summed
 
 _CONTINUOUS = {"base", "log", "sum"}
 _CONTINUOUS |= {name for name, f in FUNCTIONS.items() if f.is_total and f.smoothness is not Smoothness.JUMPING}
@@ -108,6 +108,58 @@ def definite_form(ctx: Context, m: Matrix, v: Matrix) -> Fact | None:
     if m.rows == v.rows and inverses.is_definite(m) and signs.holds(ctx, (v.transposed @ v).trace(), signs.POSITIVE):
         return _theorem(ctx, "positive definiteness", (v.transposed @ m @ v).trace(), True)
     return None
+
+
+def known_form(reader: Translator, matrix: Node, parts: list[Matrix]) -> Fact | None:
+    """zᵀMz ≥ 0 for the z that stacks the parts, where M is declared or assumed to be semidefinite."""
+    ctx, m, z = reader.ctx, reader.matrix(matrix), matrices.stacked(reader.ctx, parts)
+    if matrix not in reader.semidefinite or m.rows != z.rows or any(part.cols != ONE for part in parts):
+        return None
+    is_apart = any(signs.holds(ctx, part.squared_norm(), signs.POSITIVE) for part in parts)
+    return sealed(
+        ctx, (z.transposed @ m @ z).at(), reader.semidefinite[matrix] and is_apart, "known form", (), matrix, parts
+    )
+
+
+def log_det_below_tangent(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
+    """log det(B⁻¹A) ≤ tr(B⁻¹A) − n, for definite A and B."""
+    if a.rows != b.rows or not all(m.is_symmetric() and inverses.is_definite(m) for m in (a, b)):
+        return None
+    first, second = (scalars.log(ctx, ctx.determinant(m)) for m in (a, b))
+    name = "log t ≤ t − 1 for each eigenvalue of the quotient of two definite matrices, as these are positive"
+    return _theorem(ctx, name, (inverses.inverse(ctx, b) @ a).trace() - a.rows - first + second)
+
+
+def below_maximum(ctx: Context, greatest: Atom, place: Poly) -> Fact | None:
+    if greatest.kind != "max" or len(greatest.bound) != 1 or not signs.within(ctx, place, greatest.bound[0].arg):
+        return None
+    value = rebuild.substitute(ctx, greatest.arg, {greatest.bound[0]: place})
+    return _theorem(ctx, "a maximum is at least each value", greatest.poly - value)
+
+
+def of_maxima(ctx: Context, index: Atom, low: Poly, fact: Fact) -> Fact | None:
+    """max low ≤ max (low + gap), where the fact is that the gap is not negative at any value of the index."""
+    if summed(ctx, [index], fact) is None or not signs.holds(ctx, index.arg, signs.POSITIVE):
+        return None
+    gap = sums.greatest(ctx, [index], low + fact.poly) - sums.greatest(ctx, [index], low)
+    return _theorem(ctx, "a maximum rises with its terms", gap)
+
+
+def at_place(ctx: Context, index: Atom, fact: Fact, place: Poly) -> Fact | None:
+    """What holds at any value of the index holds at this one."""
+    if summed(ctx, [index], fact) is None or not signs.within(ctx, place, index.arg):
+        return None
+    return _theorem(ctx, "the bound on each entry", rebuild.substitute(ctx, fact.poly, {index: place}), fact.is_strict)
+
+
+def telescoped(ctx: Context, index: Atom, f: Poly) -> Fact | None:
+    """Σ (f(k + 1) − f(k)) ≥ f(n + 1) − f(1), as they are equal."""
+    following, last, first = (rebuild.substitute(ctx, f, {index: k}) for k in (index.poly + 1, index.arg + 1, ONE))
+    if not signs.holds(ctx, index.arg, signs.NONNEGATIVE) or not all(
+        signs.is_total(ctx, p) for p in (following, first)
+    ):
+        return None
+    return _theorem(ctx, "the sum of a geometric series", sums.summed(ctx, [index], following - f) - last + first)
 
 
 def sum_of_kernel(ctx: Context, i: Atom, j: Atom, body: Poly, prove: Prove) -> Fact | None:

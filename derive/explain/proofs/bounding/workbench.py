@@ -88,6 +88,7 @@ def attempt(setting: Setting, write: Callable[[Workbench], list[Step] | None]) -
     with setting.writing(), suppress(GiveUp, SheetError, RecursionError):
         setting.ctx.steps = STEPS_TO_WRITE
         return write(Workbench(setting))
+    setting.ctx.steps = STEPS_TO_WRITE
     return None
 
 

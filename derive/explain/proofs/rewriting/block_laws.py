@@ -64,7 +64,7 @@ def _beside(node: Node, other: Node) -> Grid | None:
     return _grid(node) or (_entries(node) if other.op == "matrix" else [[node]] if _grid(other) else None)
 
 
-def _node(grid: Grid) -> Node:
+def from_blocks(grid: Grid) -> Node:
     blocks = [block for row in grid for block in row]
     if all(block.is_scalar for block in blocks):
         return build.scalar_or_matrix(blocks, len(grid[0]))
@@ -74,7 +74,7 @@ def _node(grid: Grid) -> Node:
 
 def transpose(node: Node, aim: Aim) -> Node | None:
     grid = _grid(node.args[0])
-    return _node([[transposed_terms(block) for block in row] for row in _flipped(grid)]) if grid else None
+    return from_blocks([[transposed_terms(block) for block in row] for row in _flipped(grid)]) if grid else None
 
 
 def multiply(node: Node, aim: Aim) -> Node | None:
@@ -85,7 +85,7 @@ def multiply(node: Node, aim: Aim) -> Node | None:
         for at in range(len(chain) - 1):
             a, b = _beside(chain[at], chain[at + 1]), _beside(chain[at + 1], chain[at])
             if a and b and [each.shape.cols for each in a[0]] == [row[0].shape.rows for row in b]:
-                result = _node([[block(row, column) for column in _flipped(b)] for row in a])
+                result = from_blocks([[block(row, column) for column in _flipped(b)] for row in a])
                 return (*chain[:at], result, *chain[at + 2 :])
         return None
 
@@ -118,7 +118,7 @@ def combine(node: Node, aim: Aim) -> Node | None:
         for row, totals in zip(grid, sums):
             for block, total in zip(row, totals):
                 total.append(part.coefficient.times(product(block)))
-    return _node([[added(total, block) for total, block in zip(*rows)] for rows in zip(sums, first)])
+    return from_blocks([[added(total, block) for total, block in zip(*rows)] for rows in zip(sums, first)])
 
 
 def recognise(node: Node, aim: Aim) -> Node | None:
@@ -127,7 +127,11 @@ def recognise(node: Node, aim: Aim) -> Node | None:
     if grid and not any(product(block).number for row in grid for block in row):
         return added([], node)
     unit = grid and _identity_like(grid)
-    return build.make("eye", build.rows(node)) if grid and unit and key(_node(unit)) == key(_node(grid)) else None
+    return (
+        build.make("eye", build.rows(node))
+        if grid and unit and key(from_blocks(unit)) == key(from_blocks(grid))
+        else None
+    )
 
 
 def determinant(node: Node, aim: Aim) -> Node | None:
@@ -151,7 +155,7 @@ def cofactors(node: Node, aim: Aim) -> Node | None:
         return None
     turn = _flipped if _flipped(grid)[0].count(build.ZERO) > grid[0].count(build.ZERO) else list
     first, *rest = turn(grid)
-    minors = [build.make("det", _node(turn([row[:j] + row[j + 1 :] for row in rest]))) for j in range(len(grid))]
+    minors = [build.make("det", from_blocks(turn([row[:j] + row[j + 1 :] for row in rest]))) for j in range(len(grid))]
     return added([product_of(pair).scaled((-1) ** j) for j, pair in enumerate(zip(first, minors))], node)
 
 
@@ -173,4 +177,4 @@ def written_out(node: Node) -> Node:
     if node.op == "index" and node.is_scalar and node.args[0].op == "matrix":
         return entry(node.args[0], node.args[1], node.args[2])
     grid = _entries(node) if node.op == "name" else None
-    return _node(grid) if grid else node
+    return from_blocks(grid) if grid else node
