@@ -120,7 +120,8 @@ def _ranges(spot: Spot) -> Iterator[Lines]:
 def _spectral(spot: Spot) -> Iterator[Lines]:
     """xᵀSx between the extreme eigenvalues times ‖x‖²."""
     whole = reshaping.matrix_factors(spot.node)
-    for values in (part for part in spot.hints.parts if part.op == "eigenvalues" and spot.node.op == "matmul"):
+    spectra = [part for part in spot.hints.parts if part.op == "eigenvalues" and spot.node.op == "matmul"]
+    for values in spectra if len(spectra) == 1 else ():
         matrix, x = values.args[0], whole.matrices[-1]
         if x.shape != values.shape:
             continue

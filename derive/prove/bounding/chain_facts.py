@@ -38,11 +38,9 @@ def _ways(bench: Bench, a: Node, relation: str, b: Node) -> Iterator[tuple[str, 
     smaller, larger = (a, b)[::order]
     inner = smaller.args[0] if smaller.function == "abs" else smaller
     is_difference = inner is not smaller and inner.op == "sub"
-    # No bound applies to the absolute value of a difference of maxima or logarithms as a whole.
-    is_opaque = is_difference and all(
-        any(x.kind in ("max", "min") or x.function == "log" for x in arg.walk()) for arg in inner.args
-    )
-    if is_opaque:
+    # f(a) − f(b) against max |a − b| is bounded on each side in turn.
+    is_lipschitz = is_difference and any(part.kind == "max" for part in larger.walk())
+    if is_lipschitz and larger.free.keys() >= inner.free.keys() and not any(x.op == "matmul" for x in inner.walk()):
         yield "abs", [(build.sub(*inner.args[::side]), larger)[::order] for side in (1, -1)]  # type: ignore[misc]
     yield "plain", [(a, b)]
     has_roots = any(_is_root(part) for side in (a, b) for part in reshaping.factors(side).above)

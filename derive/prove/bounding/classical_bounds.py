@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import partial
 
 from derive.algebra.properties.sign import constant
 from derive.algebra.written import is_square
@@ -17,6 +18,7 @@ from derive.prove.bounding.bench import Bench
 from derive.prove.bounding.reshaping import Loops, added, factors, magnitude, nest, product, squared, under
 from derive.prove.bounding.spots import DOWN, UP, Instances, Lines, Spot
 from derive.prove.trusted import theorems
+from derive.prove.trusted.facts import Fact
 from derive.syntax.record_formulas import formula
 
 
@@ -202,7 +204,7 @@ def cauchy_schwarz(spot: Spot) -> Iterator[Lines]:
     node = spot.node
     is_wrapped = is_square(node) or node.function == "abs"
     found = inner_product(node.args[0] if is_wrapped else node)
-    if not found or found[1] is found[2] or (is_wrapped and spot.side == DOWN):
+    if not found or found[1] is found[2] or not spot.hints.wants_lengths or (is_wrapped and spot.side == DOWN):
         return
     scale, u, v = found
     if spot.bench.is_nonnegative(scale.scaling(build.ONE), spot.loops):
@@ -224,6 +226,8 @@ def _root(node: Node) -> Node:
 def cauchy_schwarz_for_sums(spot: Spot) -> Iterator[Lines]:
     bench, node = spot.bench, spot.node
     sums, term = nest(node.args[0] if is_square(node) else node)
+    if (sums or node.op == "mul") and not spot.hints.wants_lengths:
+        return
     if spot.side == UP and len(sums) == 1:
         parts = factors(term)
         if term.function == "sqrt":
@@ -251,6 +255,12 @@ def size_of(spot: Spot, node: Node, loops: Loops) -> Node:
     return reshaping.Factors(1, each[0] + tuple(map(magnitude, matrices)), each[1]).node
 
 
+def _of_each_term(spot: Spot, sums: Loops, term: Node) -> list[Fact | None]:
+    bench, inside = spot.bench, (*spot.loops, *sums)
+    indices = [bench.index_of(inside[: len(spot.loops) + depth + 1]) for depth in range(len(sums))]
+    return [theorems.triangle_for_sums(bench.ctx, indices, bench.matrix(term, inside))]
+
+
 def triangle(spot: Spot) -> Iterator[Lines]:
     node, reason = spot.node, "the triangle inequality"
     if spot.hints.is_triangle:
@@ -260,9 +270,16 @@ def triangle(spot: Spot) -> Iterator[Lines]:
         scale = factors(node.args[0])
         if scale.matrices and (scale.above or scale.below) and (inner := nest(scale.matrices[0]))[0]:
             total = under(inner[0], size_of(spot, inner[1], (*spot.loops, *inner[0])))
-            yield (spot.to(product(size_of(spot, scale.scaling(build.ONE), spot.loops), total), reason),)
+            bound = product(size_of(spot, scale.scaling(build.ONE), spot.loops), total)
+            yield (spot.to(bound, reason, by=partial(_of_each_term, spot, *inner)),)
         elif sums:
-            yield (spot.to(under(sums, size_of(spot, term, (*spot.loops, *sums))), reason),)
+            yield (
+                spot.to(
+                    under(sums, size_of(spot, term, (*spot.loops, *sums))),
+                    reason,
+                    by=partial(_of_each_term, spot, sums, term),
+                ),
+            )
         elif len(terms) > 1 and all(each.shape == term.shape for each in terms):
             yield (spot.to(added(size_of(spot, each, spot.loops) for each in terms), reason),)
     elif spot.side == DOWN and node.op == "add" and all(a.op == "norm" or a.function == "abs" for a in node.args):

@@ -10,11 +10,11 @@ from derive.algebra.normal import scalars
 from derive.algebra.normal.poly import Poly
 from derive.algebra.written import is_sigma
 from derive.core import build
-from derive.core.steps import Link, listed
+from derive.core.steps import Link, enumerated, listed
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.prove.bounding import reshaping
-from derive.prove.bounding.bench import Bench
+from derive.prove.bounding.bench import Bench, Change
 from derive.prove.bounding.reshaping import Loops, added, factors
 from derive.prove.bounding.spots import DOWN, UP, Lines, Rule, Spot
 from derive.prove.trusted import facts, theorems
@@ -99,9 +99,18 @@ def _normalised(spot: Spot) -> Iterator[Lines]:
     i, source = bench.fresh("ijkl"), sums[0].args[1]
     points = [build.div(substitute(each.args[2], {each.args[0]: i}), each) for each in sums]
     mean = build.fold("sum", i, source, added(map(reshaping.product, weights, points)))
-    if sums[1].args[1] is source and _are_weighted(bench, (*spot.loops, mean), points, weights):
-        one = Link("=", build.mul(node, mean), ("the new factor is ", build.compare("=", added(weights), build.ONE)))
-        yield (one,)
+    inside = (*spot.loops, mean)
+    if sums[1].args[1] is not source or not _are_weighted(bench, inside, points, weights):
+        return
+    lower = build.with_argument(mean, 2, build.mul(*map(build.power, points, weights)))
+    first, second = build.mul(node, mean), build.mul(node, lower)
+    bench.changes[frozenset((first, second))] = Change(first, 1, lower, mean)
+    bench.changes[frozenset((mean, lower))] = Change(mean, 2, lower.args[2], mean.args[2])
+    bench.instances[frozenset((mean.args[2], lower.args[2]))] = partial(_means_gap, bench, inside, points, weights)
+    yield (
+        Link("=", first, ("the last factor is ", build.compare("=", added(weights), build.ONE))),
+        Link(">=", second, ("the weighted AM–GM inequality in each term, with weights ", *enumerated(weights))),
+    )
 
 
 RULES: tuple[Rule, ...] = (_geometric, _weighted_means, _normalised)

@@ -34,6 +34,16 @@ class Hints(NamedTuple):
     is_triangle: bool
     ends: tuple[Node, Node]
 
+    @property
+    def wants_lengths(self) -> bool:
+        """Whether a bound by Euclidean lengths could lead anywhere: not among maximum norms or eigenvalues alone."""
+        parts = [*self.parts, *[part for known in self.known for side in known[:2] for part in side.walk()]]
+        powers = [part.args[1] for part in parts if part.op == "pow"]
+        if any(part.op in ("norm", "spectral_norm") or part.function == "sqrt" for part in parts):
+            return True
+        is_other = any(part.kind in ("max", "min") for part in parts) or any(power.free for power in powers)
+        return not is_other or not all(power.free for power in powers)
+
     def has(self, function: str) -> bool:
         return any(part.function == function for part in self.parts)
 

@@ -70,6 +70,14 @@ def triangle(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
     return _theorem(ctx, "the triangle inequality", a.norm() + b.norm() - (a + b).norm())
 
 
+def triangle_for_sums(ctx: Context, indices: Sequence[Atom], term: Matrix) -> Fact | None:
+    if special_indices(ctx).intersection(indices):
+        return None
+    whole = term.map(lambda p: sums.summed(ctx, indices, p))
+    each, size = (scalars.absolute(ctx, m.at()) if m.rows == m.cols == ONE else m.norm() for m in (term, whole))
+    return _theorem(ctx, "the triangle inequality", sums.summed(ctx, indices, each) - size)
+
+
 def product_bound(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
     """‖AB‖² ≤ ‖A‖²‖B‖²."""
     if a.cols != b.rows:
