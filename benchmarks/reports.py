@@ -22,15 +22,19 @@ def _typeset(text: str) -> str:
     return derive.parse(text).solve().latex()
 
 
-def rows() -> Iterator[Row]:
-    paths = [path for folder in COURSE for path in sorted((PROBLEMS / folder).glob("*.drv"))]
+def without_figures(paths: list[Path]) -> dict[str, str]:
+    """The sheets that read no table. The time of a figure is Matplotlib's."""
     texts = {path: path.read_text(encoding="utf-8") for path in paths}
-    # Figures and tables are left out: the time of a figure is Matplotlib's.
-    plain = {
-        path.stem: "\n".join(line for line in text.splitlines() if not line.startswith("plot "))
+    return {
+        f"{path.parent.name}/{path.stem}": "\n".join(line for line in text.splitlines() if not line.startswith("plot "))
         for path, text in texts.items()
         if "read(" not in text
     }
+
+
+def rows() -> Iterator[Row]:
+    paths = [path for folder in COURSE for path in sorted((PROBLEMS / folder).glob("*.drv"))]
+    plain = without_figures(paths)
     seconds, slowest = max(zip(best_times(*[partial(_typeset, text) for text in plain.values()], repeats=3), plain))
     yield Row(f"Solve and typeset, the slowest of {len(plain)} course problems", seconds, 0.2, note=slowest)
 
