@@ -30,6 +30,8 @@ LARGEST_WRITTEN_OUT = 12
 STEPS = 50_000
 # The steps of a reading in blocks or in eigenvectors, which takes none from the others.
 STEPS_ASIDE = 25_000
+# Each case that was typed is a proof of its own.
+CASES_FACTOR = 3
 # What one reading, and one rule under it, may take of the steps that are left.
 READING_SHARE, RULE_SHARE = 0.7, 0.9
 # Operations one inside another, past which a claim is not tried.
@@ -41,7 +43,8 @@ Rule = Callable[[], Proof | None]
 
 def find_proof(derived: Derived, claim: Claim, link: int = 1) -> Proof | None:
     """A proof of the claim, or of the given link of a chain, counted from 1."""
-    steps: float = STEPS
+    is_by_cases = any(part.op in ("cases", "sort") for part in derived.parts(*claim.parts))
+    steps: float = STEPS * (CASES_FACTOR if is_by_cases else 1)
     readings = list(_readings(derived, claim, link))
     for reading in readings:
         is_aside = bool(reading.pivot or reading.basis)
