@@ -170,6 +170,8 @@ class Exhibit:
         def put_in(part: Node) -> Node:
             if part.op == "call" and not part.is_built_in:
                 return put_in(substitute(part.args[0], dict(part.bindings)))
+            if part.op == "cases" and part.args[0].is_scalar and part.is_scalar:
+                return put_in(part.args[1 if self.scene.holds(part.args[0]) else 2])
             if part.op == "at":
                 changed = {variable.name for variable, _ in part.bindings}
                 return put_in(substitute(self.derived.unfold(part.args[0], changed), dict(part.bindings)))

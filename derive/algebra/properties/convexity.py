@@ -128,6 +128,9 @@ class Composition(ABC):
                 return self._of_power(node, args[0], exponent, side, loops)
             case "index" if all(is_constant[1:]):
                 return self._curved(args[0], side, loops)
+            case "cases" if is_constant[0] and not args[3:]:
+                parts = self._all([(branch, side) for branch in args[1:]], loops)
+                return because(parts, self._is(node, side), f", as it is {word} in each case, and the case is fixed.")
             case "reduce" | "fold":
                 return self._of_loop(node, side, loops)
             case "spectral_norm" if side == CONVEX and self._is_affine(args[0]):

@@ -134,7 +134,9 @@ def _split(left: Node, relation: str, right: Node) -> list[tuple[Node, Node]]:
 def _kink(node: Node) -> tuple[Node, Node, Node, Node] | None:
     """The test that splits a node into cases, its opposite, and the node's value in each."""
     args = node.args
-    if not node.is_scalar or node.reads_locals:
+    if not (args[0] if node.op == "cases" else node).is_scalar or node.reads_locals:
+        return None
+    if node.op == "cases" and any(branch.shape != node.shape for branch in args[1:]):
         return None
     if node.op == "cases" and (first := next(tests_in(args[0]), node)).op == "compare" and not has_join(node):
         test, values = first, (supposed(node, first, True), supposed(node, first, False))
@@ -158,7 +160,7 @@ def _by_cases(
 ) -> list[Step] | None:
     """A chain for each case of the kinks in the sides, which are now written as `lines`."""
     kinks = [(part, split) for side in lines for part in side.walk() if (split := _kink(part))]
-    braces = [pair for pair in kinks if pair[0].op == "cases"]
+    braces = [pair for pair in kinks if pair[0].op == "cases" and not pair[0].args[0].contains("cases")]
     # Once the cases that were typed are settled, the kinks inside them may need none.
     may_end = not kinks or (
         not braces and cases and any(part.op == "cases" for part in bench.setting.derived.parts(*stated))
@@ -177,15 +179,35 @@ def _by_cases(
         for case, value in zip((test, opposite), values)
         if signs.sign(bench.ctx, gap) & signs.OF_RELATION[case.relation]
     ]
+    if kink.op == "map" and signs.holds(bench.ctx, gap, signs.NONPOSITIVE):
+        # Both values are the same at the kink itself, which so needs no case of its own.
+        open_cases = [(build.compare("<=", *test.args), values[1])]
     for case, value in open_cases:
         own = cases + (case,) * (len(open_cases) > 1)
-        a, b = (reshaping.added([replaced(line, kink, value)]) for line in lines)
+        a, b = (_without_idle_parts(bench, reshaping.added([replaced(line, kink, value)])) for line in lines)
         with zero.supposing(bench.ctx, (gap, signs.OF_RELATION[case.relation])):
+            if kink.op == "cases" and not all(_is_possible(bench, earlier) for earlier in cases):
+                continue
             found = len(own) <= MOST_SPLITS and _by_cases(bench, (a, b), relation, stated, own)
         if not found:
             return None
         steps += found
     return steps
+
+
+def _is_possible(bench: Workbench, test: Node) -> bool:
+    gap = zero.restricted(bench.ctx, bench.value(build.sub(*test.args)))
+    return bool(signs.sign(bench.ctx, gap) & signs.OF_RELATION[test.relation])
+
+
+def _without_idle_parts(bench: Workbench, line: Node) -> Node:
+    """The line, tidied if the last case has left a 0, a factor 1 or z − z in it."""
+    pairs = [part for part in line.walk() if part.op in ("mul", "sub")]
+    is_idle = any(
+        build.ZERO in part.args or (build.ONE in part.args if part.op == "mul" else part.args[0] is part.args[1])
+        for part in pairs
+    )
+    return bench.tidy(line) if is_idle and not line.contains("cases", "map") else line
 
 
 def _in_one_case(bench: Workbench, lines: tuple[Node, Node], relation: str) -> list[Link] | None:

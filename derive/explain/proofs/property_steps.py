@@ -18,7 +18,7 @@ from derive.core.tree import Node
 from derive.explain.proofs import curvature_steps, identity_steps
 from derive.explain.proofs.bounding.workbench import Workbench, attempt, in_own_names
 from derive.explain.proofs.closure_steps import by_rules
-from derive.explain.proofs.comparison_steps import compared, with_extremes_as_written
+from derive.explain.proofs.comparison_steps import case_by_case, compared, with_extremes_as_written
 from derive.explain.proofs.conclusions import claimed, objective_of
 from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.induction_steps import by_induction
@@ -132,8 +132,13 @@ def _least(setting: Setting, fact: Fact) -> Iterator[Step]:
         yield from steps
         return
     point, objective, variable = setting.stated[0], objective_of(setting), setting.stated[2]
+    there, relation = build.at(objective, {variable: point}), "<=" if setting.is_negated else ">="
+    write = partial(case_by_case, left=objective, relation=relation, right=there)
+    if not setting.renaming and (steps := attempt(setting, write)):
+        yield from (*steps, sentence("So ", claimed(setting), "."))
+        return
     sides = [setting.parts[1].args[0] if setting.is_negated else setting.parts[1]] if setting.renaming else [objective]
-    gap = build.sub(*[*sides, build.at(objective, {variable: point})][:: -1 if setting.is_negated else 1])
+    gap = build.sub(*[*sides, there][:: -1 if setting.is_negated else 1])
     caption = ("Compare its value anywhere with its value at the point",)
     yield from in_own_names(setting, FactWriter(setting).steps(fact, gap, caption))
     yield sentence("So ", claimed(setting), ".")

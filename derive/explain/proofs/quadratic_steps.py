@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from derive.algebra.normal import scalars, signs
+from derive.algebra.normal import factoring, scalars, signs
+from derive.algebra.normal.poly import Poly
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import replaced, substitute, transform
@@ -32,6 +33,10 @@ def by_threshold(bench: Workbench) -> list[Step] | None:
     c, pull = powers[2], -powers[1]
     if not signs.holds(ctx, c, signs.POSITIVE) or not signs.holds(ctx, w, signs.POSITIVE):
         return None
+
+    def shortest(p: Poly) -> Node:
+        return write(scalars.lowest_terms(ctx, p)) if factoring.numerator(p) != p else setting.writer.scalar(p)
+
     steps = []
     for side in (1, -1, 0):
         beyond = [pull * sign - w for sign in ((side,) if side else (1, -1))]
@@ -42,13 +47,13 @@ def by_threshold(bench: Workbench) -> list[Step] | None:
         rest = build.sub(product(write(w), size), product(write(pull), x))
         why: Phrase = (case,)
         if side:
-            least = setting.writer.scalar(scalars.divide(ctx, pull - w * side, c * 2))
+            least = shortest(scalars.divide(ctx, pull - w * side, c * 2))
             case = build.compare(">" if side > 0 else "<", write(pull), write(w * side))
             rest = product(write(w), (build.sub if side > 0 else build.add)(size, x))
             why = (build.compare(">=", size, x if side > 0 else build.neg(x)),)
         line = added([product(write(c), build.power(build.sub(x, least) if side else x, build.TWO)), rest])
         there = substitute(replaced(formula, size, product(build.number(side), x)), {x: least})
-        there = setting.writer.scalar(bench.value(there))
+        there = shortest(bench.value(there))
         if not bench.same(build.sub(formula, there), line):
             return None
         named = [", then ", asserted("valued", point, least), ", and"] * (unparse(point) != unparse(least))

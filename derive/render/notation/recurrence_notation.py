@@ -12,7 +12,7 @@ from derive.render.layout.boxes import Box, Fence, Glyph, Row
 from derive.render.layout.rows import listed, words
 from derive.render.notation.condition_notation import relation
 from derive.render.notation.matrix_notation import selector
-from derive.render.notation.precedence import ATOM, Form
+from derive.render.notation.precedence import ATOM, SUM, Form
 
 if TYPE_CHECKING:
     from derive.render.notation.notation import Notation
@@ -65,7 +65,7 @@ def _assigned(notation: Notation, node: Node) -> list[Box]:
     """w after w ← e for t = 1, …, T from w = v"""
 
     def assigned(sign: str, name: Node, value: Node) -> Box:
-        return Row(notation.form(name).box, relation(sign), notation.form(value).box)
+        return Row(notation.form(name).box, relation(sign), notation.form(value).first_operand(SUM).box)
 
     parts = [notation.form(node.states[0][0]).box, *words(" after " if node.op == "iterate" else " throughout ").items]
     parts.append(listed([assigned("←", name, update) for name, _, update in node.states]))
