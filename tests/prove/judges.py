@@ -245,7 +245,7 @@ JUDGES = {
     "affine": lambda at, f, x: (abs(chord_gap(at, f, x)) < 1e-9).all(),
     "concave": lambda at, f, x: convex(at, build.neg(f), x),
     "entry's curvature": lambda at, m, f, *rest: is_entry(at, m, f) and second_derivative(at, f, *rest),
-    **dict.fromkeys(("slope", "slope below", "slope above", "slope below above"), slope),
+    **dict.fromkeys(("slope", "slope below", "slope above"), slope),
     "minimiser": minimiser,
     "maximiser": lambda at, point, f, x: minimiser(at, point, build.neg(f), x),
     "shape": lambda at, m, rows, cols: at(m).shape == (rows.value, cols.value),

@@ -62,10 +62,11 @@ def piecewise_convex(ctx: Context, f: Node, p: Poly, x: Atom, oracle: Oracle) ->
     listed: list[str | Said] = []
     for piece in merged:
         ends = [x.poly + side if end is None else end for end, side in zip(piece[:2], (-1, 1))]
-        kind = "slope" + " below" * (piece.high is not None) + " above" * (piece.low is not None)
+        kind = "slope below" if piece.low is None else "slope above" if piece.high is None else "slope"
         listed += [", and " if piece is merged[-1] else ", ", that(kind, f, x, *ends, piece.derivative)]
     closing = (that("rising slope", f, x), ", within a piece or where two meet.")
-    return say(f, " is continuous, and its slope is ", *listed[1:], ". ", *closing)
+    slopes = [", and its slope is ", *listed[1:]] if merged[1:] else []
+    return say(f, " is continuous", *slopes, ". ", *closing)
 
 
 def _pieces(

@@ -13,8 +13,8 @@ from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs import identity_steps
 from derive.explain.proofs.bounding.workbench import attempt
+from derive.explain.proofs.case_steps import case_by_case
 from derive.explain.proofs.chain_lines import Line
-from derive.explain.proofs.comparison_steps import case_by_case
 from derive.explain.proofs.equation_plans import (
     OTHER_SIDE,
     PLANS,
@@ -49,7 +49,7 @@ def _by_cases(setting: Setting, derivations: list[Step]) -> list[Step]:
         return []
     with setting.writing():
         found = attempt(setting, lambda bench: case_by_case(bench, setting.stated[0], "=", setting.stated[1]))
-    return [*(derivations or [Step(PROOF)]), *found] if found else []
+    return [*derivations, *found] if found else []
 
 
 def _by_rewriting(setting: Setting, derivations: list[Step]) -> list[Step]:

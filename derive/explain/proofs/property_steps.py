@@ -17,8 +17,9 @@ from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.explain.proofs import curvature_steps, identity_steps
 from derive.explain.proofs.bounding.workbench import Workbench, attempt, in_own_names
+from derive.explain.proofs.case_steps import case_by_case
 from derive.explain.proofs.closure_steps import by_rules
-from derive.explain.proofs.comparison_steps import case_by_case, compared, with_extremes_as_written
+from derive.explain.proofs.comparison_steps import compared, with_extremes_as_written
 from derive.explain.proofs.conclusions import claimed, objective_of
 from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.induction_steps import by_induction
