@@ -97,10 +97,26 @@ def _maxima_apart(spot: Spot) -> Iterator[Lines]:
     inside = (*spot.loops, bound)
 
     def instances() -> Iterator[Fact | None]:
+        # Made directly, as a search would take the maxima apart and go astray in long terms.
+        ctx, index, most = bench.ctx, bench.index_of(inside), bench.value(bound, spot.loops)
+        greatest = next((atom for atom in most.atoms if atom.kind == "max"), None)
+        line = greatest and most.linear_in(greatest)
+        parts = [facts.by_signs(ctx, line[0]), theorems.below_maximum(ctx, greatest, index.poly)] if line else [None]
+        if None in parts:
+            return
+        largest, shown = facts.product(ctx, [*filter(None, parts)]), []
+
+        def known(p: Poly, _: bool) -> Fact | None:
+            return facts.by_signs(ctx, p) or next(filter(None, (facts.restated(ctx, p, fact) for fact in shown)), None)
+
         for low, high in ((a, b), (b, a)):
             gap = bench.value(build.sub(build.add(high, bound), low), inside)
-            each = InequalityProver(bench.ctx, bench.reader, ()).prove(gap, False)
-            yield each and theorems.of_maxima(bench.ctx, bench.index_of(inside), bench.value(low, inside), each)
+            size = InequalityProver(ctx, bench.reader, ()).prove(gap - largest.poly, False)
+            each = size and facts.total(ctx, [largest, size])
+            shown += filter(None, [each and theorems.of_maxima(ctx, index, bench.value(low, inside), each)])
+        apart, gap = bench.value(node.args[0], spot.loops), most - bench.value(node, spot.loops)
+        yield from shown
+        yield facts.by_cases(ctx, gap, False, apart, [signs.NONNEGATIVE, signs.NEGATIVE], known)
 
     if other is source and all(key(end) != key(bound) for end in spot.hints.ends):
         yield (spot.to(bound, "two maxima differ by at most the largest difference of their terms", by=instances),)
