@@ -270,5 +270,4 @@ RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     **leibniz.RULES,
     "call": lambda d, node, out: _softmax(d, node.args[2], out),
     **dict.fromkeys(("rank", "nullspace", "span", "batches", "solutions", "separator"), _no_derivative),
-    "joint": _no_derivative,
 }

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from functools import reduce
 from typing import TYPE_CHECKING
 
+from derive.calculus import programmes
 from derive.calculus.parts import added, attains, flattened, only_if
 from derive.core import build
 from derive.core.build import ALWAYS, ONE, add, div, entrywise, make, mul, neg, sub, times
 from derive.core.errors import SheetError
 from derive.core.operations import POINT_SEARCHES
+from derive.core.programme import Programme
 from derive.core.substitute import fresh_local, fresh_name, substitute
 from derive.core.tree import Node
 
@@ -113,14 +115,45 @@ def _implicit(d: Differential, node: Node, out: Node) -> Node | None:
     if not variable.shape.is_column:
         raise SheetError(f"a derivative through {node.op} needs a scalar or a vector as its variable", node=node)
     equation = flattened(sub(*node.args[1:]) if node.op == "solve" else d.lowering.gradient(node.args[1], variable))
+    return _change_of_root(d, equation, variable, out)
+
+
+def _change_of_root(d: Differential, equation: Node, variable: Node, out: Node) -> Node | None:
     change = d.within({}, hidden=[variable]).of(equation)
     jacobian = d.lowering.jacobian(equation, variable)
     inverse = div(ONE, jacobian) if jacobian.is_scalar else make("inv", jacobian)
     return change and substitute(neg(times(inverse, change)), {variable: out})
 
 
+def _implicit_joint(d: Differential, node: Node, _: Node) -> Node | None:
+    """The same theorem for the equations, or for stationarity and complementary slackness together.
+
+    Their Jacobian is singular where the active set is about to change, or the multipliers are not unique.
+    """
+    typed = Programme.of(node)
+    if node.goal == "solutions" or not all(map(programmes.is_constraint, typed.implied)):
+        what = "solutions" if node.goal == "solutions" else "a search that keeps to more than =, <= and <"
+        raise SheetError(f"no derivative can be taken through {what}", node=node)
+    if node.goal == "solve":
+        variables, equations = list(typed.unknowns), programmes.equations(typed)
+        values = [typed.result(position) for position in range(len(variables))]
+    else:
+        lagrangian = programmes.Lagrangian(programmes.presumably_lifted(typed))
+        unknowns, values = lagrangian.programme.unknowns, lagrangian.solution()
+        variables = [*unknowns, *lagrangian.letters]
+        equations = [d.lowering.gradient(lagrangian.function, unknown) for unknown in unknowns]
+        gaps = [(weight, programmes.gap(part), part.relation) for weight, part in lagrangian.pairs]
+        equations += [gap if relation == "=" else mul(weight, gap) for weight, gap, relation in gaps]
+    stack = programmes.Stack(variables, node, *d.tangents, *d.tangents.values())
+    change = _change_of_root(d, stack.put(programmes.column(equations)), stack.vector, programmes.column(values))
+    if change is None or node.goal != "multipliers":
+        return change and stack.part(change, node.position)
+    return programmes.column([stack.part(change, len(unknowns) + place) for place in range(len(typed.stated))])
+
+
 RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {
     "fold": _fold,
     **dict.fromkeys(("iterate", "iterates"), _iterate),
     **dict.fromkeys(POINT_SEARCHES, _implicit),
+    "joint": _implicit_joint,
 }

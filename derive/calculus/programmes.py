@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, count
 
 from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import side
@@ -199,3 +199,63 @@ class Lifting:
         if not body.is_scalar or indices.isdisjoint(body.free) or fold.kind in ("prod", "hcat"):
             return fold
         return listed(body) if fold.kind == "vcat" else build.make("reduce", listed(body), kind=fold.kind)
+
+
+def presumably_lifted(programme: Programme) -> Programme:
+    """As `Lifting`, without the values. That a factor of unknown sign is not negative becomes a constraint."""
+    presumed = []
+
+    def side_of(factor: Node) -> int:
+        if not (known := side(sign(factor, lambda _: None))):
+            presumed.append(build.compare(">=", factor, ZERO))
+        return known or 1
+
+    lifting = Lifting(programme, side_of, {part.name for part in programme.result(0).walk() if part.is_variable})
+    lifted = lifting.programme
+    return lifted._replace(implied=(*lifted.implied, *dict.fromkeys(presumed))) if lifting.letters else programme
+
+
+class Lagrangian:
+    """The objective to be minimised, plus each constraint's gap times its multipliers.
+
+    With `names`, it is for print: the multipliers of several scalar constraints are then entries of one vector.
+    """
+
+    def __init__(self, programme: Programme, names: Iterator[str] | None = None) -> None:
+        self.programme, self.constraints = programme, self.constraints_of(programme)
+        shapes, whole = [constraint.shape for constraint in self.constraints], programme.result(0)
+        if names and len(shapes) > 1 and all(constraint.is_scalar for constraint in self.constraints):
+            self.letters = [build.local(next(names), Shape(Size(len(shapes)), SINGLE))]
+            weights = [build.entry(self.letters[0], place, 0) for place in range(len(shapes))]
+        else:
+            names = names or (fresh_local(scratch("multiplier", place), whole).name for place in count())
+            self.letters = weights = [build.local(name, shape) for shape, name in zip(shapes, names)]
+        self.pairs = list(zip(weights, self.constraints))
+        self.inequalities = [pair for pair in self.pairs if pair[1].relation != "="]
+        self.function = minimised(programme)
+        for weight, constraint in self.pairs:
+            is_negated = gap(constraint).op == "neg"
+            term = _inner_product(weight, gap(constraint).args[0] if is_negated else gap(constraint))
+            self.function = (build.sub if is_negated else build.add)(self.function, term)
+
+    @staticmethod
+    def constraints_of(programme: Programme) -> tuple[Node, ...]:
+        """Those with multipliers. An implied one needs none if it is strict, or if it reads no unknown."""
+        weak = [part for part in programme.implied if is_constraint(part) and "=" in part.relation]
+        return (*programme.stated, *[part for part in weak if not set(programme.unknowns).isdisjoint(part.free)])
+
+    def solution(self) -> list[Node]:
+        """The searches that give each unknown and each of the `letters`."""
+        rest = tuple(part for part in self.programme.implied if part not in self.constraints)
+        programme = self.programme._replace(stated=self.constraints, implied=rest)
+        found = [programme.result(position) for position in range(len(programme.unknowns))]
+        if not self.letters:
+            return found
+        every = programme._replace(goal="argmin", objective=minimised(programme)).multipliers()
+        return found + [Stack(self.letters).part(every, position) for position in range(len(self.letters))]
+
+
+def _inner_product(a: Node, b: Node) -> Node:
+    if a.shape.is_column:
+        return build.mul(a, b) if a.is_scalar else build.times(build.transpose(a), b)
+    return build.total(build.mul(a, b))

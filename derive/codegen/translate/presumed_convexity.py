@@ -14,20 +14,26 @@ from derive.algebra.simplify.terms import write
 from derive.calculus.function_rules import sigmoid_argument
 from derive.codegen.translate.tensors import CodeScope
 from derive.core import build
+from derive.core.dependencies import Meaning
 from derive.core.substitute import fresh_local, unfold
 from derive.core.tree import Node
 
 
-def looks_convex(scope: CodeScope, search: Node) -> bool:
-    derived, (variable, objective) = scope.context.derived, search.args
+def meaning_in(scope: CodeScope) -> Meaning:
+    """The formula of each name that has no value of its own there."""
 
     def meaning(name: str) -> Node | None:
         has_own_value = name in scope.context.supplied or scope.lookup(build.name(name)) is not None
-        formula = None if has_own_value else derived.meaning(name)
+        formula = None if has_own_value else scope.context.derived.meaning(name)
         return formula if formula and formula.free else None
 
+    return meaning
+
+
+def looks_convex(scope: CodeScope, search: Node) -> bool:
+    derived, (variable, objective) = scope.context.derived, search.args
     unknown = fresh_local(f"{variable.name}·", search, shape=variable.shape)
-    body = unfold(derived.lower(objective), meaning, {variable: unknown})
+    body = unfold(derived.lower(objective), meaning_in(scope), {variable: unknown})
     return _Presumed(Simplifier(derived.sheet), unknown).has(body, CONVEX if search.op == "argmin" else CONCAVE)
 
 

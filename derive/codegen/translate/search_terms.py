@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from derive.codegen.arrays.arithmetic import neg, real
 from derive.codegen.arrays.array_operations import OTHER
 from derive.codegen.arrays.array_terms import ONE, Axis, Tensor, Term, arranged, code, placeholders, variable, walk
@@ -19,7 +21,7 @@ from derive.core.tree import Node
 _NONE = code("None", kind=OTHER)
 
 
-class _Unknown:
+class Unknown:
     """The variable of a search. The routines that search see its entries as one vector."""
 
     def __init__(self, scope: CodeScope, node: Node) -> None:
@@ -76,7 +78,7 @@ class _Unknown:
         except SheetError:
             return _NONE
         matrix = matrix._replace(tensor=neg(matrix.tensor)) if flip else matrix
-        return function(inner, [entries], _vector(matrix) if op == "grad" else matrix.grid())
+        return function(inner, [entries], as_vector(matrix) if op == "grad" else matrix.grid())
 
     def system(self, residual: Affine, axes: tuple[Axis, ...], entries: Axis) -> tuple[Term, Term]:
         """A and b such that the residual's entries along the axes are A·x - b."""
@@ -92,13 +94,13 @@ def _flattened(tensor: Tensor, axes: tuple[Axis, ...]) -> tuple[Tensor, Axis]:
     return tensor, first
 
 
-def _vector(matrix: Matrix) -> Term:
+def as_vector(matrix: Matrix) -> Term:
     entries = matrix.single().flat()
     return arranged(real(entries.tensor), entries.axes or [unit_axis()])
 
 
 def extremum(scope: CodeScope, node: Node) -> Matrix:
-    unknown, objective, flip = _Unknown(scope, node), node.args[1], node.op == "argmax"
+    unknown, objective, flip = Unknown(scope, node), node.args[1], node.op == "argmax"
     inner, entries = unknown.enter()
     value = real(Matrix(inner.scalar(objective)).single().tensor)
     value = neg(value) if flip else value
@@ -145,8 +147,9 @@ def _inner_parts(roots: list[Term], entries: Term) -> list[Term]:
     return [listed(divisors), listed([part for part in maps if part.is_map("add", "sub")])]
 
 
-def equation(scope: CodeScope, node: Node) -> Matrix:
-    unknown, gap, domain = _Unknown(scope, node), build.sub(*node.args[1:]), code(repr(node.domain), kind=OTHER)
+def equation(scope: CodeScope, node: Node, kept: Callable[[Term], Term] | None = None) -> Matrix:
+    """`kept` chooses among the roots."""
+    unknown, gap, domain = Unknown(scope, node), build.sub(*node.args[1:]), code(repr(node.domain), kind=OTHER)
     inner, entries = unknown.enter()
     residual, axis = inner.value(gap).single(), Axis(unknown.count)
     affine = Dependence(entries, axis).affine(residual.tensor)
@@ -156,7 +159,7 @@ def equation(scope: CodeScope, node: Node) -> Matrix:
     else:
         sides = [inner.value(side) for side in node.args[1:]]
         sides = [side if side.axes else residual._replace(tensor=side.tensor) for side in sides]
-        parts = [_vector(side) for side in sides]
+        parts = [as_vector(side) for side in sides]
         maps = {part.detail for part in walk(*parts) if part.op == "map" and entries in part.free}
         if "tan" in maps and node.op == "solutions":
             raise SheetError("solutions can't go through tan, which has infinitely many poles", node=node)
@@ -167,17 +170,14 @@ def equation(scope: CodeScope, node: Node) -> Matrix:
         jacobian = unknown.derivative("jacobian", gap) if gap.shape.is_column else _NONE
         found = code("find_roots({0}, {1}, {2}, {3}" + options + ")", both, jacobian, unknown.count, domain)
     found = code(found.detail, *found.args, dims=[None, unknown.count])
+    found = kept(found) if kept else found
     if node.op == "solve":
         return unknown.shaped(code("only_root({0})", found, dims=[unknown.count]))
     unknown.refuse_poles(found)
     return Matrix.of(found)
 
 
-def joint(_: CodeScope, node: Node) -> Matrix:
-    raise SheetError("there is no generated code for a search with constraints or several unknowns", node=node)
-
-
 def separator(scope: CodeScope, node: Node) -> Matrix:
     points, labels = map(scope.value, node.args)
     scope.same_size(points.row, labels.flat().row)
-    return Matrix.of(code("separating_weights({0}, {1})", points.grid(), _vector(labels), dims=[None]))
+    return Matrix.of(code("separating_weights({0}, {1})", points.grid(), as_vector(labels), dims=[None]))

@@ -22,7 +22,7 @@ from derive.codegen.arrays.array_terms import (
     placeholders,
     walk,
 )
-from derive.codegen.translate import case_terms, integral_terms, loop_terms, matrix_terms, search_terms
+from derive.codegen.translate import case_terms, integral_terms, loop_terms, matrix_terms, programme_terms, search_terms
 from derive.codegen.translate.inputs import Inputs
 from derive.codegen.translate.tensors import CodeScope, Context, Matrix, copy_axis, new_axis, size_of, unit_axis
 from derive.core import build, declared
@@ -151,7 +151,7 @@ RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
     "inf": lambda *_: Matrix(Tensor(code("np.inf"))),
     **dict.fromkeys(LIMITING, integral_terms.limiting),
     "separator": search_terms.separator,
-    "joint": search_terms.joint,
+    "joint": programme_terms.joint,
 }
 
 

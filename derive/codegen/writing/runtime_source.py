@@ -24,6 +24,7 @@ _FILES = (
     "factors",
     "scanning",
     "minima",
+    "barriers",
     "roots",
     "integration",
 )

@@ -66,13 +66,13 @@ class JointSearch:
         """The value of one of the programme's nodes."""
         if node.goal == "multipliers":
             return Found(Value.of(self._unique_multipliers()), lambda: ())
-        whole = self._whole
+        whole = self.whole
         if node.goal == "solutions":
             return whole
         return whole._replace(value=list(self.problem.split(whole.value.cells).values())[node.position])
 
     @cached_property
-    def _whole(self) -> Found:
+    def whole(self) -> Found:
         problem = self.problem
         if problem.is_solving:
             return solutions.solution(problem)
@@ -253,11 +253,11 @@ def _squared(problem: Stacked) -> Node:
     return build.power(objective, build.TWO) if objective.op == "norm" else objective
 
 
-def affine_formula(weights: Vector, constant: Number, labels: Sequence[Node]) -> Node | None:
+def affine_formula(weights: Vector, constant: Number, labels: Sequence[Node], decimals: bool = False) -> Node | None:
     """The sum as it is written, if all its numbers are rational."""
     terms = []
     for x, factors in zip((*weights, constant), (*[((label, 1),) for label in labels], ())):
         if type(x) is not fmpq:
             return None
-        terms += [Term(as_fraction(x), factors)] if x else []
+        terms += [Term(as_fraction(x), factors, decimals)] if x else []
     return write(terms)

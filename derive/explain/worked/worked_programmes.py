@@ -1,0 +1,277 @@
+"""A search on numbers with constraints or several unknowns: its Lagrangian, its KKT conditions and their solution."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from derive.calculus.linear_system import LinearSystem
+from derive.calculus.programmes import Lagrangian, gap, minimised
+from derive.core import build, detail
+from derive.core.errors import SheetError
+from derive.core.programme import Programme
+from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.tree import Node
+from derive.exact.linalg import dense, elimination
+from derive.exact.numbers import certain
+from derive.exact.numbers.reals import ZERO, Number
+from derive.exact.numbers.value import RATIONAL, Value
+from derive.explain.worked.calculation import Task
+from derive.explain.worked.duals import dual_steps, problem_lines
+from derive.explain.worked.linearity import prepare_constants
+from derive.explain.worked.numerals import is_printable
+from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.worked_searches import by_searching
+from derive.explain.worked.worked_systems import solve_system
+from derive.solve.problem import entry_labels
+
+if TYPE_CHECKING:
+    from derive.explain.worked.planner import Planner
+    from derive.solve.constrained.joint_search import JointSearch
+
+_LETTERS = ("lambda", "mu", "nu", "alpha", "beta", "gamma", "eta", "rho", "kappa")
+_MOST_EQUATIONS, _MOST_ELIMINATED, _MOST_LISTED = 12, 5, 40
+
+
+def by_conditions(planner: Planner, task: Task, result: Quantity) -> None:
+    """All the results of a programme share one working."""
+    scope, node = task.scope, planner.derived.guarded(task.node)
+    if node.op != "joint" or result.value.is_formula:
+        return by_searching(planner, task, result)
+    typed = Programme.of(task.node)
+    key = Programme(
+        "", typed.unknowns, scope.shown(minimised(typed)), (*map(scope.shown, typed.stated),), typed.implied
+    )
+    if key not in planner.programmes:
+        planner.programmes.add(key)
+        prepare_constants(planner, task, list(typed.unknowns))
+        Page(planner, task, scope.evaluator.joint_search(node, scope.values)).write()
+    return planner.calculate(task._replace(is_stated=True), result)
+
+
+class Page:
+    def __init__(self, planner: Planner, task: Task, search: JointSearch) -> None:
+        self.planner, self.task, self.scope, self.search = planner, task, task.scope, search
+        self.problem, self.programme = search.problem, search.problem.programme
+        self.decimals = task.scope.in_decimals(task.node)
+        # The value of each unknown and multiplier, and the same as a condition under which the lines hold.
+        self.values: dict[Node, Value] = {}
+        self.there: tuple[Node, ...] = ()
+
+    def _section(self, caption: str, *steps: Step) -> None:
+        lines = [step.with_lines(self.scope.shown) for step in steps if all(map(is_printable, step.lines))]
+        if lines:
+            self.planner.note(Step((caption,), substeps=tuple(lines)), self.task.minor)
+
+    def write(self) -> None:
+        search, problem = self.search, self.problem
+        is_brief = self.task.minor or self.scope.is_in_loop or any(map(self.scope.binding, self.programme.unknowns))
+        if problem.is_solving:
+            return None if self._by_elimination(problem.body) else self._section("Solve", *search.whole.explain())
+        is_free = problem.is_plain and not search.letters
+        point = search.whole.value.cells if is_free else search.optima.points[0]
+        reasons = list((search.whole if is_free else search.optima).explain())
+        with suppress(SheetError):
+            weights = [] if is_free else search.multipliers(point)
+            if not is_brief and not problem.domain:
+                return self._in_full(point, weights, reasons)
+        if problem.constraints and not problem.domain:
+            reasons += self._active_set(problem.constraints, search.active(point))
+        return self._section("The optimum", *reasons)
+
+    def _in_full(self, point: Sequence[Number], weights: Sequence[Number], reasons: list[Step]) -> None:
+        planner, search, problem = self.planner, self.search, self.problem
+        lagrangian = Lagrangian(self.programme, self._letters())
+        blocks = dict(zip(problem.constraints, self._in_blocks(weights)))
+        self.values = problem.split(point)
+        name = planner.unused_letter("L") if lagrangian.constraints else self._objective_name()
+        self._bind(lagrangian, [blocks[constraint] for constraint in lagrangian.constraints], name)
+        slopes = {u: build.make("diff" if u.is_scalar else "grad", name, u) for u in self.programme.unknowns}
+        function = lagrangian.function if lagrangian.constraints else self.programme.objective
+        formulas = {u: self._slope(build.with_argument(slope, 0, function)) for u, slope in slopes.items()}
+        stationary = [self._line(slopes[u], Link("=", formulas[u]), Link("=", build.ZERO)) for u in slopes]
+        if not lagrangian.constraints:
+            self._section("Set each derivative to zero", *stationary)
+            is_quadratic = problem.is_plain and problem.degree(problem.body) <= 2
+            self._section("The optimum", *reasons)
+            if is_quadratic:
+                self._by_elimination(problem.derivative("grad", problem.body))
+            return
+        self._section("Slack variables", *self._lifting())
+        self._section("Lagrangian", *self._lagrangian(lagrangian, name))
+        self._section(
+            "KKT conditions" if lagrangian.inequalities else "Lagrange's conditions",
+            *self._conditions(lagrangian, stationary),
+        )
+        active = search.active(point)
+        steps = [*reasons * (not search.quadratic), *self._active_set(lagrangian.constraints, active)]
+        steps += self._system(lagrangian, active) if search.quadratic else []
+        steps += [Step(("The conditions are met by",)), *[self.stated(*pair) for pair in self.values.items()]]
+        self._section("Active set" if lagrangian.inequalities else "Solve the conditions", *steps)
+        self._section("Check", *self._check(lagrangian, point, active), *reasons * bool(search.quadratic))
+        if search.quadratic and search.optima.multipliers is not None:
+            with suppress(SheetError):
+                self._section("Dual problem", *dual_steps(self, lagrangian, name, formulas))
+
+    def _objective_name(self) -> Node:
+        typed = Programme.of(self.task.node).objective
+        return typed if typed.op == "name" else self.programme.objective
+
+    def _letters(self) -> Iterator[str]:
+        """Names for multipliers. The sheet's own name for them comes first, where they are one vector."""
+        sheet, typed = self.planner.sheet, Programme.of(self.task.node)
+        asked = typed._replace(goal="argmin", objective=minimised(typed)).multipliers() if typed.stated else None
+        own = [name for name in sheet.definitions if asked and sheet.formula_or_given(name) is asked]
+        weak = Lagrangian.constraints_of(self.programme)
+        is_one = len(weak) == len(typed.stated) and (len(weak) == 1 or all(part.is_scalar for part in weak))
+        yield from own[:1] if is_one and not self.scope.bound else ()
+        taken = {unknown.name for unknown in self.programme.unknowns}
+        yield from (name for name in _LETTERS if self.planner.unused_letter(name).name == name and name not in taken)
+        while True:
+            yield self.planner.new_letter("lambda").name
+
+    def _in_blocks(self, numbers: Sequence[Number]) -> list[Value]:
+        """A number for each scalar constraint, in the shapes of the constraints."""
+        rest, sizes = iter(numbers), map(self.problem.size_of, self.problem.constraints)
+        return [Value(rows, cols, list(islice(rest, rows * cols))) for rows, cols in sizes]
+
+    def _bind(self, lagrangian: Lagrangian, blocks: list[Value], name: Node) -> None:
+        whole = [Value.of([block.cells[0] for block in blocks])] if len(lagrangian.letters) < len(blocks) else blocks
+        self.values.update(zip(lagrangian.letters, whole))
+        pairs = zip(self.values.items(), lagrangian.solution())
+        there = [build.compare("=", letter, value.exact() or self.scope.shown(node)) for (letter, value), node in pairs]
+        defined = [build.compare("=", name, self.scope.shown(lagrangian.function))] * bool(lagrangian.constraints)
+        self.there = (build.make("logic", *defined, *there, kind="and"),)
+
+    def value(self, node: Node) -> Value:
+        """The node's value at the optimum."""
+        return self.scope.evaluator.value(node, {**self.scope.values, **self.values})
+
+    def _slope(self, derivative: Node) -> Node:
+        """Raises SheetError unless the derivative has a value at the optimum, as it has not on a kink."""
+        derived = self.planner.derived
+        if any(map(certain.quick_sign, self.value(derivative).cells)):
+            raise SheetError("the optimum is not a stationary point")
+        return derived.final_form(derived.lower(derivative))
+
+    def _line(self, start: Node, *links: Link) -> Step:
+        kept = [link for link, before in zip(links, (start, *[link.node for link in links])) if link.node is not before]
+        return Step((), start, tuple(kept), supposes=self.there)
+
+    def stated(self, label: Node, value: Value, *more: Link) -> Step:
+        quantity = self.planner.new_quantity(label, value, self.decimals)
+        is_exact = all(quantity.quoted(i, j, exactly=True)[1] for i, j in quantity.cells)
+        return self._line(label, Link("=" if is_exact else "≈", quantity.exact_form()), *more)
+
+    def _lifting(self) -> Iterator[Step]:
+        pairs = [(letter, " for ", self.scope.shown(kink)) for kink, letter in self.search.letters.items()]
+        if pairs:
+            yield Step(("Write ", *listed(pairs), ". The same optimum is then that of a problem with no kinks:"))
+            goal = "maximise" if self.programme.goal == "argmax" else "minimise"
+            yield from problem_lines(goal, self.programme.objective, self.problem.constraints)
+
+    def _lagrangian(self, lagrangian: Lagrangian, name: Node) -> Iterator[Step]:
+        flipped = "To maximise the objective, minimise its negative. " * (self.programme.goal == "argmax")
+        pairs = [(weight, " for ", self.scope.shown(part)) for weight, part in lagrangian.pairs]
+        is_one = len(pairs) == 1 and lagrangian.letters[0].is_scalar
+        yield Step((flipped + ("Take a multiplier " if is_one else "Take multipliers "), *listed(pairs), "."))
+        yield self._line(name, Link("=", lagrangian.function))
+
+    def _conditions(self, lagrangian: Lagrangian, stationary: list[Step]) -> Iterator[Step]:
+        feasible = [self._line(c.args[0], Link(c.relation, c.args[1])) for c in lagrangian.constraints]
+        signs = [self._line(weight, Link(">=", build.ZERO)) for weight, _ in lagrangian.inequalities]
+        products = [build.mul(weight, gap(constraint)) for weight, constraint in lagrangian.inequalities]
+        slack = [self._line(product, Link("=", build.ZERO)) for product in products]
+        reasons = ("stationarity", "feasibility", "dual feasibility", "complementary slackness")
+        for reason, (first, *others) in [
+            pair for pair in zip(reasons, (stationary, feasible, signs, slack)) if pair[1]
+        ]:
+            yield first._replace(links=(*first.links[:-1], first.links[-1]._replace(rule=(reason,))))
+            yield from others
+
+    def _active_set(self, shown: Sequence[Node], active: Sequence[int]) -> list[Step]:
+        marks = self._in_blocks([ZERO + (own in active) for own in range(len(self.problem.relations))])
+        parts: list[Phrase] = []
+        blocks = [pair for pair in zip(self.problem.constraints, marks) if pair[0] in shown and pair[0].relation != "="]
+        for constraint, mark in blocks:
+            places = [(str(place),) for place, x in enumerate(mark.cells, 1) if x]
+            which = listed(places) if len(places) <= _MOST_LISTED and mark.cols == 1 else ()
+            entries = ("entry ", *which) if len(places) == 1 else ("entries ", *which)
+            entries = entries if which else (f"{len(places)} of the {len(mark.cells)} entries",)
+            whole = (self.scope.shown(constraint),)
+            parts += [whole if len(places) == len(mark.cells) else (*entries, " of ", *whole)] if places else []
+        if not parts:
+            return [Step(("No inequality is active, so their multipliers are zero.",))] if blocks else []
+        rest = " The others are slack, so their multipliers are zero." * any(not all(mark.cells) for _, mark in blocks)
+        return [
+            Step(
+                ("The active inequalities, which hold with equality, are ", *listed(parts, "; ", "; and "), "." + rest)
+            )
+        ]
+
+    def _system(self, lagrangian: Lagrangian, active: Sequence[int]) -> Iterator[Step]:
+        """For a quadratic programme, the linear equations that the active set makes of the conditions."""
+        from derive.solve.constrained.joint_search import affine_formula
+
+        search, problem = self.search, self.problem
+        if not search.quadratic or search.optima.multipliers is None:
+            return
+        (hessian, linear), faces = search.quadratic, [problem.faces[own] for own in active]
+        weights = dict(zip(lagrangian.constraints, (weight for weight, _ in lagrangian.pairs)))
+        letters = [x for c in problem.constraints for x in entry_labels(weights.get(c, c), *problem.size_of(c))]
+        labels = [*problem.labels, *[letters[own] for own in active]]
+        rows = [([*row, *[face.normal[k] for face in faces]], x) for k, (row, x) in enumerate(zip(hessian, linear))]
+        rows += [([*face.normal, *[ZERO] * len(faces)], face.constant) for face in faces]
+        lines = []
+        for row, constant in rows if len(rows) <= detail.shown(_MOST_EQUATIONS, 60) else ():
+            sign = next((certain.sign(x) for x in row if x), 0)
+            sides = [([sign * x for x in row], ZERO, labels), ([], -sign * constant, [])] if sign else []
+            lines += [[affine_formula(*side, self.decimals) for side in sides]] if sides else []
+        if lines and all(left and right for left, right in lines):
+            yield Step(("Stationarity and the constraints that hold with equality are then linear equations:",))
+            yield from (self._line(left, Link("=", right)) for left, right in lines if left and right)
+        else:
+            yield Step((f"Stationarity and the constraints that hold with equality are {len(rows)} linear equations.",))
+
+    def _check(self, lagrangian: Lagrangian, point: Sequence[Number], active: Sequence[int]) -> Iterator[Step]:
+        problem, is_least = self.problem, self.programme.goal == "argmin"
+        gaps = [x for node in problem.gaps for x in problem.at(node, point).cells]
+        blocks = dict(
+            zip(problem.constraints, self._in_blocks([ZERO if k in active else x for k, x in enumerate(gaps)]))
+        )
+        for _, constraint in lagrangian.inequalities:
+            if any(blocks[constraint].cells):
+                yield self.stated(gap(constraint), blocks[constraint], Link("<=", build.ZERO))
+        signs = "Every constraint holds, and no multiplier of an inequality is negative. " * bool(
+            lagrangian.inequalities
+        )
+        if self.search.optima.is_convex:
+            kind, which = ("convex", "minimiser") if is_least else ("concave", "maximiser")
+            kind = "linear" if problem.degree(problem.body) <= 1 else kind
+            yield Step(
+                (f"{signs}The objective is {kind} and the feasible set is convex, so this is a global {which}.",)
+            )
+        elif signs:
+            yield Step((signs.strip(),))
+
+    def _by_elimination(self, zero: Node) -> bool:
+        """Solves a small linear system in print, if that is what makes the node zero."""
+        problem, planner = self.problem, self.planner
+        if problem.degree(zero) > 1 or not 1 < problem.count <= _MOST_ELIMINATED or self.programme.goal == "solutions":
+            return False
+        system = LinearSystem.of_equation(planner.derived, zero, problem.unknown)
+        matrix, right = problem.at(system.matrix), problem.at(build.neg(zero))
+        if dense.augmented(matrix, right).kind != RATIONAL or elimination.rank(matrix) < problem.count:
+            return False
+        sides = [planner.new_quantity(zero, side, self.decimals) for side in (matrix, right)]
+        if not all(side.is_short_rational and max(side.size) <= _MOST_ELIMINATED + 1 for side in sides):
+            return False
+        label, (left, constants) = build.matrix(problem.labels), [side.exact_form() for side in sides]
+        planner.remark("In matrix form, ", build.compare("=", build.times(left, label), constants), ".")
+        whole = planner.new_quantity(label, self.search.whole.value, self.decimals)
+        solved = build.times(build.make("inv" if matrix.rows == matrix.cols else "pinv", left), constants)
+        task = Task(solved, solved, self.scope, ("Solve the linear system",), self.task.minor)
+        solve_system(planner, task, whole, left, constants, label, stated=True)
+        return True
