@@ -14,6 +14,7 @@ from derive.algebra.sign_sets import POSITIVE
 from derive.calculus.function_rules import sigmoid_argument
 from derive.calculus.lowering import scaled_derivative
 from derive.calculus.parts import flattened, only_if
+from derive.calculus.programmes import defining_system
 from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.caching import cached_method
@@ -155,6 +156,10 @@ class Guards:
 
         def regular(part: Node) -> Node:
             varies = any(free in chain.tangents or free.op == "local" for free in part.free)
+            if part.op == "joint" and varies and part.goal != "solutions":
+                system = defining_system(part, self._lowering.gradient)
+                inverse = build.make("inv", self._lowering.jacobian(system.zero, system.vector))
+                return guard(IS_REGULAR, part, [build.at(inverse, {system.vector: system.root})])
             if part.op not in POINT_SEARCHES or not varies:
                 return part
             return guard(IS_REGULAR, part, [build.at(test, {part.args[0]: part}) for test in self._regularity(part)])

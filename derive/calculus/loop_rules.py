@@ -12,7 +12,6 @@ from derive.core import build
 from derive.core.build import ALWAYS, ONE, add, div, entrywise, make, mul, neg, sub, times
 from derive.core.errors import SheetError
 from derive.core.operations import POINT_SEARCHES
-from derive.core.programme import Programme
 from derive.core.substitute import fresh_local, fresh_name, substitute
 from derive.core.tree import Node
 
@@ -126,29 +125,9 @@ def _change_of_root(d: Differential, equation: Node, variable: Node, out: Node) 
 
 
 def _implicit_joint(d: Differential, node: Node, _: Node) -> Node | None:
-    """The same theorem for the equations, or for stationarity and complementary slackness together.
-
-    Their Jacobian is singular where the active set is about to change, or the multipliers are not unique.
-    """
-    typed = Programme.of(node)
-    if node.goal == "solutions" or not all(map(programmes.is_constraint, typed.implied)):
-        what = "solutions" if node.goal == "solutions" else "a search that keeps to more than =, <= and <"
-        raise SheetError(f"no derivative can be taken through {what}", node=node)
-    if node.goal == "solve":
-        variables, equations = list(typed.unknowns), programmes.equations(typed)
-        values = [typed.result(position) for position in range(len(variables))]
-    else:
-        lagrangian = programmes.Lagrangian(programmes.presumably_lifted(typed))
-        unknowns, values = lagrangian.programme.unknowns, lagrangian.solution()
-        variables = [*unknowns, *lagrangian.letters]
-        equations = [d.lowering.gradient(lagrangian.function, unknown) for unknown in unknowns]
-        gaps = [(weight, programmes.gap(part), part.relation) for weight, part in lagrangian.pairs]
-        equations += [gap if relation == "=" else mul(weight, gap) for weight, gap, relation in gaps]
-    stack = programmes.Stack(variables, node, *d.tangents, *d.tangents.values())
-    change = _change_of_root(d, stack.put(programmes.column(equations)), stack.vector, programmes.column(values))
-    if change is None or node.goal != "multipliers":
-        return change and stack.part(change, node.position)
-    return programmes.column([stack.part(change, len(unknowns) + place) for place in range(len(typed.stated))])
+    system = programmes.defining_system(node, d.lowering.gradient, *d.tangents, *d.tangents.values())
+    change = _change_of_root(d, system.zero, system.vector, system.root)
+    return change and substitute(system.result, {system.vector: change})
 
 
 RULES: dict[str, Callable[[Differential, Node, Node], Node | None]] = {

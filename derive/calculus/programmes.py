@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import reduce
 from itertools import accumulate, count
+from typing import NamedTuple
 
 from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import side
@@ -39,9 +40,13 @@ def is_constraint(condition: Node) -> bool:
 
 def minimised(programme: Programme) -> Node:
     objective = programme.objective
-    if programme.goal != "argmax":
-        return objective
-    return objective.args[0] if objective.op == "neg" else build.neg(objective)
+    return _without_minus(objective) or build.neg(objective) if programme.goal == "argmax" else objective
+
+
+def _without_minus(node: Node) -> Node | None:
+    if node.op in ("mul", "matmul", "div") and (first := _without_minus(node.args[0])):
+        return build.with_argument(node, 0, first)
+    return node.args[0] if node.op == "neg" else None
 
 
 def equations(programme: Programme) -> list[Node]:
@@ -259,3 +264,34 @@ def _inner_product(a: Node, b: Node) -> Node:
     if a.shape.is_column:
         return build.mul(a, b) if a.is_scalar else build.times(build.transpose(a), b)
     return build.total(build.mul(a, b))
+
+
+class System(NamedTuple):
+    """`zero` vanishes where the vector is `root`. `result` is the part of the vector that was asked for."""
+
+    vector: Node
+    zero: Node
+    root: Node
+    result: Node
+
+
+def defining_system(node: Node, gradient: Callable[[Node, Node], Node], *beside: Node) -> System:
+    """An opened programme's equations, or its stationarity and complementary slackness.
+
+    Their Jacobian is singular where the active set is about to change, or where the multipliers are not unique.
+    """
+    typed = Programme.of(node)
+    if node.goal == "solutions" or not all(map(is_constraint, typed.implied)):
+        what = "solutions" if node.goal == "solutions" else "a search that keeps to more than =, <= and <"
+        raise SheetError(f"no derivative can be taken through {what}", node=node)
+    if node.goal == "solve":
+        unknowns, letters, zeros = typed.unknowns, [], equations(typed)
+        values = [typed.result(position) for position in range(len(unknowns))]
+    else:
+        lagrangian = Lagrangian(presumably_lifted(typed))
+        unknowns, letters, values = lagrangian.programme.unknowns, lagrangian.letters, lagrangian.solution()
+        zeros = [gradient(lagrangian.function, unknown) for unknown in unknowns]
+        zeros += [gap(c) if c.relation == "=" else build.mul(weight, gap(c)) for weight, c in lagrangian.pairs]
+    stack = Stack([*unknowns, *letters], node, *beside)
+    result = column(letters[: len(typed.stated)]) if node.goal == "multipliers" else unknowns[node.position]
+    return System(stack.vector, stack.put(column(zeros)), column(values), stack.put(result))

@@ -49,6 +49,10 @@ class Programme(NamedTuple):
     def multipliers(self) -> Node:
         return self._node("multipliers", 0)
 
+    def in_print(self) -> Node:
+        """All its results together. It is only printed."""
+        return self._node(self.goal, -1)
+
     def like(self, node: Node) -> Node:
         """The result that the node is of its own programme."""
         return self._node(node.goal, node.position) if node.op == "joint" else self.result(0)

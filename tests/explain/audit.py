@@ -8,6 +8,7 @@ from fractions import Fraction
 import derive
 from derive.core.document import Equations, Grid, Heading
 from derive.core.steps import Step
+from derive.core.substitute import substitute
 from tests.internals import Evaluator, Precision, build, unparse
 from tests.sheets import solve
 
@@ -99,10 +100,33 @@ class Audit:
 
     def holds_at_the_answers(self, step):
         """A line of an equation's solution is true only where the unknown is what was found."""
+        if step.supposes[0].kind == "and":
+            self.holds_at_the_optimum(step)
+            return
         for unknown, point in (case.args for case in step.supposes[0].args):
             left, right = (self.value(build.at(side, {unknown: point})) for side in (step.start, step.links[0].node))
             if left and right:
                 self.expect("equal", left.equals(right) is not False, step.start, step.links[0].node)
+
+    def holds_at_the_optimum(self, step):
+        """The KKT conditions and their solution. The first equation may define the Lagrangian."""
+        point = dict(equation.args for equation in step.supposes[0].args)
+        formulas = {
+            name: point.pop(name) for name, formula in list(point.items())[:1] if set(formula.free) & point.keys()
+        }
+        values = {name: self.value(node) for name, node in point.items()}
+        for before, link in zip(step.lines, step.links):
+            if None in values.values() or any(line.contains("dots") for line in (before, link.node)):
+                continue
+            left, right = (substitute(line, formulas) for line in (before, link.node))
+            if link.relation == "≈":
+                entries = right.args[0] if right.op == "transpose" else right
+                self.expect("rounded", self.rounds_to(self.evaluator.value(left, values), entries), before, link.node)
+                continue
+            gaps = self.evaluator.value(build.sub(left, right), values).balls(128)
+            signs = {0 if abs(gap) < 1e-25 else 1 if gap > 0 else -1 for gap in gaps}
+            allowed = {sign for sign, mark in ((0, "="), (1, ">"), (-1, "<")) if mark in link.relation}
+            self.expect("optimal", signs <= allowed, before, link.node)
 
     def read(self, step):
         start, first = step.start, step.links[0]

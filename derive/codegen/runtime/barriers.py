@@ -17,12 +17,13 @@ def central_path(gradient: Function, hessian: Function, x: np.ndarray, unequal: 
     for _ in range(150):
         both = np.concatenate([x, weights])
         residual, matrix = gradient(both), hessian(both)
-        if not (is_finite(residual) and is_finite(matrix)) or abs(both).max() > 1e14:
+        if not (is_finite(residual) and is_finite(matrix)):
             return None
         normals, gaps, products = matrix[size:, :size], residual[size:] + slacks, weights * slacks
         pull, reach = 1 + (abs(weights) @ abs(normals)).max(), 1 + abs(x).max()
         errors = abs(residual[:size]).max() / pull, (abs(gaps) / (1 + abs(normals).sum(1) * reach)).max()
-        if max(errors) < 1e-7 and np.all(np.minimum(weights / pull, slacks / reach)[unequal] < 1e-7):
+        is_close = max(errors) < 1e-7 and np.all(np.minimum(weights / pull, slacks / reach)[unequal] < 1e-7)
+        if is_close or abs(both).max() > 1e14:
             break
         centring = products - unequal * products.sum() / (10 * max(unequal.sum(), 1))
         # An equation is a very stiff inequality. Where the curvature is negative, the step goes downhill all the same.
@@ -80,7 +81,9 @@ def constrained_minimum(
     convex: bool,
 ) -> np.ndarray:
     """The best unknowns found, then their multipliers; the functions take both. The `wanted` entries must be unique."""
-    size, unequal, found = count - len(kinds), kinds > 0, []
+    size, unequal = count - len(kinds), kinds > 0
+    found: list[Any] = []
+    ends: list[np.ndarray] = []
     grad = gradient or by_differences(lagrangian)
     grad, curvature = or_nan(grad), or_nan(hessian or by_differences(grad))
     f = or_nan(lambda x: lagrangian(np.concatenate([x, np.zeros(len(kinds))])))
@@ -94,20 +97,26 @@ def constrained_minimum(
         ]:
             has_value = is_finite(f(start)) and is_finite(grad(np.concatenate([start, np.zeros(len(kinds))])))
             near = central_path(grad, curvature, start, unequal, f) if has_value else None
+            ends += [near[0]] if near else []
             found += filter(None, [near and kkt_point(grad, curvature, *near, unequal)])
             if len(found) >= (1 if convex else 16 if size <= 20 else 2):
                 break
     if not found:
         raise ValueError("no optimum was found: the problem may be infeasible, unbounded, or not smooth at its optimum")
     (both, is_loose), *others = sorted(found, key=lambda pair: f(pair[0][:size]))
+    least = f(both[:size])
+    for end in ends:
+        gaps = grad(end)[size:]
+        if f(end[:size]) < least - 1e-3 * (1 + abs(least)) and np.all(np.where(unequal, gaps, abs(gaps)) <= 1e-7):
+            raise ValueError("no optimum was found: the objective goes on improving past the best local one")
     for other, _ in others:
-        if f(other[:size]) - f(both[:size]) <= 1e-11 * (1 + abs(f(both[:size]))):
+        if f(other[:size]) - least <= 1e-11 * (1 + abs(least)):
             is_loose = is_loose | (abs(other - both) > 1e-6 * (1 + abs(both)))
     if np.any(is_loose & (wanted != 0)):
         raise ValueError("there is no single optimum" if wanted[0] else "the multipliers are not unique")
     if np.any((kinds == 2) & (grad(both)[size:] > -1e-13 * (1 + abs(both[:size]).max()))):
         raise ValueError("there is no optimum: a strict inequality rules out the best point")
-    return both
+    return both + 0
 
 
 def feasible_roots(roots: np.ndarray, gaps: Function, kinds: np.ndarray) -> np.ndarray:

@@ -26,6 +26,7 @@ from derive.explain.report.sizes_found import sizes_asked
 from derive.explain.report.stated_values import definition_steps, given_steps, size_steps
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.eigen_statements import is_eigenspaces, matrix_of
+from derive.explain.worked.worked_programmes import with_fellow_results
 
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution
@@ -75,6 +76,8 @@ def with_working(solution: Solution, runs: list[list[Block]]) -> tuple[list[Bloc
     with_steps = {node.name for node in heads if node}
     captions = {block.caption for block in worked if isinstance(block, Step) and not block.start}
     with_steps |= {name for name, entry in sheet.definitions.items() if entry.model and (entry.caption,) in captions}
+    # The working of a programme does not restate it.
+    with_steps -= {name for name in sheet.definitions if (sheet.formula_or_given(name) or build.ZERO).op == "joint"}
     unneeded: set[str] = set()
     if not sheet.claims:
         functions = [name for name in functions if name not in sheet.functions or not sheet.functions[name].model]
@@ -188,6 +191,7 @@ def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: l
     yield from (*opening, *assumed * is_early)
     givens = [*givens, *model_steps(sheet)]
     decomposed = {step: found for step in definitions if (found := _decomposition(sheet, _defined_by(step)))}
+    givens, definitions = (with_fellow_results(sheet, steps) for steps in (givens, definitions))
     if others := (*givens, *[step for step in definitions if step not in decomposed]):
         yield Paragraph(("Let" if not opening else "Take" if givens else "Define",))
         yield Equations(others)

@@ -1,4 +1,4 @@
-"""The dual of a linear programme, or of a quadratic one that is strictly convex in some unknowns and linear in the rest."""
+"""The dual of a linear programme, or of a quadratic one that is strictly convex wherever it is not linear."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from derive.algebra.simplify.terms import Term, filled, write
 from derive.calculus.programmes import Lagrangian, column
 from derive.core import build
 from derive.core.steps import Link, Step, listed
-from derive.core.substitute import fresh_local, substitute
+from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import Node
 from derive.exact.linalg import dense, elimination
 from derive.exact.numbers.value import Value, scalar
@@ -34,7 +34,7 @@ def dual_steps(page: Page, lagrangian: Lagrangian, name: Node, slopes: Mapping[N
     tidy, shown = Simplifier(page.planner.sheet), page.scope.shown
     origin = {unknown: filled("zeros", unknown) for unknown in slopes}
     curved = [unknown for unknown, slope in slopes.items() if not slopes.keys().isdisjoint(slope.free)]
-    dual, steps = tidy.visit(substitute(lagrangian.function, origin)), []
+    dual, steps = _constant_part(tidy, substitute(lagrangian.function, origin)), []
     if curved:
         pull = tidy.visit(build.neg(substitute(column([slopes[unknown] for unknown in curved]), origin)))
         if (found := _least(page, tidy, curved, slopes[curved[0]], pull)) is None:
@@ -52,11 +52,27 @@ def dual_steps(page: Page, lagrangian: Lagrangian, name: Node, slopes: Mapping[N
     dual, objective = dual if is_least else tidy.visit(build.neg(dual)), lagrangian.programme.objective
     if not page.value(dual).equals(value := page.value(objective)):
         return []
-    steps.append(Step(("What is then left of it gives the dual problem:",)))
+    steps.append(Step(("Its least value is the dual function, so the dual problem is:",)))
     steps += problem_lines("maximise" if is_least else "minimise", dual, constraints)
     optimum = page.stated(dual, value)
     steps.append(Step(("The multipliers above solve it, and there is no duality gap:",)))
     return [*steps, optimum._replace(links=(*[Link("=", objective)] * (objective is not dual), *optimum.links))]
+
+
+def _constant_part(tidy: Simplifier, node: Node) -> Node:
+    """The Lagrangian at the origin, with Σ λᵢ for λᵀ1, and bᵀλ for λᵀb."""
+
+    def plainer(part: Node) -> Node:
+        if part.op == "norm" and part.args[0].op == "zeros":
+            return build.ZERO
+        if part.op != "matmul" or not part.is_scalar or part.args[0].op != "transpose":
+            return part
+        weights, other = part.args[0].args[0], part.args[1]
+        if weights.op != "local":
+            return part
+        return build.total(weights) if other.op == "ones" else build.times(build.transpose(other), weights)
+
+    return transform(tidy.visit(transform(tidy.visit(node), plainer)), plainer)
 
 
 def _least(page: Page, tidy: Simplifier, curved: list[Node], slope: Node, pull: Node) -> tuple[Node, Node] | None:
@@ -71,7 +87,7 @@ def _least(page: Page, tidy: Simplifier, curved: list[Node], slope: Node, pull: 
     if (factor := size.exact()) and hessian.equals(_scaled_identity(size, len(places))):
         (term, *others), half = tidy.terms(pull), build.mul(build.TWO, factor)
         best = tidy.visit(build.div(pull, factor))
-        if others or pull.is_scalar or not (products := _inner_products(term)):
+        if others or pull.is_scalar or not (products := _inner_products(tidy, term)):
             square = build.power(pull if pull.is_scalar else build.make("norm", pull), build.TWO)
             return best, tidy.visit(build.div(square, half))
         return best, build.mul(tidy.visit(build.div(build.number(term.coefficient**2), half)), products)
@@ -89,19 +105,27 @@ def _scaled_identity(size: Value, count: int) -> Value:
     return Value(count, count, [size.cells[0] * x for x in dense.identity(count).cells])
 
 
-def _inner_products(term: Term) -> Node | None:
+def _inner_products(tidy: Simplifier, term: Term) -> Node | None:
     """‖Xᵀ(λ ⊙ y)‖² as Σᵢ Σⱼ λᵢλⱼyᵢyⱼ xᵢᵀxⱼ, which reads the rows of X only through their inner products."""
     product = write([term._replace(coefficient=build.ONE.value)])
-    if product.op != "matmul" or product.args[0].op != "transpose" or product.args[1].op != "mul":
+    if product.op == "matmul" and product.args[0].op == "transpose":
+        points, i = product.args[0].args[0], fresh_local("i", product)
+        row = build.transpose(build.index(points, i, build.ALL))
+        body = build.mul(build.entry_of_operands(product.args[1], i), row)
+        product = build.fold("sum", i, build.span(build.ONE, build.rows(points)), body)
+    if product.kind != "sum" or product.op != "fold" or product.args[3] is not build.ALWAYS:
         return None
-    points, weights = product.args[0].args[0], product.args[1]
-    if any(factor.is_scalar or factor.args for factor in weights.args) or points.args:
-        return None
-    i = fresh_local("i", product)
-    j, rows = fresh_local("j", product, i), build.span(build.ONE, build.rows(points))
-    factors = [build.index(factor, k) for factor in sorted(weights.args, key=lambda part: part.op) for k in (i, j)]
-    inner = build.times(build.index(points, i, build.ALL), build.transpose(build.index(points, j, build.ALL)))
-    return build.fold("sum", i, rows, build.fold("sum", j, rows, reduce(build.mul, [*factors, inner])))
+    (i, rows, body, _), j = product.args, fresh_local("j", product, product.args[0])
+    weights, point = (write([part]) for part in tidy.term(body).split_scalars())
+    scalars = [substitute(x, {i: k}) for x in _factors(weights) for k in (i, j)]
+    inner = build.times(build.flipped(point), substitute(point, {i: j}))
+    is_usual = len(scalars) > 2 and all(x.op == "index" for x in scalars) and point.op in ("transpose", "index")
+    pairs = reduce(build.mul, [*sorted(scalars, key=lambda x: x.args[0].op), inner]) if is_usual else None
+    return pairs and build.fold("sum", i, rows, build.fold("sum", j, rows, pairs))
+
+
+def _factors(node: Node) -> list[Node]:
+    return [part for arg in node.args for part in _factors(arg)] if node.op == "mul" else [node]
 
 
 def _constraints(tidy: Simplifier, dual: Node, levels: list[Node], signed: list[Node]) -> list[Node]:
@@ -115,7 +139,7 @@ def _constraints(tidy: Simplifier, dual: Node, levels: list[Node], signed: list[
             if (
                 rest
                 and weight in signed
-                and weight.shape == level.shape
+                and weight.is_scalar == level.is_scalar
                 and all(weight not in n.walk() for n in elsewhere)
             ):
                 terms, relation = [t.scaled(1 if term.coefficient > 0 else -1) for t in rest], "<="

@@ -59,6 +59,8 @@ class Planner:
         self.derivations: dict[Node, Step] = {}
         # The programmes whose derivation has been written.
         self.programmes: set[Programme] = set()
+        # Their results that the working has given under the sheet's names.
+        self.stated: set[Node] = set()
         self.reductions: dict[tuple[Quantity | Node, ...], Reduced] = {}
         # The matrices whose characteristic polynomial has been worked, with its name.
         self.polynomials: dict[Quantity, Node] = {}

@@ -7,11 +7,13 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from derive.algebra.simplify import simplify
 from derive.calculus.linear_system import LinearSystem
-from derive.calculus.programmes import Lagrangian, gap, minimised
+from derive.calculus.programmes import Lagrangian, column, gap, minimised
 from derive.core import build, detail
 from derive.core.errors import SheetError
 from derive.core.programme import Programme
+from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.exact.linalg import dense, elimination
@@ -21,8 +23,10 @@ from derive.exact.numbers.value import RATIONAL, Value
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.duals import dual_steps, problem_lines
 from derive.explain.worked.linearity import prepare_constants
+from derive.explain.worked.listings import phrase
 from derive.explain.worked.numerals import is_printable
 from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.scope import Scope
 from derive.explain.worked.worked_searches import by_searching
 from derive.explain.worked.worked_systems import solve_system
 from derive.solve.problem import entry_labels
@@ -32,7 +36,7 @@ if TYPE_CHECKING:
     from derive.solve.constrained.joint_search import JointSearch
 
 _LETTERS = ("lambda", "mu", "nu", "alpha", "beta", "gamma", "eta", "rho", "kappa")
-_MOST_EQUATIONS, _MOST_ELIMINATED, _MOST_LISTED = 12, 5, 40
+_MOST_EQUATIONS, _MOST_ELIMINATED, _MOST_LISTED, _TALLEST = 12, 5, 40, 3
 
 
 def by_conditions(planner: Planner, task: Task, result: Quantity) -> None:
@@ -40,15 +44,45 @@ def by_conditions(planner: Planner, task: Task, result: Quantity) -> None:
     scope, node = task.scope, planner.derived.guarded(task.node)
     if node.op != "joint" or result.value.is_formula:
         return by_searching(planner, task, result)
-    typed = Programme.of(task.node)
-    key = Programme(
-        "", typed.unknowns, scope.shown(minimised(typed)), (*map(scope.shown, typed.stated),), typed.implied
-    )
-    if key not in planner.programmes:
+    if (key := _posed(scope, task.node)) not in planner.programmes:
         planner.programmes.add(key)
-        prepare_constants(planner, task, list(typed.unknowns))
+        prepare_constants(planner, task, list(key.unknowns))
         Page(planner, task, scope.evaluator.joint_search(node, scope.values)).write()
-    return planner.calculate(task._replace(is_stated=True), result)
+    if task.label not in planner.stated or not result.stays_exact:
+        planner.calculate(task._replace(is_stated=True), result)
+    return None
+
+
+def _name_of(sheet: Sheet, result: Node) -> Node | None:
+    return next((sheet.node(name) for name in sheet.definitions if sheet.formula_or_given(name) is result), None)
+
+
+def _result_names(sheet: Sheet, programme: Programme) -> list[Node]:
+    """The sheet's names for all the results, if it has them."""
+    names = [_name_of(sheet, programme.result(position)) for position in range(len(programme.unknowns))]
+    return [] if None in names else list(filter(None, names))
+
+
+def with_fellow_results(sheet: Sheet, definitions: Sequence[Step]) -> list[Step]:
+    """The definitions, with those of the results of one programme made one."""
+
+    def joined(definition: Step) -> Step:
+        node = definition.links[0].node if len(definition.links) == 1 else build.ZERO
+        names = _result_names(sheet, Programme.of(node)) if node.op == "joint" else []
+        if len(names) < 2 or definition.start not in names:
+            return definition
+        start = phrase(*listed([(name,) for name in names], last=", "))
+        return Step((), start, (Link("=", Programme.of(node).in_print()),))
+
+    return list(dict.fromkeys(map(joined, definitions)))
+
+
+def _posed(scope: Scope, node: Node) -> Programme:
+    """The same for all the results of one problem, whether it is posed as a maximum or as a minimum."""
+    typed = Programme.of(node)
+    objective = simplify(scope.shown(minimised(typed)))
+    stated, implied = (tuple(map(scope.shown, parts)) for parts in (typed.stated, typed.implied))
+    return Programme(typed.goal.replace("argmax", "argmin"), typed.unknowns, objective, stated, implied)
 
 
 class Page:
@@ -61,7 +95,10 @@ class Page:
         self.there: tuple[Node, ...] = ()
 
     def _section(self, caption: str, *steps: Step) -> None:
-        lines = [step.with_lines(self.scope.shown) for step in steps if all(map(is_printable, step.lines))]
+        def shown(line: Node) -> Node:
+            return Node("phrase", tuple(map(shown, line.args))) if line.op == "phrase" else self.scope.shown(line)
+
+        lines = [step.with_lines(shown) for step in steps if all(map(is_printable, step.lines))]
         if lines:
             self.planner.note(Step((caption,), substeps=tuple(lines)), self.task.minor)
 
@@ -108,7 +145,7 @@ class Page:
         active = search.active(point)
         steps = [*reasons * (not search.quadratic), *self._active_set(lagrangian.constraints, active)]
         steps += self._system(lagrangian, active) if search.quadratic else []
-        steps += [Step(("The conditions are met by",)), *[self.stated(*pair) for pair in self.values.items()]]
+        steps += [Step(("The conditions are met by",)), *self._solution(lagrangian)]
         self._section("Active set" if lagrangian.inequalities else "Solve the conditions", *steps)
         self._section("Check", *self._check(lagrangian, point, active), *reasons * bool(search.quadratic))
         if search.quadratic and search.optima.multipliers is not None:
@@ -121,9 +158,9 @@ class Page:
 
     def _letters(self) -> Iterator[str]:
         """Names for multipliers. The sheet's own name for them comes first, where they are one vector."""
-        sheet, typed = self.planner.sheet, Programme.of(self.task.node)
-        asked = typed._replace(goal="argmin", objective=minimised(typed)).multipliers() if typed.stated else None
-        own = [name for name in sheet.definitions if asked and sheet.formula_or_given(name) is asked]
+        sheet, typed = self.planner.sheet, _posed(self.scope, self.task.node)
+        formulas = {name: sheet.formula_or_given(name) or build.ZERO for name in sheet.definitions}
+        own = [name for name, f in formulas.items() if f.goal == "multipliers" and _posed(self.scope, f) == typed]
         weak = Lagrangian.constraints_of(self.programme)
         is_one = len(weak) == len(typed.stated) and (len(weak) == 1 or all(part.is_scalar for part in weak))
         yield from own[:1] if is_one and not self.scope.bound else ()
@@ -163,7 +200,23 @@ class Page:
     def stated(self, label: Node, value: Value, *more: Link) -> Step:
         quantity = self.planner.new_quantity(label, value, self.decimals)
         is_exact = all(quantity.quoted(i, j, exactly=True)[1] for i, j in quantity.cells)
-        return self._line(label, Link("=" if is_exact else "≈", quantity.exact_form()), *more)
+        form = quantity.exact_form()
+        if value.cols == 1 and value.rows > _TALLEST:
+            form = build.transpose(
+                build.matrix([build.dots() if x.op == "dots" else x for x in form.args], len(form.args))
+            )
+        return self._line(label, Link("=" if is_exact else "≈", form), *more)
+
+    def _solution(self, lagrangian: Lagrangian) -> Iterator[Step]:
+        """The value of each unknown and multiplier, under the sheet's name for it where it has one."""
+        sheet, typed = self.planner.sheet, Programme.of(self.task.node)
+        names = {} if self.scope.bound else dict(zip(typed.unknowns, _result_names(sheet, typed)))
+        names |= {letter: sheet.node(letter.name) for letter in lagrangian.letters if letter.name in sheet.definitions}
+        self.planner.stated.update(names.values())
+        for letter, value in self.values.items():
+            name = names.get(letter, letter)
+            step = self.stated(name, value)
+            yield step if name.name.startswith(letter.name) else self._line(letter, Link("=", name), *step.links)
 
     def _lifting(self) -> Iterator[Step]:
         pairs = [(letter, " for ", self.scope.shown(kink)) for kink, letter in self.search.letters.items()]
@@ -180,36 +233,35 @@ class Page:
         yield self._line(name, Link("=", lagrangian.function))
 
     def _conditions(self, lagrangian: Lagrangian, stationary: list[Step]) -> Iterator[Step]:
-        feasible = [self._line(c.args[0], Link(c.relation, c.args[1])) for c in lagrangian.constraints]
-        signs = [self._line(weight, Link(">=", build.ZERO)) for weight, _ in lagrangian.inequalities]
-        products = [build.mul(weight, gap(constraint)) for weight, constraint in lagrangian.inequalities]
-        slack = [self._line(product, Link("=", build.ZERO)) for product in products]
-        reasons = ("stationarity", "feasibility", "dual feasibility", "complementary slackness")
-        for reason, (first, *others) in [
-            pair for pair in zip(reasons, (stationary, feasible, signs, slack)) if pair[1]
-        ]:
-            yield first._replace(links=(*first.links[:-1], first.links[-1]._replace(rule=(reason,))))
-            yield from others
+        groups = {
+            "Stationarity:": stationary,
+            "Feasibility:": [self._line(c.args[0], Link(c.relation, c.args[1])) for c in lagrangian.constraints],
+            "Dual feasibility:": [self._line(weight, Link(">=", build.ZERO)) for weight, _ in lagrangian.inequalities],
+            "Complementary slackness:": [
+                self._line(build.mul(weight, _unsigned(gap(constraint))), Link("=", build.ZERO))
+                for weight, constraint in lagrangian.inequalities
+            ],
+        }
+        for caption, lines in groups.items():
+            yield from (Step((caption,)), *lines) if lines else ()
 
     def _active_set(self, shown: Sequence[Node], active: Sequence[int]) -> list[Step]:
         marks = self._in_blocks([ZERO + (own in active) for own in range(len(self.problem.relations))])
         parts: list[Phrase] = []
         blocks = [pair for pair in zip(self.problem.constraints, marks) if pair[0] in shown and pair[0].relation != "="]
         for constraint, mark in blocks:
-            places = [(str(place),) for place, x in enumerate(mark.cells, 1) if x]
-            which = listed(places) if len(places) <= _MOST_LISTED and mark.cols == 1 else ()
-            entries = ("entry ", *which) if len(places) == 1 else ("entries ", *which)
-            entries = entries if which else (f"{len(places)} of the {len(mark.cells)} entries",)
-            whole = (self.scope.shown(constraint),)
-            parts += [whole if len(places) == len(mark.cells) else (*entries, " of ", *whole)] if places else []
+            places, whole = [(str(k),) for k, x in enumerate(mark.cells, 1) if x], self.scope.shown(constraint)
+            entries: Phrase = ("entries " if places[1:] else "entry ", *listed(places), " of ")
+            if len(places) > _MOST_LISTED or mark.cols > 1:
+                entries = (f"{len(places)} of the {len(mark.cells)} entries of ",)
+            if len(places) == len(mark.cells):
+                entries = ("every entry of ",) if places[1:] else ()
+            parts += [(*entries, whole)] if places else []
         if not parts:
             return [Step(("No inequality is active, so their multipliers are zero.",))] if blocks else []
-        rest = " The others are slack, so their multipliers are zero." * any(not all(mark.cells) for _, mark in blocks)
-        return [
-            Step(
-                ("The active inequalities, which hold with equality, are ", *listed(parts, "; ", "; and "), "." + rest)
-            )
-        ]
+        rest = " The other inequalities are slack, so their multipliers are zero."
+        rest *= any(not all(mark.cells) for _, mark in blocks)
+        return [Step(("Equality holds in ", *listed(parts, ", in ", ", and in "), "." + rest))]
 
     def _system(self, lagrangian: Lagrangian, active: Sequence[int]) -> Iterator[Step]:
         """For a quadratic programme, the linear equations that the active set makes of the conditions."""
@@ -242,7 +294,7 @@ class Page:
             zip(problem.constraints, self._in_blocks([ZERO if k in active else x for k, x in enumerate(gaps)]))
         )
         for _, constraint in lagrangian.inequalities:
-            if any(blocks[constraint].cells):
+            if any(blocks[constraint].cells) and _unsigned(gap(constraint)) not in self.values:
                 yield self.stated(gap(constraint), blocks[constraint], Link("<=", build.ZERO))
         signs = "Every constraint holds, and no multiplier of an inequality is negative. " * bool(
             lagrangian.inequalities
@@ -268,10 +320,19 @@ class Page:
         sides = [planner.new_quantity(zero, side, self.decimals) for side in (matrix, right)]
         if not all(side.is_short_rational and max(side.size) <= _MOST_ELIMINATED + 1 for side in sides):
             return False
-        label, (left, constants) = build.matrix(problem.labels), [side.exact_form() for side in sides]
-        planner.remark("In matrix form, ", build.compare("=", build.times(left, label), constants), ".")
-        whole = planner.new_quantity(label, self.search.whole.value, self.decimals)
+        unknowns, (left, constants) = build.matrix(problem.labels), [side.exact_form() for side in sides]
+        planner.remark("In matrix form, the equations are")
+        planner.note(Step((), build.compare("=", build.times(left, unknowns), constants)))
+        names = [] if self.scope.bound else _result_names(planner.sheet, Programme.of(self.task.node))
         solved = build.times(build.make("inv" if matrix.rows == matrix.cols else "pinv", left), constants)
-        task = Task(solved, solved, self.scope, ("Solve the linear system",), self.task.minor)
-        solve_system(planner, task, whole, left, constants, label, stated=True)
+        whole = planner.new_quantity(unknowns, self.search.whole.value, self.decimals)
+        task = Task(
+            column(names) if names else solved, solved, self.scope, ("Solve the linear system",), self.task.minor
+        )
+        solve_system(planner, task._replace(is_stated=True), whole, left, constants, unknowns, stated=True)
+        planner.stated.update(names)
         return True
+
+
+def _unsigned(node: Node) -> Node:
+    return node.args[0] if node.op == "neg" else node

@@ -108,7 +108,11 @@ def joint(notation: Notation, node: Node) -> Form:
     unknowns = listed([notation.script(unknown) for unknown in programme.unknowns])
     conditions = listed([notation.condition(part).box for part in (*programme.stated, *programme.implied)])
     if programme.goal in ("solve", "solutions"):
-        whole = Row(listed(notation.boxes(programme.unknowns)), *words(" such that ").items, conditions)
+        point = listed(notation.boxes(programme.unknowns))
+        point = Fence(point) if programme.unknowns[1:] else point
+        if programme.goal == "solutions":
+            return Form(Fence(Row(point, relation(":"), conditions), "{", "}"))
+        whole = Row(point, *words(" such that ").items, conditions)
     else:
         symbol = Scripts(Glyph(f"arg\u2009{programme.goal[3:]}", "function"), unknowns, limits=True)
         whole = Row(operator(symbol, notation.form(programme.objective)).box)
@@ -116,7 +120,7 @@ def joint(notation: Notation, node: Node) -> Form:
             whole = Row(*whole.items, *words(" subject to ").items, conditions)
     if node.goal == "multipliers":
         whole = Row(*words("the multipliers of ").items, whole)
-    elif programme.unknowns[1:] and node.goal != "solutions":
+    elif programme.unknowns[1:] and node.position >= 0:
         whole = Row(notation.form(programme.unknowns[node.position]).box, *words(" in ").items, whole)
     return Form(whole, LOOSE)
 

@@ -290,7 +290,7 @@ class _Curved:
         gaps[own] = build.ZERO
         limits = [build.with_argument(limit, 0, gap) for limit, gap in zip(self.limits, gaps)]
         node = scalars.substituted(self.typed, {unknown: formula})
-        label, shown = scalars.labels[unknown], scalars.printed(formula)
+        label, shown = scalars.labels[unknown], scalars.printed(scalars.joined(scalars.summands(formula)))
         put = (build.compare("=", label, shown),) if shown else (label, " in terms of the others")
         try:
             inner = minimise_within(scalars, node, limits, others, self.words._replace(subject="new objective"))

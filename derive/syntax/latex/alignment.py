@@ -9,7 +9,7 @@ from itertools import pairwise
 from derive.core import limits
 from derive.core.errors import TooLarge
 from derive.syntax.latex import remarks
-from derive.syntax.latex.pieces import RELATIONS, WIDE, Piece, Source, comparison_key, depths
+from derive.syntax.latex.pieces import RELATIONS, SUBJECT_TO, WIDE, Piece, Source, comparison_key, depths
 
 _JOINS = frozenset({*RELATIONS, "+", "-", "⋅", "×", "⊙", "⊗", "/"})
 _STOPS = (".", ",", ";")
@@ -17,6 +17,12 @@ _STOPS = (".", ",", ";")
 
 def one_line(found: Sequence[Piece], source: Source, names: Collection[str]) -> list[Piece]:
     """The pieces of all the rows as one formula. `names` are words with a meaning, which are never a remark."""
+    if at := next((position for position, piece in enumerate(found) if piece.text == SUBJECT_TO), 0):
+        # Each row of constraints is one of its own.
+        rest = [
+            piece._replace(text=",") if piece.text == "\\\\" else piece for piece in found[at:] if piece.text != "&"
+        ]
+        return [*one_line(found[:at], source, names), *(rest[:-1] if rest[-1].text in _STOPS else rest)]
     rows: list[list[Piece]] = [[]]
     for piece, depth in zip(found, depths(found)):
         if depth > limits.BRACKET_DEPTH:

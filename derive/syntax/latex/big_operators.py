@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -130,7 +130,7 @@ def within_domain(reader: Grammar, search: Syntax, below: Sequence[Piece]) -> Sy
         text = "".join(part.text for piece in stated for part in contents(piece))
         is_bare = len(stated) in (2, 4)
         if not (is_set and is_bare and re.fullmatch(_DOMAINS[domain], text)):
-            message = "a search has no constraints; its variable runs over what it is declared to be, such as positive"
+            message = "this is not what the variable is declared to be; write a constraint as a comparison"
             raise reader.error(message, stated[0])
         if text[1:3] in ("R^", "Z^"):
             sizes = [reader.whole(size) for size in split(contents(stated[3]), "×")]
@@ -356,3 +356,26 @@ def length_of(reader: Grammar, index: Piece, body: Syntax, first: Piece) -> Synt
             readings = f"the range of {index.text} is ambiguous: it could mean 1 to {one} or 1 to {other}"
             raise reader.error(f"{readings}, as it picks from both lengths; write its limits", first)
     return lengths[0]
+
+
+def for_all_indices(reader: Grammar, chain: Syntax, free: Sequence[Piece], ranges: Mapping[str, Syntax]) -> Syntax:
+    """A relation with an index that nothing binds holds for each value of it: its sides are the lists of entries."""
+    first = free[0]
+    if chain.kind != "chain":
+        raise reader.error(f"the index {first.text} has no value here; put it in a sum, or write a number", first)
+    one = forms.number("1", chain.place)
+    clauses = [
+        forms.clause(
+            index.text, ranges.get(index.text) or forms.binary("..", one, length_of(reader, index, chain, index))
+        )
+        for index in free
+    ]
+    is_table = len(clauses) <= 2 and all(reader.shape(side).is_scalar for side in chain.args)
+    sides = []
+    for side in chain.args:
+        is_constant = not any(forms.mentions(side, index.text) for index in free)
+        if reader.shape(side).is_scalar and is_constant:
+            sides.append(side)
+        else:
+            sides.append(forms.listed([side, *clauses], side.place) if is_table else forms.call("hcat", side, *clauses))
+    return chain._replace(args=tuple(sides))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from derive.core.functions import FUNCTIONS
 from derive.core.names import GREEK
 from derive.core.operations import SINGULAR
-from derive.syntax.latex import big_operators, derivative_forms, forms, printed_forms, scripts
+from derive.syntax.latex import big_operators, constrained_forms, derivative_forms, forms, printed_forms, scripts
 from derive.syntax.latex.pieces import RELATIONS, Piece, comparison_key, contents, depths, split
 from derive.syntax.parse_tree import Syntax
 
@@ -46,6 +46,8 @@ def built_in(reader: Grammar, word: str, first: Piece, subscript: Piece | None) 
         return applied(reader, function, first)
     if function == "solve" and reader.sees("("):
         return printed_forms.solved(reader, function, contents(subscript), reader.enclosed())
+    if problem := constrained_forms.optimum(reader, function, first, subscript):
+        return problem
     if function in _OVER_INDICES or function in ("argmin", "argmax"):
         return big_operators.ranged(reader, function, first, subscript)
     if function != "log":

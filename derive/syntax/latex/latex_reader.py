@@ -9,7 +9,7 @@ from derive.core import limits
 from derive.core.errors import Place, SheetError, TooLarge
 from derive.syntax.latex import forms
 from derive.syntax.latex.alignment import one_line
-from derive.syntax.latex.big_operators import length_of
+from derive.syntax.latex.big_operators import for_all_indices
 from derive.syntax.latex.grammar import Grammar, Options
 from derive.syntax.latex.pieces import Piece, Source, pieces
 from derive.syntax.latex.stream import Ambiguous
@@ -82,7 +82,7 @@ def _formula(grammar: Grammar, line: Sequence[Piece]) -> Syntax:
             message = f"the sum could run over {index.text} or leave it fixed, as it is outside; write its limits"
             raise grammar.error(message, index)
     syntax = grammar.shapes.completed(syntax, grammar.indices)
-    return _for_all_indices(grammar, syntax) if grammar.free else syntax
+    return for_all_indices(grammar, syntax, list(grammar.free.values()), {}) if grammar.free else syntax
 
 
 def _depths(syntax: Syntax) -> Iterator[int]:
@@ -100,24 +100,3 @@ def _applications(grammar: Grammar, line: Sequence[Piece]) -> Iterator[tuple[str
         texts = [part.text for part in line[position + 1 : position + 4]]
         if texts[::2] == ["(", ")"] and texts[1] in grammar.context.reads(piece.text):
             yield piece.text, [forms.name(texts[1], grammar.place(piece))]
-
-
-def _for_all_indices(grammar: Grammar, chain: Syntax) -> Syntax:
-    """A relation with an index that nothing binds holds for each value of it: its sides are the lists of entries."""
-    first = next(iter(grammar.free.values()))
-    if chain.kind != "chain":
-        raise grammar.error(f"the index {first.text} has no value here; put it in a sum, or write a number", first)
-    one = forms.number("1", chain.place)
-    clauses = [
-        forms.clause(index.text, forms.binary("..", one, length_of(grammar, index, chain, index)))
-        for index in grammar.free.values()
-    ]
-    is_table = len(clauses) <= 2 and all(grammar.shape(side).is_scalar for side in chain.args)
-    sides = []
-    for side in chain.args:
-        is_constant = not any(forms.mentions(side, index) for index in grammar.free)
-        if grammar.shape(side).is_scalar and is_constant:
-            sides.append(side)
-        else:
-            sides.append(forms.listed([side, *clauses], side.place) if is_table else forms.call("hcat", side, *clauses))
-    return chain._replace(args=tuple(sides))

@@ -68,6 +68,7 @@ class Source(NamedTuple):
 
 CASES = ("cases", "dcases")
 RELATIONS = {"=": "=", "≤": "<=", "≥": ">=", "<": "<", ">": ">", "≠": "!="}
+SUBJECT_TO = "s.t."
 OPENERS = {"(": ")", "[": "]", "{": "}", "⟨": "⟩", "⌊": "⌋", "⌈": "⌉"}
 CLOSERS = frozenset(OPENERS.values())
 _SAME = dict(zip("−–·•∗⋆∘÷∥′’ᵀ≡≜≔⩽⩾∧∨", [*"--⋅⋅**⊙/‖''⊤===≤≥", "and", "or"]))
@@ -270,7 +271,8 @@ class _Cleaner:
             word = re.sub(r"\\[,;! ]|~", " " * (font == "text"), raw.replace(r"\_", "_")).strip()
             # Text is never read letter by letter, which would make a product of it.
             is_prose = is_text and ("\\" not in word or re.search(r"(?<![\\\w])[^\W\d]", word))
-            if word and (is_prose or _WORD.fullmatch(word)):
+            if word and (is_prose or _WORD.fullmatch(word) or word == SUBJECT_TO):
+                word = SUBJECT_TO if re.fullmatch(r"(s\. ?t\.?|subject to):?", word, re.IGNORECASE) else word
                 return [self._piece("word", canonical(word), token)._replace(style=style)]
             self.position = mark
         outside, self.style = self.style, style
