@@ -584,6 +584,26 @@ SEARCHES = {
         "argmin(norm({kr}[{k@}, :]*{z} - 1)^2 + norm({z})^2, {z})",
         lambda a, at, r: inv((rows := take(a, at)).T @ rows + eye(r)) @ rows.T @ filled(len(at), 1, 1),
     ),
+    "argmin on an interval": (
+        "11",
+        "argmin(({x} - {11})^2, {x} where -1 <= {x} <= 1/3)",
+        lambda a: each(lambda a: min(max(a, -1), mp.mpf(1) / 3))(a),
+    ),
+    "argmin on a plane": (
+        "r1",
+        "argmin(norm({z} - {r1})^2, {z} where sum({z}) = {11})",
+        lambda a, b, r: a + (b.item() - a.sum()) / r,
+    ),
+    "multipliers": (
+        "11",
+        "multipliers(({x} - {11})^2, {x} where {x} <= 1/7)",
+        lambda a: each(lambda a: 2 * max(a - mp.mpf(1) / 7, 0))(a),
+    ),
+    "solve with a constraint": (
+        "11",
+        "solve({x}^2 = 1 + ({11})^2, {x} where {x} < 0)",
+        lambda a: -sqrt(1 + a * a),
+    ),
     "argmax": ("r1", "argmax(dot({r1}, {z}) - norm({z})^2/2, {z})", lambda a: defined(a)),
     "argmax positive": (
         "11",

@@ -247,7 +247,7 @@ def _interleaved(
         return any(entry.model and entry.formula and not sheet.is_size(entry.node.name) for entry in entries)
 
     named = [(step.start.name, step) for step in definitions if step.start and step.start.op == "name"]
-    waiting = {name: step for name, step in named if rests_on_a_model(step)}
+    waiting = {name: step for name, step in named if rests_on_a_model(step) and step.lines[-1].op != "joint"}
 
     # A name's own step gives its definition.
     for block in worked:

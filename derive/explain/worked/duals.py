@@ -34,13 +34,15 @@ def dual_steps(page: Page, lagrangian: Lagrangian, name: Node, slopes: Mapping[N
     tidy, shown = Simplifier(page.planner.sheet), page.scope.shown
     origin = {unknown: filled("zeros", unknown) for unknown in slopes}
     curved = [unknown for unknown, slope in slopes.items() if not slopes.keys().isdisjoint(slope.free)]
-    dual, steps = _constant_part(tidy, substitute(lagrangian.function, origin)), []
+    is_least, objective = lagrangian.programme.goal == "argmin", lagrangian.programme.objective
+    constant = substitute(lagrangian.function, origin)
+    dual, steps = _constant_part(tidy, constant if is_least else build.neg(constant)), []
     if curved:
-        pull = tidy.visit(build.neg(substitute(column([slopes[unknown] for unknown in curved]), origin)))
-        if (found := _least(page, tidy, curved, slopes[curved[0]], pull)) is None:
+        start = tidy.visit(substitute(column([slopes[unknown] for unknown in curved]), origin))
+        if (found := _least(page, tidy, curved, slopes[curved[0]], start)) is None:
             return []
         best, fall = found
-        dual = build.neg(fall) if dual is build.ZERO else build.sub(dual, fall)
+        dual = build.signed_sum([*[(True, dual)] * (dual is not build.ZERO), (not is_least, fall)])
         steps.append(Step((name, " is least at ", build.compare("=", column(curved), shown(best)), ".")))
     levels = {unknown: slope for unknown, slope in slopes.items() if unknown not in curved}
     if levels:
@@ -48,11 +50,10 @@ def dual_steps(page: Page, lagrangian: Lagrangian, name: Node, slopes: Mapping[N
         names = listed([(unknown,) for unknown in levels])
         steps.append(Step((name, " is linear in ", *names, ", so it has a lower bound only if ", *tests, ".")))
     constraints = _constraints(tidy, dual, list(levels.values()), [weight for weight, _ in lagrangian.inequalities])
-    is_least = lagrangian.programme.goal == "argmin"
-    dual, objective = dual if is_least else tidy.visit(build.neg(dual)), lagrangian.programme.objective
     if not page.value(dual).equals(value := page.value(objective)):
         return []
-    steps.append(Step(("Its least value is the dual function, so the dual problem is:",)))
+    least = "Its least value" if is_least else "Minus its least value"
+    steps.append(Step((f"{least} is the dual function, so the dual problem is:",)))
     steps += problem_lines("maximise" if is_least else "minimise", dual, constraints)
     optimum = page.stated(dual, value)
     steps.append(Step(("The multipliers above solve it, and there is no duality gap:",)))
@@ -75,20 +76,22 @@ def _constant_part(tidy: Simplifier, node: Node) -> Node:
     return transform(tidy.visit(transform(tidy.visit(node), plainer)), plainer)
 
 
-def _least(page: Page, tidy: Simplifier, curved: list[Node], slope: Node, pull: Node) -> tuple[Node, Node] | None:
-    """Where x'Hx/2 − pull'x is least, and how far below 0 it is there."""
+def _least(page: Page, tidy: Simplifier, curved: list[Node], slope: Node, start: Node) -> tuple[Node, Node] | None:
+    """Where x'Hx/2 + start'x is least, and how far below 0 it is there."""
     problem, quadratic = page.problem, page.search.quadratic
     places = [k for k, label in enumerate(problem.labels) if (label.args or [label])[0] in curved]
     assert quadratic is not None
     hessian = Value.of([[quadratic[0][i][j] for j in places] for i in places])
     if elimination.rank(hessian) < len(places):
         return None
-    size = scalar(hessian.cells[0])
+    size, pull = scalar(hessian.cells[0]), tidy.visit(build.neg(start))
+    is_positive = sum(term.coefficient > 0 for term in tidy.terms(pull)) * 2 >= len(tidy.terms(pull))
+    plain = pull if is_positive else start
     if (factor := size.exact()) and hessian.equals(_scaled_identity(size, len(places))):
         (term, *others), half = tidy.terms(pull), build.mul(build.TWO, factor)
         best = tidy.visit(build.div(pull, factor))
         if others or pull.is_scalar or not (products := _inner_products(tidy, term)):
-            square = build.power(pull if pull.is_scalar else build.make("norm", pull), build.TWO)
+            square = build.power(plain if pull.is_scalar else build.make("norm", plain), build.TWO)
             return best, tidy.visit(build.div(square, half))
         return best, build.mul(tidy.visit(build.div(build.number(term.coefficient**2), half)), products)
     if len(curved) == 1 and curved[0].shape.is_column:
@@ -96,9 +99,8 @@ def _least(page: Page, tidy: Simplifier, curved: list[Node], slope: Node, pull: 
     elif len(places) > _MOST_WRITTEN or not (matrix := hessian.exact()):
         return None
     inverse = build.make("inv", page.planner.derived.final_form(matrix))
-    return build.times(inverse, pull), build.div(
-        build.times(build.times(build.transpose(pull), inverse), pull), build.TWO
-    )
+    best, form = build.times(inverse, plain), reduce(build.times, [build.transpose(plain), inverse, plain])
+    return best if is_positive else build.neg(best), build.div(form, build.TWO)
 
 
 def _scaled_identity(size: Value, count: int) -> Value:

@@ -15,6 +15,7 @@ from derive.core.errors import SheetError
 from derive.core.programme import Programme
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.linalg import dense, elimination
 from derive.exact.numbers import certain
@@ -191,7 +192,19 @@ class Page:
         derived = self.planner.derived
         if any(map(certain.quick_sign, self.value(derivative).cells)):
             raise SheetError("the optimum is not a stationary point")
-        return derived.final_form(derived.lower(derivative))
+        return derived.final_form(derived.tidied(transform(derived.lower(derivative), self._if_symmetric)))
+
+    def _if_symmetric(self, part: Node) -> Node:
+        """Q for Qᵀ, where the numbers make them equal."""
+        if part.op != "transpose" or (matrix := part.args[0]).op != "name" or matrix in self.programme.unknowns:
+            return part
+        return (
+            matrix
+            if not matrix.shape.is_column
+            and not matrix.shape.is_row
+            and self.scope.value(part).equals(self.scope.value(matrix))
+            else part
+        )
 
     def _line(self, start: Node, *links: Link) -> Step:
         kept = [link for link, before in zip(links, (start, *[link.node for link in links])) if link.node is not before]

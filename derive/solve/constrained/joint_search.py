@@ -15,7 +15,7 @@ from derive.core.errors import Undefined, Unsettled
 from derive.core.programme import Programme
 from derive.core.rationals import as_fraction
 from derive.core.tree import Node
-from derive.core.unparse import brief
+from derive.core.unparse import brief, unparse
 from derive.exact.interpreter import Bindings, Interpreter
 from derive.exact.linalg import dense
 from derive.exact.numbers import certain
@@ -173,6 +173,7 @@ class JointSearch:
     def _named(self, own: int) -> str:
         face = self.problem.faces[own]
         form = affine_formula(face.normal, face.constant, self.problem.labels)
+        form = form if form and brief(form) == unparse(form) else None
         return f"constraint {own + 1}" + (f" ({brief(form)} {'=' if face.is_equation else '<='} 0)" if form else "")
 
     def _within_strict_limits(self, found: Optima) -> Optima:

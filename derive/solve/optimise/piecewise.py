@@ -11,14 +11,16 @@ from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.exact.linalg import declarations, elimination
 from derive.exact.numbers import certain
-from derive.exact.numbers.reals import ONE, ZERO, Number, dot
-from derive.exact.numbers.value import Value
+from derive.exact.numbers.balls import working_precision
+from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Number, dot
+from derive.exact.numbers.value import REAL, Value
 from derive.solve.optimise.pivoting import quadratic_program
 from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Wording
 from derive.solve.quoting import format_point, sentence, short_form
 from derive.solve.scalarised import Polynomial, Scalars, places
 
 Form = list[Number]
+_FEW = 8
 
 
 def quadratic_parts(polynomial: Polynomial, count: int) -> tuple[list[list[Number]], list[Number]]:
@@ -29,7 +31,17 @@ def quadratic_parts(polynomial: Polynomial, count: int) -> tuple[list[list[Numbe
 
 
 def is_semidefinite(rows: Sequence[Sequence[Number]]) -> bool:
-    return declarations.missing_property(Value.of(rows), ["positive semidefinite"]) is None
+    """Of a symmetric matrix. For a large irrational one, enclosures of the pivots may show it much sooner."""
+    matrix = Value.of(rows)
+    if matrix.kind == REAL and matrix.rows > _FEW:
+        with working_precision(FIRST_BITS + 8 * matrix.rows):
+            rest = matrix.enclosed().tolist()
+            while rest and rest[0][0] > 0:
+                scaled = [x / rest[0][0] for x in rest[0][1:]]
+                rest = [[x - row[0] * y for x, y in zip(row[1:], scaled)] for row in rest[1:]]
+        if not rest:
+            return True
+    return declarations.missing_property(matrix, ["positive semidefinite"]) is None
 
 
 def _pieces(scalars: Scalars, node: Node, unknowns: dict[Node, int]) -> list[Form] | None:
