@@ -91,7 +91,8 @@ def _least(page: Page, tidy: Simplifier, curved: list[Node], slope: Node, start:
         (term, *others), half = tidy.terms(pull), build.mul(build.TWO, factor)
         best = tidy.visit(build.div(pull, factor))
         if others or pull.is_scalar or not (products := _inner_products(tidy, term)):
-            square = build.power(plain if pull.is_scalar else build.make("norm", plain), build.TWO)
+            parts = plain.args if plain.op == "matrix" else [plain if plain.is_scalar else build.make("norm", plain)]
+            square = reduce(build.add, [build.power(part, build.TWO) for part in parts])
             return best, tidy.visit(build.div(square, half))
         return best, build.mul(tidy.visit(build.div(build.number(term.coefficient**2), half)), products)
     if len(curved) == 1 and curved[0].shape.is_column:

@@ -192,7 +192,9 @@ class Page:
         derived = self.planner.derived
         if any(map(certain.quick_sign, self.value(derivative).cells)):
             raise SheetError("the optimum is not a stationary point")
-        return derived.final_form(derived.tidied(transform(derived.lower(derivative), self._if_symmetric)))
+        slope = derived.final_form(derived.tidied(transform(derived.lower(derivative), self._if_symmetric)))
+        is_level = slope.is_scalar and set(self.programme.unknowns).isdisjoint(slope.free)
+        return derived.multiplied_out(slope) or slope if is_level else slope
 
     def _if_symmetric(self, part: Node) -> Node:
         """Q for Qᵀ, where the numbers make them equal."""
