@@ -60,7 +60,8 @@ def _assumed_hessian(reader: Translator, test: Node, moving: Node | None) -> Nod
     ):
         return None
     word = "positive definite" if test.relation == ">" else "positive semidefinite"
-    letter = matrices.arbitrary(reader.ctx, *map(reader.size, matrix.shape), has | {word})
+    side = reader.size(matrix.shape.rows)
+    letter = matrices.arbitrary(reader.ctx, side, side, has | {word})
     reader.ctx.variables[letter], reader.stand_ins[matrix] = matrix, matrices.view(reader.ctx, letter)
     return matrix
 

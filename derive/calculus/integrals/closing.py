@@ -18,6 +18,7 @@ from derive.algebra.sign_sets import NEGATIVE, POSITIVE
 from derive.calculus.integrals.circumstances import Circumstances, Diverges, Fork, Stuck, compared
 from derive.calculus.integrals.integrating import Working
 from derive.calculus.integrals.limits_taken import limit
+from derive.calculus.integrals.of_derivatives import by_fundamental_theorem
 from derive.calculus.integrals.over_vectors import OverVector, shortest
 from derive.calculus.integrals.scalar_letters import ARITHMETIC, Letters
 from derive.calculus.integrals.splitting import by_linearity, in_pieces, on_one_side, stretch
@@ -242,6 +243,8 @@ class Integrals:
         elif not x.is_scalar:
             over = OverVector(self.lowering, around, node, work)
             work.then(self.neat(over.simplified(over.value(close))), "simplify")
+        elif node.op == "integral" and node.is_scalar and (line := by_fundamental_theorem(self.lowering, around, node)):
+            work.links.append(line)
         elif node.is_scalar:
             letters = Letters(around)
             value = neat(self._scalar(work, letters, self._in_powers(work, node), variable, close))

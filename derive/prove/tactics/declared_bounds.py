@@ -56,7 +56,7 @@ def between_points(goal: Subgoal) -> Iterator[Fact | None]:
 def _values(goal: Subgoal) -> Iterator[tuple[Application, Poly, list[Atom]]]:
     """Each value in which the goal is linear, with its weight and the indices of the sums around it."""
     ctx, p = goal.ctx, goal.p
-    bodies = [([], p)]
+    bodies: list[tuple[list[Atom], Poly]] = [([], p)]
     for term, coefficient in p.terms.items():
         if any(atom.kind == "sum" and SHAPED in inner.properties for atom, _ in term for inner in atom.support):
             indices, body = sums.flattened(ctx, term)
@@ -137,7 +137,8 @@ def by_monotony(goal: Subgoal) -> Fact | None:
         side = -1 if signs.holds(ctx, weight, signs.NONPOSITIVE) else 1
         for other in (point for point in points if point[:2] == own[:2] and point != own):
             for is_strict in dict.fromkeys([goal.is_strict, False]):
-                order = declared_facts.monotone(ctx, *(other, own)[::side], is_strict, goal.prove_step)
+                low, high = (other, own)[::side]
+                order = declared_facts.monotone(ctx, low, high, is_strict, goal.prove_step)
                 if (bound := _weighted(goal, order, weight * side, indices)) and (fact := _with_rest(goal, [bound])):
                     return fact
     return None

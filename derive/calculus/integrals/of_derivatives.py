@@ -1,0 +1,51 @@
+"""The fundamental theorem of calculus, for an integrand that is the derivative of a declared function's value."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from derive.algebra.normal import scalars, signs
+from derive.algebra.normal.poly import GiveUp
+from derive.algebra.normal.readback import Writer
+from derive.calculus.integrals.circumstances import Circumstances
+from derive.core import build, declared
+from derive.core.operations import APPLICATIONS
+from derive.core.steps import Link
+from derive.core.substitute import substitute
+from derive.core.tree import Node
+
+if TYPE_CHECKING:
+    from derive.calculus.lowering import Lowering
+
+# An argument made of these alone is smooth everywhere.
+_SMOOTH = {"name", "local", "number", "add", "sub", "neg", "mul", "matmul", "transpose", *APPLICATIONS}
+
+
+def by_fundamental_theorem(lowering: Lowering, around: Circumstances, integral: Node) -> Link | None:
+    """∫ₐᵇ c·(d/dx)f(u) dx = c·(f(u(b)) − f(u(a))), where f is one order below a derivative in the integrand."""
+    x, body, low, high = integral.args
+    for part in body.walk() if not (low.contains("inf") or high.contains("inf")) else ():
+        name, by = declared.split_name(part.name) if part.op in APPLICATIONS and x in part.free else ("", ())
+        if not by or declared.axes(signature := lowering.sheet.signatures[name], by[:-1]):
+            continue
+        below = Node(part.op, part.args, declared.derivative_name(name, signature, by[:-1]))
+        is_smooth = all(inner.op in _SMOOTH for inner in below.walk() if x in inner.free)
+        if not is_smooth or (part.op == "apply_each" and not part.is_scalar):
+            continue
+        rate, reader = lowering.derivative(below, x), around.within({x: frozenset()}).reader()
+        with suppress(GiveUp):
+            whole, unit = (reader.scalar(around.opened(node)) for node in (body, rate))
+            if not (unit and whole):
+                continue
+            ctx = reader.ctx
+            scale = scalars.divide(ctx, next(whole.parts()), next(unit.parts()))
+            if signs.is_total(ctx, scale) and not scale.mentions(reader.atom(x)) and ctx.vanishes(whole - unit * scale):
+                first, last = (substitute(below, {x: end}) for end in (low, high))
+                value = lowering.tidy.visit(build.mul(Writer(ctx).scalar(scale), build.sub(last, first)))
+                why = (
+                    "the fundamental theorem of calculus, as ",
+                    build.compare("=", build.make("diff", below, x), rate),
+                )
+                return Link("=", value, why)
+    return None
