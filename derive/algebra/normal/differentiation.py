@@ -64,6 +64,8 @@ class _Differentiator:
         ctx = self.ctx
         if atom is self.variable and isinstance(self.direction, Poly):
             return self.direction
+        if atom.kind == "entry" and atom.matrix is self.variable:
+            return self.entry(atom)
         if (applied := application(ctx, atom)) and not any(p.mentions(self.variable) for _, p in applied.places):
             moving = [arg.mentions(self.variable) for arg in applied.args]
             changes = [arg.map(self.poly) if moves else None for arg, moves in zip(applied.arguments(ctx), moving)]

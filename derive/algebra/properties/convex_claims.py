@@ -36,7 +36,13 @@ class Convexity(Composition):
         return say(that("affine", node, self.variable), ", and so convex.") if argument == () else argument
 
     def _rules(self, node: Node) -> list[Rule]:
-        rules = [self._of_declared, self._of_extreme_eigenvalue, self._of_log_of_product, *super()._rules(node)]
+        rules = [
+            self._of_declared,
+            self._of_integral,
+            self._of_extreme_eigenvalue,
+            self._of_log_of_product,
+            *super()._rules(node),
+        ]
         if node.op not in (*REARRANGING, "neg"):
             rules += [self._by_second_derivative, self._by_pieces]
         return [partial(_try_rule, rule) for rule in rules]
@@ -81,6 +87,16 @@ class Convexity(Composition):
             if argument := because(premises, self._is(node, side), *why, *inner, "."):
                 return argument
         return None
+
+    def _of_integral(self, node: Node, side: int, loops: Loops) -> Argument | None:
+        if node.op != "integral" or any(self._moves(end) or end.contains("inf") for end in node.args[2:]):
+            return None
+        x, body, low, high = node.args
+        is_own = x.op == "local" and x.is_scalar and all(loop.args[0] is not x for loop in loops)
+        if not is_own or self._sign(build.sub(high, low), loops) != 1:
+            return None
+        why = f", as an integral of {'convex' if side == CONVEX else 'concave'} functions."
+        return because([self._curved(body, side, loops)], self._is(node, side), why)
 
     def _of_extreme_eigenvalue(self, node: Node, side: int, loops: Loops) -> Argument | None:
         if node.op != "index" or node.args[0].op != "eigenvalues" or any(map(self._moves, node.args[1:])):

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 _SMOOTH = {"name", "local", "number", "add", "sub", "neg", "mul", "matmul", "transpose", *APPLICATIONS}
 
 
+def _is_smooth(node: Node) -> bool:
+    return node.op in _SMOOTH or (node.op == "pow" and node.args[1].is_integer and node.args[1].value > 0)
+
+
 def by_fundamental_theorem(lowering: Lowering, around: Circumstances, integral: Node) -> Link | None:
     """∫ₐᵇ c·(d/dx)f(u) dx = c·(f(u(b)) − f(u(a))), where f is one order below a derivative in the integrand."""
     x, body, low, high = integral.args
@@ -30,7 +34,7 @@ def by_fundamental_theorem(lowering: Lowering, around: Circumstances, integral: 
         if not by or declared.axes(signature := lowering.sheet.signatures[name], by[:-1]):
             continue
         below = Node(part.op, part.args, declared.derivative_name(name, signature, by[:-1]))
-        is_smooth = all(inner.op in _SMOOTH for inner in below.walk() if x in inner.free)
+        is_smooth = all(_is_smooth(inner) for inner in below.walk() if x in inner.free)
         if not is_smooth or (part.op == "apply_each" and not part.is_scalar):
             continue
         rate, reader = lowering.derivative(below, x), around.within({x: frozenset()}).reader()

@@ -37,6 +37,7 @@ _MATRIX_RULES = {
     "kron": "product rule",
     **dict.fromkeys(("spectral_norm", "singular_values"), "first-order change of a singular value"),
     **dict.fromkeys(SINGULAR[::2], "first-order change of a singular vector"),
+    "integral": "Leibniz's rule",
     "iterate": "chain rule through each step",
     **dict.fromkeys(POINT_SEARCHES, "implicit function theorem"),
 }

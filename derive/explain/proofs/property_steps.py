@@ -31,6 +31,7 @@ from derive.prove.bounding.reshaping import is_table
 from derive.prove.setting import Setting
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted.facts import Fact
+from derive.prove.trusted.proof import definite_excess
 from derive.syntax.assertions import asserted, sentence
 
 STEPS_TO_KEEP_WHOLE = 1_500
@@ -112,6 +113,10 @@ def _definite(setting: Setting) -> Iterator[Step]:
     matrix = setting.parts[0]
     if (reason := _OF_DEFINITE.get(matrix.op)) and all(is_definite(setting.reader.matrix(a)) for a in matrix.args):
         yield sentence(f"Its eigenvalues are the {reason}, which are positive. So ", claimed(setting), ".")
+        return
+    if excess := definite_excess(setting, matrix):
+        why = ". A definite matrix plus a semidefinite one is definite. So "
+        yield sentence("The matrix is the sum of ", excess, " and ", excess.args[1], why, claimed(setting), ".")
         return
     words = "An invertible semidefinite matrix is definite, and stays so in a positive multiple, a power, an inverse "
     words += "or a sum with a semidefinite matrix. So "

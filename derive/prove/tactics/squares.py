@@ -63,7 +63,8 @@ def above_a_length(goal: Subgoal) -> Fact | None:
 
 
 def in_a_vector(goal: Subgoal) -> Fact | None:
-    letters = [a for a in goal.p.nested("letter") if a.args[1] == ONE and not goal.ctx.is_written_out(a.arg)]
+    vectors = [a for a in goal.p.nested("applied") if a.arg != ONE] + list(goal.p.nested("letter"))
+    letters = [a for a in vectors if a.args[1] == ONE and not goal.ctx.is_written_out(a.arg)]
     for letter in letters[::-1][:MOST_CHOICES]:
         if _degree(goal.p, letter) == 2 and (fact := _complete_square(goal, letter)):
             return fact

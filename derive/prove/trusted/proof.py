@@ -162,7 +162,9 @@ def definite(setting: Setting, prove: Prove) -> Proof | None:
                 return True
             if node.op == "add" and not a.is_scalar and holds(a) and rules.matrix(b) is not None:
                 return True
-        return inverses.is_invertible(reader.matrix(node)) and rules.matrix(node) is not None
+        if inverses.is_invertible(reader.matrix(node)) and rules.matrix(node) is not None:
+            return True
+        return definite_excess(setting, node) is not None
 
     return sealed(setting, "definite") if setting.kind == "pd" and holds(setting.parts[0]) else None
 
@@ -176,6 +178,17 @@ def by_positive_form(setting: Setting, prove: Prove) -> Proof | None:
     with zero.supposing(ctx, (h.squared_norm(), signs.POSITIVE)):
         fact = prove_checked(ctx, prove, (h.transposed @ m @ h).at(), True)
     return sealed(setting, "positive form", h, fact) if fact else None
+
+
+def definite_excess(setting: Setting, matrix: Node) -> Node | None:
+    """An assumed A − B that makes A = (A − B) + B the sum of a definite matrix and a semidefinite one."""
+    for assumed, is_strict in filter(None, (build.definite_matrix(c.node) for c in setting.sheet.assumptions)):
+        whole = setting.unfolded(assumed)
+        if whole.op == "sub" and whole.args[0] is matrix and not whole.args[1].is_scalar:
+            rest = setting.reader.matrix(whole.args[1])
+            if inverses.is_definite(rest) or (is_strict and inverses.is_semidefinite(rest)):
+                return whole
+    return None
 
 
 def leading_minors(matrix: Node, side: int) -> list[Node]:
