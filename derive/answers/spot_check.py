@@ -58,12 +58,18 @@ def check_identity(derived: Derived, search: Node) -> None:
 
 def _compare(derived: Derived, asked: Node, claim: Relation) -> None:
     refuter = Refuter(testable(derived), claim)
+    # Drawing a point may try its conditions many times, so those that run a search only judge it.
+    drawn = tuple(test for test in claim.assumptions if not test.contains(*ALL_SEARCHES))
+    sampler = refuter.sampler
+    if drawn != claim.assumptions:
+        sampler = Refuter(testable(derived), Relation(parts=claim.parts, assumptions=drawn, relation="=")).sampler
+        sampler.trials.allowance = _ALLOWANCE
     trials = refuter.trials
     trials.allowance = _ALLOWANCE
     try:
         with suppress(Exhausted):
             for style, lengths in product(_STYLES, _SIZES):
-                if len(trials.passed) < _POINTS and (point := refuter.sampler.point(refuter.plan(*lengths), style)):
+                if len(trials.passed) < _POINTS and (point := sampler.point(refuter.plan(*lengths), style)):
                     trials.margin(point)
     except Found:
         raise Unsettled(

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from flint import fmpq_mat
 
+from derive.algebra.properties.degree import degree, named
 from derive.core import build, limits
 from derive.core.errors import SheetError
 from derive.core.idioms import split_and
@@ -89,11 +90,24 @@ class Sampler:
                 break
             unknown = self.generator.choice(read)
             equations = [node for node in conditions if residual(node) and unknown.node.name in self.trials.reads(node)]
-            solved = self._solve_for(point, unknown, equations) if broken in equations else None
+            solved = self._as_labels(point, unknown, broken)
+            solved = solved or (self._solve_for(point, unknown, equations) if broken in equations else None)
             rows, cols, _ = point.grids[unknown.node.name]
             is_usable = solved and self._holds(solved, broken) and _is_usable(solved, unknown)
             point = solved if solved and is_usable else self._draw(point, unknown, rows, cols, None)
         return point
+
+    def _as_labels(self, point: Point, unknown: Unknown, equation: Node) -> Point | None:
+        """A vector that must solve a quadratic entry by entry is most likely one of labels."""
+        vector, gap = unknown.node, residual(equation)
+        is_own = gap and gap.shape == vector.shape and not vector.is_scalar and vector.shape.is_column
+        if not gap or not is_own or unknown.properties or degree(gap, named(vector.name)) != 2:
+            return None
+        rows, cols, _ = point.grids[vector.name]
+        ones = [self.generator.random() < 0.5 for _ in range(rows)]
+        grids = (Grid(rows, cols, tuple(Fraction(1 if is_one else low) for is_one in ones)) for low in (0, -1))
+        points = (point.with_grid(vector.name, grid) for grid in grids)
+        return next((labelled for labelled in points if self._holds(labelled, equation)), None)
 
     def _holds(self, point: Point, condition: Node) -> bool:
         with suppress(SheetError):

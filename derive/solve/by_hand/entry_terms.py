@@ -11,6 +11,7 @@ from derive.core.steps import Step
 from derive.core.substitute import fresh_local, replaced, substitute
 from derive.core.tree import Node
 from derive.solve.by_hand.provisos import Stuck
+from derive.solve.by_hand.rearranging import simplified
 from derive.solve.by_hand.workroom import Tests, Worked, Workroom
 from derive.solve.by_hand.write_up import rewritten
 
@@ -133,7 +134,7 @@ class _TypicalEntry:
             return node.args[0]
         if node.op in SPREADING:
             return build.rebuild(node, list(map(self.whole, node.args)))
-        return self.tidy.visit(self._over_entries("", replaced(node, self.letter, self.entry)))
+        return simplified(self.algebra.provisos, self._over_entries("", replaced(node, self.letter, self.entry)))
 
     def everywhere(self, test: Node) -> Node:
         if test.op != "fold":

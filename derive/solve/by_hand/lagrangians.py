@@ -151,7 +151,7 @@ def _by_multipliers(task: Task, constraints: Tests, known: Tests) -> Worked:
     signs = (build.compare(">", letters[0], build.ZERO),) * is_flat
     known = (*known, *radii)
     inner = best(room, task.goal, task.unknowns, name, task.bounds, (*known, *signs))
-    apart = room.algebra((), letters[0]).exponentials_apart
+    apart = room.algebra((*known, *signs, *inner.conditions), letters[0]).factors_apart
     inner = inner._replace(values={x: apart(value) for x, value in inner.values.items()})
     on_letters = (*signs, *reading(inner.conditions, letters))
     limits = tuple(test for test in on_letters if test.is_scalar and test.op == "compare" and test.args[0].op != "det")

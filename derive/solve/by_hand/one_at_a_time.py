@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from derive.algebra.properties.degree import degree, named
 from derive.core import build
@@ -47,7 +48,11 @@ def best(room: Workroom, goal: str, unknowns: Tests, objective: Node, bounds: Te
             )
             rest = best(inner.room, goal, others, inner.objective, without(bounds, own), so_far)
             whole = first.after(opening).then(rest.after(joint, *inner.steps))
-            return whole._replace(values=rest.values | {unknown: inner.value}).without_names(inner.meanings)
+            value = inner.value
+            if value.is_scalar and not rest.at_values(value).contains("fold", "reduce", "matmul"):
+                value = room.simplified(rest.at_values(value), (*so_far, *rest.conditions))
+                whole = whole.then(NOTHING.after(results(("Substitute back:",), {unknown: value})))
+            return whole._replace(values=rest.values | {unknown: value}).without_names(inner.meanings)
     raise Stuck
 
 
@@ -55,20 +60,36 @@ def _first_moves(
     room: Workroom, goal: str, unknowns: Tests, objective: Node, bounds: Tests, known: Tests
 ) -> Iterator[tuple[Node, Worked]]:
     """The unknowns whose best value is known for all values of the others. Those that need none of them come first."""
-    later = []
-    for unknown in unknowns:
+    later: list[tuple[Node, Worked]] = []
+    weight, opened = room.algebra(()).tidy.weight, room.opened(objective)
+    # In a quadratic each of two unknowns needs the other or neither does, so the smaller may as well go first.
+    is_quadratic = degree(opened, named(*[unknown.name for unknown in unknowns])) <= 2
+    for unknown in sorted(unknowns, key=_order) if is_quadratic else unknowns:
+        if is_quadratic and later and _order(later[0][0]) < _order(unknown):
+            break
         own, others = reading(bounds, [unknown]), without(unknowns, [unknown])
         try:
             found = _alone(room, goal, unknown, objective, own, (*known, *without(bounds, own)))
         except FAILURES:
             continue
-        if not reading((*found.conditions, *found.region), others):
-            if reading(found.values.values(), others):
-                later.append((unknown, found))
-            else:
-                yield unknown, found
-    weight = room.algebra(()).tidy.weight
-    yield from sorted(later, key=lambda move: (not move[0].is_scalar, weight(move[1].values[move[0]])))
+        # What holds wherever the objective has a value is no condition.
+        if narrowing := reading(found.conditions, others):
+            given = room.algebra((*known, *bounds, *needs_of(opened))).provisos
+            if not all(map(given.holds, narrowing)):
+                continue
+            conditions, doubts = (without(part, reading(part, others)) for part in (found.conditions, found.doubts))
+            found = found._replace(conditions=conditions, doubts=doubts)
+        if reading(found.region, others):
+            continue
+        if reading(found.values.values(), others):
+            later.append((unknown, found))
+        elif not narrowing:
+            yield unknown, found
+    yield from sorted(later, key=lambda move: (_order(move[0]), weight(move[1].values[move[0]])))
+
+
+def _order(unknown: Node) -> int:
+    return 0 if unknown.is_scalar else 1 + unknown.shape.is_matrix
 
 
 def _alone(room: Workroom, goal: str, unknown: Node, objective: Node, bounds: Tests, known: Tests) -> Worked:
@@ -81,10 +102,14 @@ def _alone(room: Workroom, goal: str, unknown: Node, objective: Node, bounds: Te
         if definite[1] not in found.region or without(bounds, definite):
             raise Stuck
         return found._replace(region=without(found.region, definite))
-    if not bounds:
-        with suppress(Stuck):
-            return room.search(search, (), known)
-    return entry_by_entry(room, search, bounds, known)
+    methods = [partial(entry_by_entry, room), *[room.search] * (not bounds)]
+    is_by_entries = any(
+        part.is_scalar and part.op == "index" and part.args[0] is unknown for part in room.opened(objective).walk()
+    )
+    for method in methods[:: 1 if is_by_entries else -1]:
+        with suppress(*FAILURES):
+            return method(search, bounds, known)
+    raise Stuck
 
 
 def solved_together(room: Workroom, unknowns: Tests, equations: Tests, bounds: Tests, known: Tests) -> Worked:

@@ -76,28 +76,47 @@ class Algebra:
                 )
         return term
 
-    def exponentials_apart(self, node: Node) -> Node:
-        """exp(t + zᵢ) as exp(t)·exp(zᵢ), so that the unknown can come out of a sum."""
+    def factors_apart(self, node: Node) -> Node:
+        """exp(t + zᵢ) as exp(t)·exp(zᵢ) and (t·zᵢ)ᵏ as tᵏ·zᵢᵏ, so that the unknown can come out of a sum."""
+
+        def is_common(part: Node) -> bool:
+            return part.is_scalar and all(free.op == "name" or self.varies(free) for free in part.free)
 
         def apart(part: Node) -> Node:
-            terms = self.multiplied_out(part.args[0]) if part.function == "exp" and self.varies(part) else []
-            own = [term for term in terms if (x := write([term])).reads_locals > self.varies(x) or not x.is_scalar]
-            if not own or own == terms or self.varies(write(own)):
+            if not self.varies(part) or is_common(part):
                 return part
-            common = write([term for term in terms if term not in own])
-            return build.mul(*[build.entrywise("exp", self.tidy.visit(side)) for side in (common, write(own))])
+            if part.function == "exp":
+                terms = self.multiplied_out(part.args[0])
+                common = write([term for term in terms if is_common(write([term]))])
+                own = write([term for term in terms if not is_common(write([term]))])
+            elif part.function == "sqrt" or (
+                part.op == "pow" and part.args[1].is_scalar and not part.args[1].is_integer
+            ):
+                own, common = (write([side]) for side in self.split(self.tidy.term(part.args[0])))
+                if any(map(self.varies, part.args[1:])) or not is_common(common) or self.provisos.side(common) != 1:
+                    return part
+                if common.op == "div" and common.args[0] is build.ONE:
+                    return build.div(*[build.with_argument(part, 0, side) for side in (own, common.args[1])])
+            else:
+                return part
+            if self.varies(own):
+                return part
+            return build.mul(*[build.with_argument(part, 0, self.tidy.visit(side)) for side in (common, own)])
 
         return transform(node, apart)
 
     def by_assumptions(self, node: Node) -> Node:
         """The node with its constant sums as the assumptions make them: Σyᵢ² is Σyᵢ where each label is 0 or 1."""
+        opened = self.provisos.background.opened
+        told = {free for equation in self.provisos.assumed_equations for free in opened(equation).free}
         changes = {}
-        for letter in dict.fromkeys(letters_in(self.tidy, node)):
-            if letter.args and not self.varies(letter):
-                plainer = (form for form in self._plainer(letter) if self.provisos.same(letter, form))
-                changes[letter] = next((form for form in plainer if form is not letter), letter)
-        changes = {old: new for old, new in changes.items() if old is not new}
-        return self.tidy.visit(with_parts(self.tidy.visit(node), changes)) if changes else node
+        for part in node.walk():
+            is_constant = part.is_scalar and not self.varies(part) and part.free.keys() <= node.free.keys()
+            if is_constant and (part.kind == "sum" or part.op in ("matmul", "norm")) and told & opened(part).free.keys():
+                plainer = (form for form in self._plainer(part) if form is not part)
+                changes[part] = next((form for form in plainer if self.provisos.same(part, form)), part)
+        plain = with_parts(node, changes)
+        return node if plain is node else self.tidy.visit(plain)
 
     def _plainer(self, letter: Node) -> Iterator[Node]:
         yield from (build.ZERO, build.ONE)
@@ -170,8 +189,13 @@ class Algebra:
     def _summed(self, total: Node, body: Node) -> list[Term]:
         """Σ(t·a + b) as t·Σa + Σb."""
         is_fold, found = total.op == "fold", list[Term]()
-        for term in self.spread(self.exponentials_apart(body)):
+        for term in self.spread(self.factors_apart(body)):
+            like = body
             fixed = [base for base, _ in term.factors if base.is_scalar and total.args[0] not in base.free]
+            # Σ rᵢ·v is (Σ rᵢ)·v.
+            if is_fold and all(base.is_scalar or total.args[0] not in base.free for base, _ in term.factors):
+                fixed = [base for base, _ in term.factors if total.args[0] not in base.free]
+                like = build.ONE if write([term.split(fixed)[0]]).shape == total.shape else body
             outside, inside = term.split(fixed)
             parts = list(self._without_brackets(inside))
             if len(inside.factors) == 1 and inside.factors[0][1] == 1 and is_sum(inside.factors[0][0]):
@@ -186,10 +210,16 @@ class Algebra:
             if parts == [inside]:
                 sign, inside = self._less_means(inside, total.args[0]).split([]) if is_fold else (UNIT, inside)
                 outside = outside.times(sign)
-                summed = build.with_argument(total, 2 * is_fold, write([inside], body))
+                summed = build.with_argument(total, 2 * is_fold, write([inside], like))
                 found += [outside.times(part) for part in self.tidy.terms(summed)]
                 continue
-            parts = collect(piece for part in parts for piece in self._summed(total, write([part], body)))
+            parts = collect(
+                piece
+                for part in parts
+                for piece in self._summed(
+                    build.with_argument(total, 2, like) if is_fold else total, write([part], like)
+                )
+            )
             if len(parts) > 1 and any(self.varies(base) for base, _ in outside.factors):
                 parts = [atom(write(parts))]
             found += [outside.times(part) for part in parts]

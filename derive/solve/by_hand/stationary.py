@@ -15,6 +15,7 @@ from derive.core.tree import SINGLE, Node, Shape
 from derive.solve.by_hand import closed_bounds, matrix_equations, small_systems
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
+from derive.solve.by_hand.rearranging import simplified
 from derive.solve.by_hand.scalar_equations import Line, solved
 from derive.solve.by_hand.write_up import Derivation, WriteUp, in_words
 from derive.solve.outcomes import WORDINGS
@@ -182,7 +183,7 @@ class Optimisation:
         if self._by_second_derivative(first, spread):
             return root
         if factorised is None:
-            raise Stuck
+            return self._by_being_alone(first, root)
         if algebra.tidy.visit(factorised) is not algebra.tidy.visit(first):
             start = build.make("diff", self._subject, unknown)
             work.show(("To see its sign, write the derivative as",), start, Link("=", factorised))
@@ -190,6 +191,18 @@ class Optimisation:
         below, above = (build.compare(relation, unknown, root) for relation in "<>")
         signs = (f"The derivative is {before} for ", below, f" and {after} for ", above, ". So ")
         self._conclude(*signs, shape=f"{self.words.falls} and then {self.words.rises}")
+        return root
+
+    def _by_being_alone(self, first: Node, root: Node) -> Node:
+        """On an interval, a local optimum is the global one if there is no other stationary point."""
+        work, unknown = self.work, self.work.unknown
+        there = simplified(self.provisos, self.algebra.at(work.derivative("diff", first), root))
+        if self.provisos.side(there) != self.words.sign:
+            raise Stuck
+        second = build.at(build.make("diff", first, unknown), {unknown: root})
+        sign = Link("<>"[self.words.sign > 0], build.ZERO)
+        work.show((f"There the second derivative is {self.sign}:",), second, Link("=", there), sign)
+        self._conclude("So ", shape=f"has a local {self.optimum} here and no other stationary point")
         return root
 
     def _by_second_derivative(self, first: Node, spread: list[Term]) -> bool:
@@ -250,6 +263,11 @@ class Optimisation:
     def _by_matrices(self, gradient: Node) -> Node:
         work, algebra, unknown = self.work, self.algebra, self.work.unknown
         shown = self._show_derivative("grad", gradient)
+        lines = [Line(shown, filled("zeros", gradient))]
+        if equations := self.provisos.assumed_equations:
+            spread = write(algebra.multiplied_out(gradient), gradient)
+            if (plain := algebra.by_assumptions(spread)) is not spread:
+                lines.append(Line(gradient := plain, lines[0].right, ("as ", *in_words(equations))))
         form = matrix_equations.linear_form(algebra, gradient, self.words.sign)
         matrix = form.matrix
         require(algebra, write([form.scale.scaled(self.words.sign)]), ">")
@@ -260,9 +278,9 @@ class Optimisation:
             if self.provisos.definiteness(build.neg(matrix)):
                 raise Stuck
             self.provisos.require(matrix_equations.is_definite(matrix))
-        if kind != "semidefinite" and not matrix.is_scalar:
+        if not kind and not matrix.is_scalar:
             self.provisos.infer(matrix_equations.is_invertible(matrix))
-        lines = [Line(shown, filled("zeros", gradient)), *matrix_equations.solved_linear(algebra, form)]
+        lines += matrix_equations.solved_linear(algebra, form)
         # The form has been checked, so A⁻¹b will do where the normal form can't cancel a long A against its inverse.
         is_inverted = not matrix.is_scalar and self.provisos.holds(matrix_equations.is_invertible(matrix))
         if not (is_inverted and self.provisos.same(lines[-1].right, form.times(build.make("inv", matrix), form.right))):

@@ -63,7 +63,9 @@ def results(context: Context, call: Syntax) -> list[Node]:
     if typed.function == "multipliers" and not typed.where:
         raise SheetError("multipliers needs constraints, as in multipliers(f, w where sum(w) = 1)", call.place)
     assumed = tuple(_assumed_of_results(context, typed))
-    if len(typed.unknowns) == 1 and not (typed.where or assumed or stated[1:] or typed.subject.kind == "every"):
+    is_definite = "positive definite" in _properties(context, build.name(typed.unknowns[0].text))
+    is_joint = typed.where or assumed or stated[1:] or typed.subject.kind == "every" or is_definite
+    if len(typed.unknowns) == 1 and not is_joint:
         return [_plain(context, typed, *(stated[0].args if stated else [objective]))]
     unknowns = _unknowns(context, typed.unknowns)
     constraints = tuple(_constraints(context, typed.where)) if typed.where else ()
