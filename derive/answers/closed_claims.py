@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import inf
 from typing import TYPE_CHECKING
 
+from derive.algebra.properties.degree import degree, named
 from derive.answers.spot_check import spot_check
 from derive.calculus.derived import Derived
 from derive.core import build
@@ -14,7 +16,8 @@ from derive.core.errors import Place
 from derive.core.operations import ALL_SEARCHES, ITERATIONS, SUBSTITUTIONS
 from derive.core.programme import Programme
 from derive.core.sheet import Claim, Condition, Sheet, Symbol
-from derive.core.steps import Link, Step
+from derive.core.steps import Link, Step, listed
+from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.solve.evaluator import Evaluator
 
@@ -89,7 +92,8 @@ def decided(evaluator: Evaluator, claim: Claim, is_check: bool = False, is_shown
     plain = decide(derived, claim, is_shown) if is_plain else None
     if plain and (plain.verdict != "undecided" or plain.fault):
         return plain
-    return _on_formulas(evaluator, claim, is_check) or plain or decide(derived, claim, is_shown)
+    found = _on_formulas(evaluator, claim, is_check) or _by_stationarity(derived, claim, searches)
+    return found or plain or decide(derived, claim, is_shown)
 
 
 def _prover_closes(derived: Derived, claim: Claim) -> bool:
@@ -136,13 +140,57 @@ def _on_formulas(evaluator: Evaluator, claim: Claim, is_check: bool) -> Verdict 
     return verdict
 
 
+def _by_stationarity(derived: Derived, claim: Claim, searches: list[Node]) -> Verdict | None:
+    """A proof for every point at which a polynomial's gradient is zero, and so for its optimum."""
+    from derive.prove.verdicts import decide
+
+    sheet, (programme, *others) = derived.sheet, dict.fromkeys(map(Programme.of, searches))
+    if others or programme.stated or programme.implied or programme.goal not in ("argmin", "argmax"):
+        return None
+    names = {
+        programme.unknowns[search.position]: name
+        for search, name in _names(derived).items()
+        if search.op in ALL_SEARCHES and Programme.of(search) == programme
+    }
+    objective = derived.unfold(programme.objective, [x.name for x in programme.unknowns if x.op == "name"])
+    # The result would follow a derivative or an `at`, and a plain symbol would not.
+    typed = [*claim.parts, *[derived.typed(name) for part in claim.parts for name in derived.depends_on(part)]]
+    moves = any(map(derived.has_derivative, claim.parts)) or any(
+        tree and tree.contains("at", *ITERATIONS) for tree in typed
+    )
+    if moves or len(names) < len(programme.unknowns) or degree(objective, named(*[x.name for x in names])) == inf:
+        return None
+    gradients = [derived.lower(build.make("diff" if x.is_scalar else "grad", objective, x)) for x in names]
+    equations = [
+        build.compare("=", substitute(derived.unfold(gradient, [x.name for x in names]), names), build.ZERO)
+        for gradient in gradients
+    ]
+    stationary = replace(
+        sheet,
+        symbols={**sheet.symbols, **{name.name: Symbol(name, claim.place) for name in names.values()}},
+        definitions={key: entry for key, entry in sheet.definitions.items() if entry.node not in names.values()},
+        assumptions=(*sheet.assumptions, *[Condition(equation, claim.place) for equation in equations]),
+    )
+    verdict = decide(Derived(stationary), claim)
+    verdict.opening = (
+        Step(("At the optimum each derivative is zero, so assume ", *listed([(one,) for one in equations]), ".")),
+    )
+    return verdict if verdict.verdict == "proved" else None
+
+
+def _names(derived: Derived) -> dict[Node, Node]:
+    """The sheet's name for each formula that has one."""
+    entries = [entry for entry in derived.sheet.definitions.values() if entry.formula and not entry.given]
+    return {entry.formula: entry.node for entry in entries if entry.formula}
+
+
 def _opening(derived: Derived, derivations: dict[Node, Derivation], asked: set[Node]) -> list[Step]:
     """The derivations that the page does not have already, and the formulas that the verdict rests on."""
     from derive.solve.by_hand.write_up import in_words
 
     worked = dict.fromkeys(found.steps for search, found in derivations.items() if search not in asked)
     steps = [step for own in worked for step in own]
-    names = {derived.meaning(name): entry.node for name, entry in derived.sheet.definitions.items() if entry.formula}
+    names = _names(derived)
     for search, found in derivations.items():
         provided = (", provided that ", *in_words(found.conditions)) if found.conditions else ()
         steps.append(

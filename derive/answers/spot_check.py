@@ -25,7 +25,7 @@ _POINTS = 2
 _ALLOWANCE = 200_000
 # More rows than columns come first, so that a least-squares problem has one solution.
 _SIZES = ((3, 2), (2, 3), (2, 2))
-_STYLES = ("proper", "positive", "plain")
+_STYLES = ("proper", "plain", "positive")
 
 
 def spot_check(derived: Derived, asked: Node, formula: Node, conditions: Sequence[Node]) -> None:
@@ -68,7 +68,7 @@ def _compare(derived: Derived, asked: Node, claim: Relation) -> None:
     trials.allowance = _ALLOWANCE
     try:
         with suppress(Exhausted):
-            for style, lengths in product(_STYLES, _SIZES):
+            for lengths, style in product(_SIZES, _STYLES):
                 if len(trials.passed) < _POINTS and (point := sampler.point(refuter.plan(*lengths), style)):
                     trials.margin(point)
     except Found:

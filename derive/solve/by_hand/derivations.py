@@ -14,6 +14,7 @@ from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, rebound_names
 from derive.core.errors import SheetError
+from derive.core.names import is_typed
 from derive.core.operations import ALL_SEARCHES, ITERATIONS, LIMITING, SUBSTITUTIONS
 from derive.core.programme import Programme
 from derive.core.substitute import substitute, transform, unfold
@@ -63,10 +64,13 @@ class Derivations:
         with suppress(*FAILURES):
             if search.op in ("rank", "nullspace"):
                 return rank_or_null_space(Algebra(Provisos(self._background())), search)
-            if search.op != "joint" and (found := self.within(search, Programme.of(search).implied, ())):
-                return found
-            if search.op == "joint" or (search.op in ("argmin", "argmax") and not search.args[0].is_scalar):
+            is_optimum, unknown = search.op in ("argmin", "argmax"), search.args[0]
+            # An optimum is first sought past a closed bound, where the unknown's declaration does not hold.
+            is_closed = is_optimum and unknown.op == "name" and "nonnegative" in self.sheet.properties(unknown.name)
+            if search.op == "joint" or is_closed:
                 return self._result(search)
+            found = self.within(search, Programme.of(search).implied, ())
+            return found or (self._result(search) if is_optimum and not unknown.is_scalar else None)
         return None
 
     @cached_method
@@ -303,7 +307,7 @@ class Derivations:
     def _without_definitions(self, node: Node, unknown: str = "") -> Node:
         def meaning(name: str) -> Node | None:
             formula = None if name == unknown else self._meaning(name)
-            return formula if formula and formula.free else None
+            return formula if formula and (formula.free or not is_typed(name)) else None
 
         opened = unfold(self.derived.lower(node), meaning)
         return transform(opened, lambda part: part.args[0] if part.op == "needs" else part)

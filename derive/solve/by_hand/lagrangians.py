@@ -12,7 +12,7 @@ from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
-from derive.solve.by_hand.one_at_a_time import best, solved_together
+from derive.solve.by_hand.one_at_a_time import best, put_in, solved_together
 from derive.solve.by_hand.plain_conditions import tests_for
 from derive.solve.by_hand.provisos import FAILURES, Stuck
 from derive.solve.by_hand.rearranging import with_parts
@@ -230,25 +230,27 @@ def _without_letters(room: Workroom, value: Node, outer: Worked, known: Tests) -
 
 
 def _by_eliminating(task: Task, constraints: Tests, known: Tests) -> Worked:
-    """One equation in numbers gives the last unknown in terms of the others."""
+    """The first equation gives the last unknown, a number, in terms of the others."""
     room, (*others, last), (constraint, *more) = task.room, task.unknowns, constraints
-    if more or not others or not last.is_scalar or not constraint.is_scalar or constraint.relation != "=":
+    if not others or not last.is_scalar or not constraint.is_scalar or any(t.relation != "=" for t in constraints):
         raise Stuck
     own = reading(task.bounds, [last])
     first = room.search(build.make("solve", last, *constraint.args), own, (*known, *without(task.bounds, own)))
     narrowing = reading(first.conditions, others)
-    if first.region or reading(first.doubts, others) or (narrowing and others[1:]):
+    if first.region or reading(first.doubts, others) or (narrowing and (others[1:] or not others[0].is_scalar)):
         raise Stuck
     first = first._replace(conditions=without(first.conditions, narrowing))
     bounds, known = (*without(task.bounds, own), *narrowing), (*known, *first.conditions)
-    rest = best(room, task.goal, tuple(others), build.at(task.objective, first.values), bounds, known)
+    objective = build.at(task.objective, first.values) if last in room.opened(task.objective).free else task.objective
+    smaller = task._replace(unknowns=tuple(others), objective=objective, bounds=bounds, letters=())
+    rest = _with_active(smaller, tuple(put_in(room, test, first, known) for test in more), known)
     back = {last: room.simplified(rest.at_values(first.values[last]), (*known, *rest.conditions))}
-    found = first.after(Step(("Solve the constraint for ", last, ":"))).then(rest)
-    found = found.then(NOTHING.after(results(("Substitute back:",), back)))._replace(values=rest.values | back)
+    found = first.after(Step(("Solve ", constraint, " for ", last, ":"))).then(rest)
+    found = found.then(NOTHING.after(results(("Then",), back)))._replace(values=rest.values | back, multipliers={})
     # The Lagrangian's derivative by the last unknown is zero.
     slopes = [room.opened(build.make("diff", part, last)) for part in (task.objective, excess(constraint))]
     above, below = (room.simplified(found.at_values(slope), found.conditions) for slope in slopes)
-    if not room.algebra(found.conditions).provisos.side(below):
+    if more or not room.algebra(found.conditions).provisos.side(below):
         return found
     ratio = build.div(build.mul(build.number(-WORDINGS[task.goal].sign), above), below)
     return found._replace(multipliers={constraint: room.simplified(ratio, found.conditions)})

@@ -132,7 +132,7 @@ def solved_together(room: Workroom, unknowns: Tests, equations: Tests, bounds: T
         coupled = [substitute(test, first.values) for test in reading(bounds, others)]
         limits = tuple(dict.fromkeys((*coupled, *narrowing)))
         with suppress(*FAILURES):
-            left = [_put_in(room, other, first, (*so_far, *limits)) for other in without(equations, [equation])]
+            left = [put_in(room, other, first, (*so_far, *limits)) for other in without(equations, [equation])]
             if len(reading(limits, others)) < len(limits):
                 fixed = without(limits, reading(limits, others))
                 first, limits = first._replace(conditions=first.conditions + fixed), without(limits, fixed)
@@ -194,7 +194,7 @@ def _eliminations(
             yield equation, unknown, found
 
 
-def _put_in(room: Workroom, equation: Node, found: Worked, known: Tests) -> Node:
+def put_in(room: Workroom, equation: Node, found: Worked, known: Tests) -> Node:
     if not reading([equation], found.values):
         return equation
     return build.rebuild(equation, [room.simplified(found.at_values(side), known) for side in equation.args])

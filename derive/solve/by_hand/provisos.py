@@ -58,6 +58,8 @@ class Provisos:
         self.background, self.unknown = background, unknown
         self.known: list[Node] = []
         self.asked: list[Node] = []
+        # Those of them without which there is no answer at all.
+        self.necessary: list[Node] = []
         # What follows from the tests that were asked for, and so can't stand in for any of them.
         self.inferred: list[Node] = []
         # That the unknown has somewhere to lie is not known, so what is said of it must not bear on the constants.

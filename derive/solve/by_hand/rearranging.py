@@ -112,7 +112,11 @@ class Algebra:
         changes = {}
         for part in node.walk():
             is_constant = part.is_scalar and not self.varies(part) and part.free.keys() <= node.free.keys()
-            if is_constant and (part.kind == "sum" or part.op in ("matmul", "norm")) and told & opened(part).free.keys():
+            if (
+                is_constant
+                and (part.kind == "sum" or part.op in ("matmul", "norm"))
+                and told & opened(part).free.keys()
+            ):
                 plainer = (form for form in self._plainer(part) if form is not part)
                 changes[part] = next((form for form in plainer if self.provisos.same(part, form)), part)
         plain = with_parts(node, changes)

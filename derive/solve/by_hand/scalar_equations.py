@@ -128,7 +128,10 @@ def _divided(algebra: Algebra, line: Line) -> Line | None:
         return Line(write([varying.raised(-1)]), algebra.neat(build.div(write([constant]), line.right)))
     if constant == UNIT:
         return None
+    before = len(algebra.provisos.asked)
     require(algebra, write([constant]), "!=")
+    if algebra.provisos.side(line.right):
+        algebra.provisos.necessary += algebra.provisos.asked[before:]
     return Line(write([varying]), algebra.neat(over(line.right, write([constant]))))
 
 

@@ -61,8 +61,6 @@ class WriteUp:
         self.closed = [test for test in bounds if test is not strict(test) and search.op in ("argmin", "argmax")]
         self.is_on_an_edge = False
         self._bounds = [test for test in bounds if test not in self.closed]
-        # The conditions that only keep the answer inside the domain.
-        self._placing: list[Node] = []
         for test in self._bounds:
             self._confine(test)
 
@@ -211,7 +209,7 @@ class WriteUp:
         for test in self.domain:
             if not self.provisos.holds(there := self.algebra.at(test, answer)):
                 for plain in tests_for(self.algebra, there):
-                    self._placing += [plain] * (plain not in self.provisos.asked)
+                    self.provisos.necessary += [plain] * (plain not in self.provisos.asked)
                     self.provisos.require(plain)
         if not all(self._is_zero_at(answer, formula) for formula in zero):
             raise Stuck
@@ -258,7 +256,7 @@ class WriteUp:
         asked = self.provisos.asked
         if not is_open or any(map(self.provisos.varies, asked)):
             return None
-        return tuple(_weakened(test) for test in asked if test not in self._placing)
+        return tuple(_weakened(test) for test in asked if test not in self.provisos.necessary)
 
 
 def _weakened(test: Node) -> Node:
