@@ -92,7 +92,7 @@ def decided(evaluator: Evaluator, claim: Claim, is_check: bool = False, is_shown
     plain = decide(derived, claim, is_shown) if is_plain else None
     if plain and (plain.verdict != "undecided" or plain.fault):
         return plain
-    found = _on_formulas(evaluator, claim, is_check) or _by_stationarity(derived, claim, searches)
+    found = _on_formulas(evaluator, claim, is_check) or _by_stationarity(evaluator, claim, searches)
     return found or plain or decide(derived, claim, is_shown)
 
 
@@ -136,22 +136,19 @@ def _on_formulas(evaluator: Evaluator, claim: Claim, is_check: bool) -> Verdict 
         provisos = evaluator.derivations.algebra(build.local(""), tuple(needs_of(*map(derived.unfold, claim.parts))))
         if not all(map(provisos.provisos.holds, doubts)):
             return None
-    verdict.claim, verdict.opening = claim, tuple(_opening(derived, closing.found, asked))
+    verdict.claim, verdict.opening = claim, tuple(_opening(evaluator.derivations.names, closing.found, asked))
     return verdict
 
 
-def _by_stationarity(derived: Derived, claim: Claim, searches: list[Node]) -> Verdict | None:
+def _by_stationarity(evaluator: Evaluator, claim: Claim, searches: list[Node]) -> Verdict | None:
     """A proof for every point at which a polynomial's gradient is zero, and so for its optimum."""
     from derive.prove.verdicts import decide
 
+    derived = evaluator.derived
     sheet, (programme, *others) = derived.sheet, dict.fromkeys(map(Programme.of, searches))
     if others or programme.stated or programme.implied or programme.goal not in ("argmin", "argmax"):
         return None
-    names = {
-        programme.unknowns[search.position]: name
-        for search, name in _names(derived).items()
-        if search.op in ALL_SEARCHES and Programme.of(search) == programme
-    }
+    names = evaluator.derivations.result_names(programme)
     objective = derived.unfold(programme.objective, [x.name for x in programme.unknowns if x.op == "name"])
     # The result would follow a derivative or an `at`, and a plain symbol would not.
     typed = [*claim.parts, *[derived.typed(name) for part in claim.parts for name in derived.depends_on(part)]]
@@ -178,19 +175,12 @@ def _by_stationarity(derived: Derived, claim: Claim, searches: list[Node]) -> Ve
     return verdict if verdict.verdict == "proved" else None
 
 
-def _names(derived: Derived) -> dict[Node, Node]:
-    """The sheet's name for each formula that has one."""
-    entries = [entry for entry in derived.sheet.definitions.values() if entry.formula and not entry.given]
-    return {entry.formula: entry.node for entry in entries if entry.formula}
-
-
-def _opening(derived: Derived, derivations: dict[Node, Derivation], asked: set[Node]) -> list[Step]:
+def _opening(names: dict[Node, Node], derivations: dict[Node, Derivation], asked: set[Node]) -> list[Step]:
     """The derivations that the page does not have already, and the formulas that the verdict rests on."""
     from derive.solve.by_hand.write_up import in_words
 
     worked = dict.fromkeys(found.steps for search, found in derivations.items() if search not in asked)
     steps = [step for own in worked for step in own]
-    names = _names(derived)
     for search, found in derivations.items():
         provided = (", provided that ", *in_words(found.conditions)) if found.conditions else ()
         steps.append(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from derive.core.programme import Programme
+from derive.core import build
 from derive.core.steps import Link, listed
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
@@ -23,8 +23,8 @@ def is_derived(planner: Planner, node: Node, scope: Scope) -> bool:
 
 def by_deriving_programme(planner: Planner, task: Task, result: Quantity) -> None:
     search = planner.derived.lower(task.node)
-    programme, derivations = Programme.of(search), task.scope.evaluator.derivations
-    found = derivations.of(search)
+    derivations = task.scope.evaluator.derivations
+    programme, found = derivations.asked(search), derivations.of(search)
     assert found is not None
     if programme not in planner.programmes:
         planner.programmes.add(programme)
@@ -34,6 +34,12 @@ def by_deriving_programme(planner: Planner, task: Task, result: Quantity) -> Non
         subject = (programme.objective, " ") if programme.objective.op == "name" else ()
         verb = {"argmin": "Minimise ", "argmax": "Maximise "}.get(programme.goal)
         planner.conclude(task._replace(caption=(verb, *subject, "over ", *names) if verb else ("Solve for ", *names)))
+    if search.goal == "multipliers" and any(test.relation != "=" for test in programme.stated):
+        planner.remark("A multiplier is 0 unless its constraint is tight, and makes the Lagrangian's derivative zero.")
+    for test in programme.stated if search.goal == "multipliers" else ():
+        if test.args[0].op == "norm":
+            twice = build.TWO if test.args[1] is build.ONE else build.mul(build.TWO, test.args[1])
+            planner.remark("The multiplier of ", test, " is ", twice, " times that of its square.")
     # The results are boxed below, but a multiplier or a name on the way to an answer is not plain from the working.
     if search.goal == "multipliers" or task.label not in planner.asked:
         caption = ("Multiplier" + "s" * (not search.is_scalar),) if search.goal == "multipliers" else task.caption

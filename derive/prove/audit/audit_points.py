@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -15,6 +16,8 @@ from derive.refute.trials import Exhausted
 POINTS = 24
 # How many draws may go to each point, as few of them may meet the assumptions.
 _DRAWS = 3
+# How many times the same sizes may fail to give any point.
+_FRUITLESS = 2
 # Sizes that differ from each other come first, as they show a missing transpose.
 _SMALL = (((2, 3), 4), ((3, 2), 4), ((1, 1), 3), ((1, 2), 1), ((2, 1), 1), ((4, 4), 1), ((3, 3), 2))
 _STYLES = ("fractions", "proper", "plain", "positive", "special", "deficient", "scattered", "probabilities")
@@ -27,16 +30,20 @@ def audited_points(refuter: Refuter) -> list[Point]:
     """The points at which the goal holds. Raises Found if it fails at one."""
     trials, points = refuter.trials, dict[object, Point]()
     trials.allowance = _TOTAL_LIMIT
-    styles = cycle(_STYLES)
+    styles, fruitless = cycle(_STYLES), Counter[object]()
     with suppress(Exhausted):
         for sizes, count in islice(_plans(refuter), 2 * POINTS):
+            # No vector of length 1 has both labels, say, and each try at one is costly.
+            if points and fruitless[tuple(sizes.items())] >= _FRUITLESS:
+                continue
+            fruitless[key := tuple(sizes.items())] += 1
             for _ in range(_DRAWS):
                 point = refuter.sampler.point(sizes, next(styles))
                 point = point and _with_integers(refuter, point, count)
                 if point and point.key not in points:
                     trials.margin(point)
                     if trials.outcomes.get(point.key):
-                        points[point.key] = point
+                        points[point.key], fruitless[key] = point, -2 * POINTS
                         break
             if len(points) == POINTS or not (trials.unknowns or trials.size_names):
                 break

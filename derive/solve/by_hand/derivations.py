@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from derive.algebra.simplify import Simplifier
@@ -115,12 +115,34 @@ class Derivations:
     @cached_method
     def programme(self, programme: Programme) -> Worked | None:
         with suppress(*FAILURES):
-            return work_out(Workroom(self), programme)
+            names = [
+                name
+                for search, name in self.names.items()
+                if search.goal == "multipliers" and self.asked(search) == programme
+            ]
+            return work_out(Workroom(self), programme, [name.name for name in names])
         return None
+
+    def asked(self, search: Node) -> Programme:
+        """A search's programme. The multipliers of −f come from the maximisation of f, if the sheet has that."""
+        programme, tidy = Programme.of(search), Simplifier(self.sheet)
+        for other in map(Programme.of, self.names) if search.goal == "multipliers" else ():
+            is_alike = other._replace(objective=programme.objective) == programme._replace(goal="argmax")
+            if is_alike and not tidy.terms(build.add(other.objective, programme.objective)):
+                return other
+        return programme
+
+    @cached_property
+    def names(self) -> dict[Node, Node]:
+        """The sheet's name for each search that has one."""
+        typed = {entry.formula: entry.node for entry in self.sheet.definitions.values() if not entry.given}
+        return {
+            self.derived.lower(search): name for search, name in typed.items() if search and search.op in ALL_SEARCHES
+        }
 
     def _result(self, search: Node, in_names: bool = False) -> Derivation:
         """One result of a programme. It reads the other results by their names, if the sheet has those."""
-        programme = Programme.of(search)
+        programme = self.asked(search)
         if (found := self.programme(programme)) is None:
             raise Stuck
         if search.goal != "multipliers":
@@ -131,7 +153,7 @@ class Derivations:
             answer = build.scalar_or_matrix(parts) if is_list or not parts[1:] else build.make("vcat", *parts)
         else:
             raise Stuck
-        if answer.shape != search.shape:
+        if not self.sheet.may_match(answer.shape, search.shape):
             raise Stuck
         names = self.result_names(programme)
         answer = found.at_values(substitute(answer, names))
@@ -142,10 +164,8 @@ class Derivations:
 
     def result_names(self, programme: Programme) -> dict[Node, Node]:
         """The sheet's name for the value of each unknown that has one."""
-        searches = [entry for entry in self.sheet.definitions.values() if entry.formula and not entry.given]
-        names = {self.derived.lower(entry.formula): entry.node for entry in searches if entry.formula.op == "joint"}
-        own = {x: programme.result(position) for position, x in enumerate(programme.unknowns)}
-        return {x: names[result] for x, result in own.items() if result in names}
+        own = [search for search in self.names if search.goal != "multipliers" and Programme.of(search) == programme]
+        return {programme.unknowns[search.position]: self.names[search] for search in own}
 
     def _is_likelihood(self, work: WriteUp, objective: Node) -> bool:
         """Whether it is a product for which it is needless, or usual, to look only where each factor is positive."""

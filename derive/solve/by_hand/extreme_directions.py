@@ -49,8 +49,8 @@ def extreme_direction(task: Task, constraints: Tests) -> Worked | None:
     image, multiple = build.times(matrix, w), build.mul(letter, w)
     slope = build.sub(build.mul(build.TWO, image), build.mul(build.TWO, multiple))
     steps = (
-        Step((f"The objective is {words.least} where ", quadratic, f" is {end}.")),
-        Step(("With the multiplier ", letter, ", the Lagrangian of that is"), name, (Link("=", lagrangian),)),
+        *[Step((f"The objective is {words.least} where ", quadratic, f" is {end}."))] * (scale is not build.ONE),
+        Step(("With the multiplier ", letter, ", the Lagrangian is"), name, (Link("=", lagrangian),)),
         Step(("Differentiate with respect to ", w, ":"), build.make("grad", name, w), (Link("=", slope),)),
         Step(
             (
@@ -64,7 +64,7 @@ def extreme_direction(task: Task, constraints: Tests) -> Worked | None:
     )
     conditions = (
         build.compare(">" if is_first else "<", extreme, build.index(values, neighbour)),
-        build.compare(">", build.index(build.make("eigenvectors", matrix), build.ONE, place), build.ZERO),
+        build.compare(">", build.index(vector, build.ONE), build.ZERO),
     )
     multiplier = algebra.neat(build.mul(build.mul(build.number(-words.sign * (1 + is_length)), scale), extreme))
     multipliers = {sphere: multiplier, **dict.fromkeys(signs, build.ZERO)}

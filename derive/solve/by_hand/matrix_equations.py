@@ -59,7 +59,8 @@ def linear_form(algebra: Algebra, residual: Node, sign: int = 0) -> Linear:
                 parts = [part.times(eye) if write([part]).is_scalar else part for part in parts]
             form = Linear(scale, write(parts), write(right, residual), is_on_left)
             rebuilt = build.mul(write([scale]), build.sub(form.times(form.matrix, unknown), form.right))
-            if rebuilt.shape == residual.shape and algebra.provisos.same(rebuilt, residual):
+            fits = algebra.provisos.background.sheet.may_match(rebuilt.shape, residual.shape)
+            if fits and rebuilt.is_scalar == residual.is_scalar and algebra.provisos.same(rebuilt, residual):
                 return form
     raise Stuck
 

@@ -26,7 +26,7 @@ from derive.solve.by_hand.write_up import in_words, rewritten, strict
 from derive.solve.outcomes import WORDINGS
 
 
-def work_out(outside: Workroom, programme: Programme) -> Worked:
+def work_out(outside: Workroom, programme: Programme, names_of_multipliers: list[str]) -> Worked:
     """The multipliers are keyed by the programme's own constraints."""
     goal, sheet = programme.goal, outside.sheet
     names = {x: build.name(x.name, x.shape) for x in programme.unknowns}
@@ -40,10 +40,7 @@ def work_out(outside: Workroom, programme: Programme) -> Worked:
     if goal == "solve":
         found = _solution(room, unknowns, stated, without(implied, fixed))
     else:
-        own = programme.multipliers() if len(stated) == 1 else None
-        letters = tuple(
-            name for name, entry in sheet.definitions.items() if own and entry.formula is own and name in GREEK
-        )
+        letters = tuple(name for name in names_of_multipliers if name in GREEK and not stated[1:])
         constraints = tuple(dict.fromkeys(part for test in without(typed.values(), fixed) for part in _two_sided(test)))
         found = _optimum(Task(room, goal, unknowns, objective, (), letters), constraints)
     found = found.then(Worked({}, (*fixed, *room.derivations.needs), tuple(room.derivations.needs), ()))
