@@ -154,7 +154,7 @@ def _method_steps(scalars: Scalars, equations: list[Node], bisected: bool) -> It
         is_product = is_single and factorised and not is_sum(factorised[0].args[0]) and is_sum(equations[0])
         ending: Phrase = (", that is, ", *factorised) if is_product else ()
         yield sentence(
-            "The equation is " if len(equations) == 1 else "The equations are ",
+            "The equation is " if len(equations) == 1 else "Entry by entry, the equations are ",
             *listed([(part,) for part in stated_plainly]),
             *ending,
             ".",

@@ -73,4 +73,4 @@ def test_a_comparison_of_sizes_says_what_is_counted():
 
 def test_repeated_and_empty_equations_are_not_listed():
     page = one_line(solve("u = [0, 1] | v : vector(2) | M = hcat(u, v) | find solutions(M'*M = eye(2), v)"))
-    assert "The equations are v₂ = 0 and v₁² + v₂² − 1 = 0." in page
+    assert "the equations are v₂ = 0 and v₁² + v₂² − 1 = 0." in page

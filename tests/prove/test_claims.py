@@ -119,7 +119,7 @@ def test_a_theorem_is_named():
         ),
         (
             "x : real | s = iterate(x = diff(log(x), x) for t in 1..2) | prove s = x",
-            ["s has a value", "x != 0"],
+            ["s is defined", "x != 0"],
         ),
         ("x : vector(n) | prove x ./ x = 1", ["x != 0 in every entry"]),
         ("A : matrix(m, n) | prove eigenvalues(A'*A) >= 0", []),
@@ -137,7 +137,7 @@ def test_a_theorem_is_named():
             "k : positive | p : real | prove argmax(k*log(p) + log(1 - p), p) = k/(k + 1)",
             ["k*log(p) + log(1 - p) has a maximiser in p"],
         ),
-        ("x, y : real | prove x^y - x^y = 0", ["x^y has a value"]),
+        ("x, y : real | prove x^y - x^y = 0", ["x^y is defined"]),
         ("x : real | n : positive integer | prove x^n*x = x^(n + 1)", []),
         ("x : vector(n) | prove max(x[i] for i in 2..n) >= max(x[i] for i in 2..n)", ["2 <= n"]),
     ],

@@ -150,7 +150,7 @@ def test_the_page_differentiates_solves_and_checks():
     ]
     places = [page.index(part) for part in parts]
     assert places == sorted(places)
-    assert page.endswith("This holds for a search over 0 < t < 1.")
+    assert page.endswith("This holds on the range 0 < t < 1.")
 
 
 def test_a_formula_carries_its_conditions():

@@ -117,14 +117,10 @@ def _premises(verdict: Verdict) -> Iterator[Step]:
             own = [Names(setting).node(need.over_loops()) for found in setting.solved for need in found.conditions()]
             if any(length(test) > _LONGEST_CONDITION for test in own):
                 conditions = [test for test in conditions if test not in own]
-                names = [
-                    name
-                    for name in setting.used_names
-                    if verdict.derived.formula_of(setting.sheet.node(name)).op in _SOUGHT
-                ]
-                exists: list[Phrase] = [(setting.sheet.node(name), " exists") for name in names] or [
-                    ("each optimum exists",)
-                ]
+                nodes = map(setting.sheet.node, setting.used_names)
+                names = [node for node in nodes if verdict.derived.formula_of(node).op in _SOUGHT]
+                subjects = names if len(names) >= len(setting.solved) else ["each optimum or solution"]
+                exists: list[Phrase] = [(subject, " exists") for subject in subjects]
                 clauses = list(dict.fromkeys([*exists, *_as_clauses(conditions)]))
         yield Step((heading, *listed(clauses), "."))
 
@@ -190,7 +186,7 @@ def worded(condition: Node) -> Phrase:
     if condition is existence.has_value(left):
         if left.op in _SOUGHT:
             return (left.args[1], f" has a {_SOUGHT[left.op]} in ", left.args[0])
-        return (left, " exists")
+        return (left, " is defined")
     if condition is existence.is_symmetric(left):
         return (left, " is symmetric")
     if condition is existence.is_whole(right):

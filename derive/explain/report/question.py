@@ -131,6 +131,7 @@ def _opening(solution: Solution, names: list[str], functions: list[str], is_pose
     sheet = solution.sheet
     values = [answer.value for answer in solution.answers] + [outcome.value for outcome in solution.checks]
     is_symbolic = bool(sheet.claims) or any(value.is_formula for value in values)
+    is_symbolic = is_symbolic or any(answer.is_deduced for answer in solution.answers)
     declared = [name for name in names if sheet.properties(name) or is_symbolic]
     symbols = [name for name in declared if name not in sheet.definitions]
     if is_posed and not sheet.claims and all(sheet.node(n).is_scalar and not sheet.properties(n) for n in symbols):
