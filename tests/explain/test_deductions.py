@@ -27,6 +27,18 @@ FINDS = [
         "L = t^(Σᵢ₌₁ⁿ xᵢ)(1 − t)^(n−Σᵢ₌₁ⁿ xᵢ)",
         "x = [1, 0, 1] | t = 1/3",
     ),
+    (
+        "u, v : vector(n) | assume norm(u) = 3 and norm(v) = 3 and norm(u - v) = 6",
+        "arccos(u'*v/(norm(u)*norm(v)))",
+        "= π ≈ 3.1416",
+        "u = [3, 0] | v = [-3, 0]",
+    ),
+    (
+        "x : vector(n) | h : real | b = argmin(sum((x - h).^2), h) | assume mean(x) = 3",
+        "b",
+        "b = 3",
+        "x = [1, 2, 6] | h = 7",
+    ),
     ("A : matrix(m, n) | B = vcat(A, 2*eye(n))", "B'*B", "= AᵀA + 4Iₙ", "A = [1 2; 3 4; 5 7]"),
     (
         "Q : matrix(m, 2) | assume Q'*Q = eye(2) | R : matrix(2, 2) | A = Q*R",
@@ -45,7 +57,8 @@ def test_the_answer_is_reached_by_true_lines(sheet, asked, ending, values):
     assert page.endswith(ending) and solution.status == 0
     assert not any(f"({word})" in page for word in ("expand", "simplify", "rewrite"))
     evaluator = Evaluator(parse(f"{sheet} | {values} | w = [2, 5]").solve().derived)
-    chains = [step.lines for step in worked_steps(solution.report()) if step.links and step.start.op != "call"]
+    steps = [step for step in worked_steps(solution.report()) if step.links]
+    chains = [[step.start, *[link.node for link in step.links if link.relation == "="]] for step in steps]
     for first, *rest in chains:
         assert all(evaluator.value(first).equals(evaluator.value(line)) for line in rest), first
 

@@ -26,19 +26,19 @@ _STAGES = (
 )
 
 
-def by_deviations(setting: Setting, left: Node, right: Node, caption: Phrase = ()) -> list[Step]:
-    """Only where some bracket is the deviation of a combination, such as ax + by, from its mean."""
+def by_deviations(setting: Setting, left: Node, right: Node, caption: Phrase = (), fewest: int = 2) -> list[Step]:
+    """Only where some bracket is the deviation of a combination, such as ax + by, of at least `fewest` vectors."""
     if not left.is_scalar or not all(setting.unfolded(side).contains("fold", "reduce") for side in (left, right)):
         return []
     checker, regrouped = Checker(setting), set[Node]()
-    first, second = (list(_lines(checker, side, regrouped)) for side in (left, right))
+    first, second = (list(_lines(checker, side, regrouped, fewest)) for side in (left, right))
     if not regrouped or key(first[-1].node) != key(second[-1].node):
         return []
     step = meeting_chain([*first[:-1], first[-1]._replace(node=second[-1].node)], second, (), caption or PROOF)
     return [step] * all(checker.confirms(left, line) for line in step.lines)
 
 
-def _lines(checker: Checker, side: Node, regrouped: set[Node]) -> Iterator[Line]:
+def _lines(checker: Checker, side: Node, regrouped: set[Node], fewest: int) -> Iterator[Line]:
     setting, deviations = checker.setting, list[Node]()
     aim = Aim(checker, {}, side, build.ZERO)
 
@@ -58,7 +58,7 @@ def _lines(checker: Checker, side: Node, regrouped: set[Node]) -> Iterator[Line]
         if not checker.are_equal(part, total):
             return part
         deviations.extend(gaps)
-        regrouped.update([total] * (len(gaps) > 1))
+        regrouped.update([total] * (len(gaps) >= fewest and total is not gaps[0]))
         return total
 
     yield Line(side)

@@ -28,6 +28,7 @@ SQUASHING = ("sigmoid", "tanh")
 # The normal form spells tanh in its own way, and the lines that lead to it must too.
 _WRITTEN_OUT = WRITTEN_OUT | {"tanh": "(exp(2*x) - 1)/(exp(2*x) + 1)"}
 MOST_RETRIES = 6
+MOST_LINES = 12
 STEPS_TO_SHORTEN = 5_000
 
 
@@ -66,6 +67,9 @@ def chain(setting: Setting, left: list[Line], right: list[Line], caption: Phrase
         return steps
     start = next((place for place, line in enumerate(left) if not line.node.contains("at", *DERIVATIVES)), -1)
     found = start >= 0 and left[start].node is not right[0].node and route(setting, left[start].node, right[0].node)
+    is_long = not found or len(found.left) + len(found.right) > MOST_LINES
+    if is_long and (steps := by_deviations(setting, left[0].node, right[0].node, caption, fewest=1)):
+        return steps
     if not found and left[-1].node.contains("fold") and left[start].node is not left[-1].node is not right[0].node:
         # A sum over a list takes that list's own range once the list is put in.
         start, found = len(left) - 1, route(setting, left[-1].node, right[0].node)

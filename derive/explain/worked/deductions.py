@@ -16,7 +16,7 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.idioms import split_and
-from derive.core.operations import ALL_SEARCHES
+from derive.core.operations import ALL_SEARCHES, SPREADING
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 from derive.core.unparse import unparse
@@ -61,7 +61,7 @@ def deduced(derived: Derived, node: Node, plain: Step | None) -> Step | None:
         conditions.take(bare.reader, conditions.requirements([bare.unfolded(fact.left) for fact in facts]))
         target = _without_root(bare, node)
         if len(facts) > _MOST_FACTS or not _eliminated(bare, facts, target):
-            return None
+            return _by_parts(derived, node)
         for fact in facts[::-1]:
             rest = [other for other in facts if other is not fact]
             facts = rest if _eliminated(bare, rest, target) else facts
@@ -77,8 +77,33 @@ def deduced(derived: Derived, node: Node, plain: Step | None) -> Step | None:
                 Step((), node, (Link("=", root, ("take the square root",)),)),
             )
         spot_check(derived, node, last.links[-1].node, ())
+        if steps and steps[-1].start and key(steps[-1].start) in (key(node), key(bare.unfolded(node))):
+            steps[-1], last = steps[-1]._replace(start=None, links=()), steps[-1]._replace(caption=())
         return last._replace(substeps=tuple(steps))
     return None
+
+
+def _by_parts(derived: Derived, node: Node) -> Step | None:
+    """A function of several quantities, such as an angle, where each is assumed or can be deduced."""
+    formula, steps = derived.formula_of(node), list[Step]()
+    values = dict(
+        part.args for each in derived.sheet.assumptions for part in split_and(each.node) if part.relation == "="
+    )
+
+    def put_in(part: Node) -> Node:
+        if part not in values and part.op in SPREADING and all(arg.is_scalar for arg in part.args):
+            return build.rebuild(part, list(map(put_in, part.args)))
+        if part not in values and part.free and part is not formula and (step := deduced(derived, part, None)):
+            steps.extend([*step.substeps, step._replace(substeps=())])
+            values[part] = step.links[-1].node
+        return values.get(part, part)
+
+    if (line := put_in(formula)).free or not steps or not (result := Evaluator(derived).value(line).exact()):
+        return None
+    links = [Link("=", formula)] * (formula is not node) + [Link("=", line, ("the values above",))]
+    return Step(
+        (), node, (*links, *[Link("=", result)] * (unparse(result) != unparse(line))), tuple(dict.fromkeys(steps))
+    )
 
 
 def leaves_assumptions_unused(derived: Derived, node: Node, plain: Step | None) -> bool:
@@ -106,7 +131,7 @@ def _bare(derived: Derived, node: Node) -> Setting:
     setting = setting_of(derived, node)
     formulas = {name: derived.meaning(name) for name in setting.used_names}
     optima = tuple(name for name, formula in formulas.items() if formula and formula.op in ("argmin", "argmax"))
-    return setting.read_as(setting.reading._replace(uses_equations=False, opaque=optima))
+    return setting.read_as(setting.reading._replace(uses_equations=False, opaque=optima, written_out=_MOST_ENTRIES))
 
 
 def _entries(node: Node) -> list[Node]:
@@ -170,7 +195,7 @@ def _written(bare: Setting, p: Poly) -> Node:
 
 def _put_in(bare: Setting, p: Poly, values: dict[Atom, Poly]) -> Poly:
     def factor(atom: Atom) -> Poly:
-        return values.get(atom, atom.poly)
+        return _put_in(bare, atom.arg, values) if atom.kind == "base" else values.get(atom, atom.poly)
 
     terms = (multiply(scalars.power(bare.ctx, factor(atom), k) for atom, k in term) * c for term, c in p.terms.items())
     return scalars.lowest_terms(bare.ctx, Poly.total(terms))
@@ -195,7 +220,7 @@ def _eliminated(bare: Setting, facts: list[Fact], target: Node) -> list[Solved]:
             p = _stages(bare, whole, solved)[-1]
             if p and p.is_number:
                 return []
-            for atom in (atom for atom in p.atoms if atom.name not in sizes):
+            for atom in (atom for atom in p.atoms if atom.name not in sizes or len(p.atoms) == 1):
                 if (line := p.linear_in(atom)) and signs.holds(bare.ctx, line[0], signs.NONZERO):
                     rank = len(p.atoms), is_parameter(atom), len(line[0].atoms), atom not in goal.atoms
                     choices.append((rank, fact, atom, line))

@@ -57,7 +57,12 @@ def simplified(derived: Derived, node: Node, value: Value) -> Step | None:
 
 def from_assumptions(derived: Derived, node: Node, value: Value) -> Step | None:
     """The working of a scalar that the assumed equations fix, or that an optimum on listed data does."""
-    if not value.is_formula or not node.is_scalar or derived.formula_of(node).op in ALL_SEARCHES:
+    is_search = derived.formula_of(node).op in ALL_SEARCHES
+    if (
+        not value.is_formula
+        or not node.is_scalar
+        or (is_search and not (node.op == "name" and _assumes_equations(derived)))
+    ):
         return None
     parts = set(derived.parts(node))
     is_fitted = any(part.op in ALL_SEARCHES for part in parts) and any(part.kind == "vcat" for part in parts)

@@ -160,6 +160,8 @@ def product_of_each(node: Node, aim: Aim) -> Node | None:
     if constant.number == 1 and [base.function for base, _ in constant.scalars] == ["sqrt"]:
         ((root, k),) = constant.scalars
         result = product(build.power(root.args[0], product(build.rows(source)).scaled(Fraction(k, 2)).node()))
+    elif constant.number == 1 and [base.function for base, _ in constant.scalars] == ["exp"]:
+        constant, result = Product(), Product()
     for base, k in (pair for pair in whole.scalars if pair not in constant.scalars):
         own = build.with_argument(node, 2, base)
         if base.function == "exp" or (base.op == "pow" and index not in base.args[0].free):
