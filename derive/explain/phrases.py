@@ -46,8 +46,8 @@ def _predicate(claim: Claim) -> Phrase:
     if claim.predicate:
         return (claim.predicate[0], f" is {claim.predicate[1]}")
     if claim.measured:
-        (_, a), (_, b), first, second = *claim.measured, *[counted(*pair) for pair in claim.measured]
-        return (a, f" has as many {first} as ", b, f" has {second}" * (first != second))
+        (a, own), (b, other) = [(array, counted(measure, array)) for measure, array in claim.measured]
+        return (a, f" has as many {own} as ", b, f" has {other}" * (own != other))
     match claim.kind, claim.parts:
         case "psd", (matrix,):
             return (matrix, " is positive semidefinite")

@@ -86,9 +86,8 @@ def deduced(derived: Derived, node: Node, plain: Step | None) -> Step | None:
 def _by_parts(derived: Derived, node: Node) -> Step | None:
     """A function of several quantities, such as an angle, where each is assumed or can be deduced."""
     formula, steps = derived.formula_of(node), list[Step]()
-    values = dict(
-        part.args for each in derived.sheet.assumptions for part in split_and(each.node) if part.relation == "="
-    )
+    assumed = [part for each in derived.sheet.assumptions for part in split_and(each.node)]
+    values = {part.args[0]: part.args[1] for part in assumed if part.relation == "="}
 
     def put_in(part: Node) -> Node:
         if part not in values and part.op in SPREADING and all(arg.is_scalar for arg in part.args):
