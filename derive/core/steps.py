@@ -59,6 +59,15 @@ class Step(NamedTuple):
         return self._replace(caption=worded(self.caption), links=links).with_lines(change)
 
 
+def chained(start: Node, links: Sequence[Link]) -> Step:
+    """The step from `start` to the last of the lines, without any detour that comes back to a line."""
+    kept = [Link("", start)]
+    for link in links:
+        lines = [earlier.node for earlier in kept]
+        kept = kept[: lines.index(link.node) + 1] if link.node in lines else [*kept, link]
+    return Step((), start, tuple(kept[1:]))
+
+
 def listed(items: Sequence[tuple[_Part, ...]], between: str = ", ", last: str = " and ") -> tuple[_Part | str, ...]:
     """The phrases as one: a, b and c."""
     parts: list[_Part | str] = []

@@ -8,7 +8,7 @@ from fractions import Fraction
 import derive
 from derive.core.document import Equations, Grid, Heading
 from derive.core.steps import Step
-from derive.core.substitute import substitute
+from derive.core.substitute import substitute, transform
 from tests.internals import Evaluator, Precision, build, unparse
 from tests.sheets import solve
 
@@ -38,6 +38,14 @@ def decimals_in(node):
     return {abs(part.value) for part in node.walk() if part.op == "number" and part.digits}
 
 
+def as_integral(node):
+    """[F] between two limits, as the integral of its derivative."""
+    if node.op != "between":
+        return node
+    x, antiderivative, *ends = node.args
+    return build.make("integral", x, build.make("diff", antiderivative, x), *ends)
+
+
 class Audit:
     def __init__(self, solution):
         self.solution = solution
@@ -55,6 +63,8 @@ class Audit:
             nodes = [node for node in (step.start, *step.caption) if node is not None and not isinstance(node, str)]
             if step.start and step.start.op == "phrase":
                 self.lists(step.start)
+            elif step.supposes and step.supposes[0].op == "compare":
+                continue  # One case of an integral; tests/calculus/test_integrals.py evaluates those.
             elif step.supposes and step.links:
                 self.holds_at_the_answers(step)
             elif step.links and not (len(step.links) == 1 and step.links[0].node in compared):
@@ -67,6 +77,7 @@ class Audit:
         """None for a line that has dots or symbols in it."""
         if any(part.op in ("dots", "words", "augmented") for part in node.walk()):
             return None
+        node = transform(node, as_integral)
         new = [free for free in node.free if free.op == "local" or "^" in free.name]
         if any(self.new_names.get(free.name) is None for free in new):
             return None

@@ -15,6 +15,7 @@ from derive.algebra.properties.conditions import conjuncts
 from derive.algebra.properties.degree import degree
 from derive.algebra.properties.existence import is_symmetric, is_whole
 from derive.algebra.sign_sets import NEGATIVE, POSITIVE
+from derive.algebra.simplify.as_written import regrouped
 from derive.calculus.integrals.circumstances import Circumstances, Diverges, Fork, Stuck, compared
 from derive.calculus.integrals.integrating import Working
 from derive.calculus.integrals.limits_taken import limit
@@ -243,6 +244,8 @@ class Integrals:
         elif not x.is_scalar:
             over = OverVector(self.lowering, around, node, work)
             work.then(self.neat(over.simplified(over.value(close))), "simplify")
+            work.substeps = [step.with_lines(regrouped) for step in work.substeps]
+            work.links = [link._replace(node=regrouped(link.node)) for link in work.links]
         elif node.op == "integral" and node.is_scalar and (line := by_fundamental_theorem(self.lowering, around, node)):
             work.links.append(line)
         elif node.is_scalar:
@@ -251,8 +254,7 @@ class Integrals:
             if value.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo):
                 raise Stuck
             work.then(letters.visit(value), "simplify")
-        step = work.step(start)
-        return step._replace(start=typed)
+        return work.step(start)._replace(start=typed)
 
     def _scalar(
         self, work: Working, letters: Letters, node: Node, variable: Node, close: Callable[[Node], Node]

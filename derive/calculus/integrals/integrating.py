@@ -20,9 +20,8 @@ from derive.calculus.integrals.tending import end_value
 from derive.calculus.integrals.textbook_form import neat
 from derive.core import build
 from derive.core.errors import SheetError
-from derive.core.steps import Link, Phrase, Step
+from derive.core.steps import Link, Phrase, Step, chained
 from derive.core.tree import Node
-from derive.sympy_bridge.bounded import bounded
 
 _CALLS = 160_000
 _MOST_DEGREE = 60
@@ -38,14 +37,8 @@ class Working:
     def then(self, line: Node, *rule: str | Node) -> None:
         self.links.append(Link("=", line, rule))
 
-    def step(self, start: Node, caption: Phrase = ()) -> Step:
-        """The chain from `start`, with no line twice."""
-        lines = {start: Link("", start)}
-        for link in self.links:
-            lines.setdefault(link.node, link)
-        links = [link for link in list(lines.values())[1:] if link.node is not self.links[-1].node]
-        links += [lines[self.links[-1].node]] if self.links and self.links[-1].node is not start else []
-        return Step(caption, start, tuple(links), tuple(dict.fromkeys(self.substeps)))
+    def step(self, start: Node) -> Step:
+        return chained(start, self.links)._replace(substeps=tuple(dict.fromkeys(self.substeps)))
 
     @contextmanager
     def attempt(self, stretch: Stretch) -> Iterator[None]:
@@ -337,6 +330,9 @@ def _by_antiderivative(work: Working, on: Stretch, f: Any) -> Any:
             # log|u| is log(−u) where u is negative.
             found = found.replace(sympy.log, lambda u: sympy.log(-u if on.sign(u) == NEGATIVE else u))
             found = found.as_independent(x, as_Add=True)[1]
+            front = constant
+            if sympy.count_ops(constant * found) < sympy.count_ops(found):
+                front, found = S.One, constant * found
             between = build.make("between", tree(x), tree(found), tree(on.low), tree(on.high))
             if not on.is_analytic(found):
                 raise Stuck
@@ -344,15 +340,15 @@ def _by_antiderivative(work: Working, on: Stretch, f: Any) -> Any:
             for power in found.atoms(sympy.Pow):
                 if power.exp.is_negative and not power.has(x) and not letters.require(power.base, NONZERO):
                     raise Stuck
-            _confirm_derivative(on, found, f)
+            _confirm_derivative(on, found * front, f * constant)
             for end, place in zip(ends, (on.high, on.low)):
                 if end is S.NaN or end.is_infinite:
                     place = {oo: "∞", -oo: "-∞"}.get(place) or str(place).replace("**", "^")
-                    raise Diverges(f"its antiderivative has no finite limit at {place}") if constant != 0 else Stuck
-            work.then(on.scaled(constant, between), *reason)
+                    raise Diverges(f"its antiderivative has no finite limit at {place}")
+            work.then(on.scaled(front, between), *reason)
             ends = [neat(end) for end in ends]
-            work.then(on.scaled(constant, build.sub(*map(tree, ends))), "put in the limits")
-            return constant * (ends[0] - ends[1])
+            work.then(on.scaled(front, build.sub(*map(tree, ends))), "put in the limits")
+            return front * (ends[0] - ends[1])
     raise Stuck
 
 
@@ -381,10 +377,10 @@ def _antiderivatives(on: Stretch, f: Any) -> Iterator[tuple[Any, Phrase]]:
             yield base ** (power + 1) / ((power + 1) * slope), ("the power rule",)
         constant, terms = monomials(on, f)
         yield constant * sympy.Add(*[c * x ** (k + 1) / (k + 1) for (k,), c in terms]), ("the power rule",)
-    rule = bounded(_CALLS, lambda: manual.integral_steps(f, x))
-    if rule and not rule.contains_dont_know() and (found := bounded(_CALLS, rule.eval)) is not None:
+    rule = on.letters.budget.run(_CALLS, lambda: manual.integral_steps(f, x))
+    if rule and not rule.contains_dont_know() and (found := on.letters.budget.run(_CALLS, rule.eval)) is not None:
         yield _usual_branch(found), _reason(on, rule)
-    if f.is_rational_function(x) and (found := bounded(2 * _CALLS, lambda: sympy.integrate(f, x))) is not None:
+    if f.is_rational_function(x) and (found := on.letters.budget.run(2 * _CALLS, lambda: sympy.integrate(f, x))) is not None:
         yield _usual_branch(found), ("an antiderivative",)
 
 
@@ -421,7 +417,7 @@ def _as_proposed(work: Working, on: Stretch, f: Any) -> Any:
     x = on.x
     if not (on.low.is_infinite or on.high.is_infinite):
         raise Stuck
-    found = bounded(_CALLS, lambda: sympy.integrate(f, (x, on.low, on.high), meijerg=True))
+    found = on.letters.budget.run(_CALLS, lambda: sympy.integrate(f, (x, on.low, on.high), meijerg=True))
     if found is None or found.has(sympy.Integral, sympy.Piecewise, S.NaN, S.ComplexInfinity, oo, -oo):
         raise Stuck
     line, point = on.letters.visit(found), on.letters.sample(f, found, on.low, on.high)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import sympy
@@ -13,12 +14,12 @@ from derive.calculus.integrals.integrating import Working
 from derive.calculus.integrals.scalar_letters import Letters
 from derive.calculus.integrals.splitting import first_kink, on_one_side
 from derive.calculus.integrals.stretches import Stretch
-from derive.calculus.integrals.tending import end_value, is_regular_at
+from derive.calculus.integrals.tending import end_value, is_regular_at, with_largest_taken_out
 from derive.calculus.integrals.textbook_form import neat
 from derive.core import build
+from derive.core.steps import listed
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.sympy_bridge.bounded import bounded
 
 _MOST_DERIVATIVES = 4
 _CALLS = 150_000
@@ -79,9 +80,9 @@ def limit(work: Working, letters: Letters, node: Node, allowed: list[Node]) -> A
             f"it is {brief(letters.visit(values[0][2]))} from the left and {brief(letters.visit(value))} from the right"
         )
     if value.is_infinite:
-        raise Diverges(f"the formula tends to {'-' * (value < 0 == S.true or value == -oo)}∞")
+        raise Diverges(f"the formula tends to {'-' * (value == -oo)}∞")
     if len({own for _, own, _ in values}) == 1:
-        with work.attempt(on):
+        with work.attempt(on), suppress(Fork):
             if first_kink(body, variable):
                 work.then(build.with_argument(node, 1, letters.visit(f)), "near that point")
             _explain(work, on, node, f, lambda line: line)
@@ -99,6 +100,8 @@ def _explain(work: Working, on: Stretch, node: Node, f: Any, outer: Any) -> None
     def tends(g: Any) -> Any:
         return end_value(plain, g, is_high)
 
+    if not is_regular_at(plain, f, point) and (taken := with_largest_taken_out(plain, f, is_high)) != f:
+        line(tree(f := taken), "take out the largest exponential")
     for _ in range(_MOST_DERIVATIVES + 1):
         if is_regular_at(plain, f, point):
             return work.then(
@@ -107,6 +110,8 @@ def _explain(work: Working, on: Stretch, node: Node, f: Any, outer: Any) -> None
         if f.is_Pow and f.base.has(x) and f.exp.has(x) and tends(logarithm := f.exp * sympy.log(f.base)).is_finite:
             work.then(outer(build.entrywise("exp", build.with_argument(node, 1, tree(logarithm)))), "exp is continuous")
             return _explain(work, on, node, logarithm, lambda inner: outer(build.entrywise("exp", inner)))
+        if f.is_Add and all(tends(term).is_finite for term in f.args):
+            break
         above, below = sympy.fraction(sympy.together(f) if f.is_Add else f)
         if f.is_rational_function(x) and point.is_infinite and (power := sympy.degree(below, x)) > 0:
             parts = [tree(sympy.expand(part / x**power)) for part in (above, below)]
@@ -119,19 +124,14 @@ def _explain(work: Working, on: Stretch, node: Node, f: Any, outer: Any) -> None
         if not (all(end == 0 for end in ends) or all(end.is_infinite for end in ends)):
             break
         slopes = [part.diff(x) for part in (above, below)]
-        simpler = bounded(_CALLS, lambda slopes=slopes: sympy.powsimp(sympy.factor(slopes[0] / slopes[1])))  # type: ignore[misc]
+        simpler = on.letters.budget.run(_CALLS, lambda slopes=slopes: sympy.powsimp(sympy.factor(slopes[0] / slopes[1])))  # type: ignore[misc]
         if simpler is None or sympy.count_ops(simpler) > 2 * sympy.count_ops(f) or tends(simpler) != tends(f):
             break
         if below.is_Pow and below.exp.is_negative:
             line(build.div(tree(above), tree(below)))
-        line(build.div(*map(tree, slopes)), f"l'Hôpital's rule for {'0/0' if ends[0] == 0 else '∞/∞'}")
-        if point.is_infinite and simpler.has(sympy.exp):
-            top = max(simpler.atoms(sympy.exp), key=sympy.default_sort_key)
-            if tends(top).is_infinite:
-                simpler = sympy.Mul(
-                    *[sympy.expand(part / top) ** k for part, k in zip(sympy.fraction(simpler), (1, -1))]
-                )
+        line(tree(slopes[0]) if slopes[1] == 1 else build.div(*map(tree, slopes)), f"l'Hôpital's rule for {'0/0' if ends[0] == 0 else '∞/∞'}")
         line(tree(f := simpler), "simplify")
-    vanishing = [part for part in f.atoms(sympy.exp, sympy.Pow) if part.has(x) and tends(part) == 0]
-    reason = (tree(min(vanishing, key=sympy.default_sort_key)), " tends to 0") if vanishing else ()
+    parts = sorted(f.atoms(sympy.exp, sympy.Pow), key=sympy.default_sort_key)
+    vanishing = [(tree(part),) for part in parts if part.has(x) and not part.as_base_exp()[0].is_Add and tends(part) == 0]
+    reason = (*listed(vanishing), " tend to 0" if vanishing[1:] else " tends to 0") if vanishing else ()
     return work.then(outer(tree(neat(tends(f)))), *reason)

@@ -21,6 +21,7 @@ from derive.core.functions import FUNCTIONS, Smoothness
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.core.unparse import unparse
+from derive.sympy_bridge.bounded import Budget
 from derive.sympy_bridge.conversion import SympyReader
 from derive.sympy_bridge.to_sympy import MAPS
 
@@ -43,6 +44,8 @@ _WORDS = {
 }
 _RELATIONS = {POSITIVE: ">", NONNEGATIVE: ">=", NONZERO: "!="}
 _DRAWS = 400
+# What SymPy may spend on one integral, sum or limit.
+_CALLS = 900_000
 _MOST_BITS = 4096
 
 
@@ -57,6 +60,9 @@ class Letters(SympyReader):
         super().__init__({S.Infinity: build.INF, S.NegativeInfinity: build.neg(build.INF)})
         self.done[S.EulerGamma] = build.neg(build.entrywise("digamma", build.ONE))
         self.circumstances = circumstances
+        self.budget = Budget(_CALLS)
+        # The limits that have been found, by the formula in a variable that grows.
+        self.limits: dict[Any, Any] = {}
         self._letters: dict[Node, Any] = {}
         # The parts that vary but are not plain arithmetic, by the functions that stand for them.
         self.opaque: dict[Any, tuple[Node, Node]] = {}
@@ -129,7 +135,7 @@ class Letters(SympyReader):
         number, rest = expression.as_coeff_Mul(rational=True)
         above, below = ([build.number(int(part))] * (part != 1) for part in (abs(number.p), number.q))
         roots = []
-        for factor in sorted(rest.as_ordered_factors(), key=lambda factor: factor.func is sympy.exp):
+        for factor in sorted(rest.as_ordered_factors(), key=lambda f: (f.func is sympy.exp, f.is_Pow and not f.exp.is_number)):
             base, power = factor.args if factor.is_Pow else (factor, S.One)
             if base.is_Add and power.is_Integer and self.circumstances.plain_sign(self.visit(base)) == NEGATIVE:
                 base, number = -base, number * (-1) ** power

@@ -19,7 +19,6 @@ from derive.core.build import ONE, ZERO
 from derive.core.steps import listed
 from derive.core.substitute import replaced, transform
 from derive.core.tree import RELATIONS, Node, reachable
-from derive.sympy_bridge.bounded import bounded
 
 _MOST_PIECES = 12
 _CALLS = 100_000
@@ -90,7 +89,7 @@ def _pieces(on: Stretch, body: Node, count: list[int]) -> Iterator[tuple[Stretch
         needs = [] if f.has(*letters.opaque) else list(on.needs(f))
         gaps = [part for part, signs in needs if on.sign(part) & ~signs]
     for gap in gaps if kink is None else [kink]:
-        for root in _roots(gap, on.x):
+        for root in _roots(letters, gap, on.x):
             margins = [letters.sign(margin) for margin in (root - on.low, on.high - root)]
             if not all(margin & POSITIVE for margin in margins):
                 continue
@@ -109,10 +108,12 @@ def _pieces(on: Stretch, body: Node, count: list[int]) -> Iterator[tuple[Stretch
     yield on, f
 
 
-def _roots(gap: Any, x: Any) -> list[Any]:
+def _roots(letters: Letters, gap: Any, x: Any) -> list[Any]:
     """Proposals only: the sign between them is shown apart."""
+    if gap.is_polynomial(x) and not (slope := gap.diff(x)).has(x) and slope != 0:
+        return [sympy.expand(x - gap / slope)] if letters.side(slope) else []
     plain = sympy.Dummy(real=True)
-    found = bounded(_CALLS, lambda: sympy.solve(gap.subs(x, plain), plain, simplify=False, check=False)) or []
+    found = letters.budget.run(_CALLS, lambda: sympy.solve(gap.subs(x, plain), plain, simplify=False, check=False)) or []
     return [root for root in found if root.is_extended_real and root.is_finite]
 
 

@@ -16,7 +16,6 @@ from derive.calculus.integrals.scalar_letters import agree, in_numbers
 from derive.calculus.integrals.stretches import Stretch
 from derive.calculus.integrals.textbook_form import neat
 from derive.core.steps import Link, Step
-from derive.sympy_bridge.bounded import bounded
 
 _CALLS = 250_000
 _MOST_SKIPPED = 30
@@ -48,7 +47,7 @@ def _standard(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
     constant, terms = monomials(on, polynomial)
     if not terms:
         return S.Zero
-    ratio = bounded(
+    ratio = on.letters.budget.run(
         _CALLS,
         lambda: sympy.factor(sympy.combsimp(sympy.powsimp(sympy.expand_power_base(kernel.subs(k, k + 1) / kernel)))),
     )
@@ -60,6 +59,10 @@ def _standard(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
     if above is None or below is None or not above.degree() <= below.degree() <= 1:
         raise Stuck
     r *= above.LC() / below.LC()
+    is_logarithmic = above.monic().as_expr() == k and below.monic().as_expr() == k + 1 and on.low == 1
+    if is_logarithmic and not polynomial.has(k) and letters.require(1 - r) and letters.require(1 + r, NONNEGATIVE):
+        work.then(tree(value := -polynomial * kernel.subs(k, 1) / r * sympy.log(1 - r)), "the series of the logarithm")
+        return value
     first = 1 - below.monic().TC() if below.degree() else on.low
     skipped = on.low - first
     if not (skipped.is_Integer and 0 <= skipped <= _MOST_SKIPPED):
@@ -109,7 +112,7 @@ def _as_proposed(work: Working, on: Stretch, f: Any) -> Any:
             raise Diverges("its terms fall no faster than those of the harmonic series")
     n = sympy.Dummy(integer=True, **({"nonnegative": True} if on.low.is_nonnegative else {}))
     has_logarithm = any(part.has(k) for part in f.atoms(sympy.log))
-    found = None if has_logarithm else bounded(_CALLS, lambda: sympy.summation(f.subs(k, n), (n, on.low, oo)))
+    found = None if has_logarithm else on.letters.budget.run(_CALLS, lambda: sympy.summation(f.subs(k, n), (n, on.low, oo)))
     if found is None:
         raise Stuck
 

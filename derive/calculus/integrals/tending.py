@@ -12,9 +12,9 @@ from derive.algebra.sign_sets import NEGATIVE, NIL, NONZERO, POSITIVE
 from derive.calculus.integrals.circumstances import Fork, Stuck
 from derive.calculus.integrals.scalar_letters import Letters, in_numbers
 from derive.calculus.integrals.stretches import Stretch
-from derive.sympy_bridge.bounded import bounded
 
-_CALLS = 500_000
+_CALLS = 400_000
+_FAR = sympy.Dummy("t", positive=True)
 _NEAR, _NEARER = 8, 24
 
 
@@ -26,15 +26,56 @@ def end_value(stretch: Stretch, f: Any, is_high: bool) -> Any:
         return f.subs(x, end)
     if letters.sign(stretch.high - stretch.low) & NEGATIVE:
         raise Stuck
-    t = sympy.Dummy("t", positive=True)
-    path = (t if is_high else -t) if end.is_infinite else end - 1 / t if is_high else end + 1 / t
-    g = f.subs(x, path)
-    found = _at_infinity(letters, g, t)
+    t = _FAR
+    g = f.subs(x, _path(stretch, is_high)[0])
+    if g in letters.limits:
+        return letters.limits[g]
+    found = _at_infinity(letters, _dominated(letters, g, t), t)
     for constant in _coefficients(g, t) if found.is_finite is not False else ():
         if letters.sign(constant) & NIL and not _holds_at_zero(letters, g, t, constant, found):
             letters.require(constant, NONZERO, is_needed=False)
     _confirm(letters, g, t, found)
+    letters.limits[g] = found
     return found
+
+
+def _path(stretch: Stretch, is_high: bool) -> tuple[Any, Any]:
+    """x in terms of a variable that grows as x nears the end, and that variable in terms of x."""
+    end, way = (stretch.high, 1) if is_high else (stretch.low, -1)
+    return (way * _FAR, way * stretch.x) if end.is_infinite else (end - way / _FAR, way / (end - stretch.x))
+
+
+def with_largest_taken_out(stretch: Stretch, f: Any, is_high: bool) -> Any:
+    path, back = _path(stretch, is_high)
+    g = f.subs(stretch.x, path)
+    return f if (taken := _dominated(stretch.letters, g, _FAR)) == g else taken.subs(_FAR, back)
+
+
+def _dominated(letters: Letters, g: Any, t: Any) -> Any:
+    """g with the fastest exponential taken out of each sum of them, so that the rest of the sum has a finite limit."""
+
+    def taken_out(whole: Any) -> Any:
+        parts = [term.as_independent(t, as_Add=False)[1] for term in whole.args]
+        rates = [S.Zero if part == 1 else part.exp.diff(t) if part.func is sympy.exp else t for part in parts]
+        if any(rate.has(t) for rate in rates):
+            return whole
+        top = rates[0]
+        for rate in rates[1:]:
+            if (found := letters.sign(rate - top)) not in (POSITIVE, NEGATIVE, NIL):
+                _forked(letters, top - rate if (rate - top).could_extract_minus_sign() else rate - top)
+            top = rate if found == POSITIVE else top
+        rest = sympy.Add(*[sympy.powsimp(term * sympy.exp(-top * t)) for term in whole.args])
+        return sympy.exp(top * t) * rest.replace(sympy.exp, lambda power: sympy.exp(sympy.collect(power, t)))
+
+    def split(inside: Any) -> Any:
+        powers = [factor.exp for factor in sympy.Mul.make_args(inside) if factor.func is sympy.exp]
+        return sympy.Add(*powers) + sympy.log(sympy.powsimp(inside / sympy.exp(sympy.Add(*powers))))
+
+    taken = g.replace(lambda part: part.is_Add and part.has(t), taken_out)
+    if taken == g:
+        return g
+    taken = sympy.powsimp(taken.replace(sympy.log, split), combine="exp")
+    return sympy.expand_mul(taken, deep=False) if taken.has(sympy.log) else taken
 
 
 def is_regular_at(stretch: Stretch, f: Any, point: Any) -> bool:
@@ -80,7 +121,10 @@ def _at_infinity(letters: Letters, g: Any, t: Any) -> Any:
         return exponential(power * sympy.log(base))
 
     plain = g.replace(lambda part: (part.is_Pow or part.func is sympy.exp) and part.has(t), rule)
-    found = bounded(_CALLS, lambda: sympy.limit(plain, t, S.Infinity))
+    found = plain.xreplace({t: S.Infinity})
+    has_tower = any(part.base.has(t) and part.exp.has(t) for part in plain.atoms(sympy.Pow))
+    if has_tower or found.has(S.NaN, S.ComplexInfinity, sympy.AccumBounds) or not (found.is_finite or found.is_Atom):
+        found = letters.budget.run(_CALLS, lambda: sympy.limit(plain, t, S.Infinity))
     if found is None or found.has(sympy.Limit, S.ComplexInfinity, S.NaN, S.ImaginaryUnit, sympy.Piecewise):
         raise Stuck
     if found.has(sympy.AccumBounds):

@@ -23,7 +23,7 @@ from derive.calculus.working.usual_forms import with_powers
 from derive.calculus.working.vector_rules import ByVector
 from derive.core import build
 from derive.core.by_cases import has_join
-from derive.core.operations import DERIVATIVES
+from derive.core.operations import DERIVATIVES, LIMITING
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 
@@ -95,6 +95,8 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
         # A higher derivative starts from the result of the one before.
         again = build.with_argument(node, 0, with_one_polynomial(lowering.tidy, lowering.lower(expression)))
         return (*derivation(lowering, expression), *_continued(lowering, node, again, ("the derivative above",)))
+    if step := _by_leibniz(chain, node, result):
+        return (step,)
     # The names between the two ends.
     between = [name for name in chain.formulas if name and chain.node(name) is not chain.expression]
     between = [name for name in between if chain.formulas[name].op != "name"]
@@ -121,6 +123,27 @@ def _steps(lowering: Lowering, node: Node) -> tuple[Step, ...]:
     if not variable.is_scalar and not expression.is_scalar and not lowering.entry_by_entry(expression, variable):
         return _forwards(chain, node, result, build.make("eye", entry_count(variable)), chain.as_jacobian)
     return (equalities(("entry by entry",), node, result),)
+
+
+def _by_leibniz(chain: Chain, node: Node, result: Node) -> Step | None:
+    """The step for a derivative that passes through an integral, an infinite sum or a limit."""
+    varies = chain.tangents.keys()
+    parts = [part for formula in chain.formulas.values() for part in formula.walk() if part.op in LIMITING]
+    if not (parts := [part for part in parts if not varies.isdisjoint(part.free)]):
+        return None
+    whole = chain.formulas.get(chain.expression.name, chain.formulas[ROOT])
+    if not all(part.op == "integral" for part in parts) and not result.contains("series"):
+        return equalities(("from its closed form",), node, result)
+    has_moving_end = any(not varies.isdisjoint(end.free) for part in parts for end in part.args[2:])
+    reason = "Leibniz's rule" if parts[0].op == "integral" else "term by term"
+    if has_moving_end and all(varies.isdisjoint(part.args[1].free) for part in parts):
+        reason = "the fundamental theorem of calculus"
+    elif not result.contains(*LIMITING):
+        reason = "from its closed form"
+    elif whole in parts and not has_moving_end and not whole.args[1].contains("cases"):
+        inside = build.with_argument(whole, 1, build.with_argument(node, 0, whole.args[1]))
+        return equalities(("differentiate under the integral sign" if whole.op == "integral" else reason,), node, inside, result)
+    return equalities((reason if whole in parts else f"chain rule; {reason}",), node, result)
 
 
 def _is_graph(chain: Chain) -> bool:

@@ -27,6 +27,10 @@ def prepare_constants(planner: Planner, task: Task, variables: list[Node]) -> No
         if name in planner.sheet.definitions and is_typed(name):
             planner.prepare(planner.sheet.node(name), task.scope)
     unknown, scope = variables[0], task.scope
+    if not scope.bound and not planner.derived.meaning(unknown.name):
+        for side in task.node.args[1:] if task.node.op in SEARCHES else ():
+            if planner.derived.in_closed_form(side):
+                planner.quantity(side, scope)
     if task.node.op not in SEARCHES or not unknown.is_scalar or scope.bound or planner.derived.meaning(unknown.name):
         return
     for part in task.node.walk():

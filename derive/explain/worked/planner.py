@@ -61,6 +61,8 @@ class Planner:
         self.programmes: set[Programme] = set()
         # Their results that the working has given under the sheet's names.
         self.stated: set[Node] = set()
+        # The integrals, sums and limits that the page has worked, each with its result.
+        self.closed: set[Node] = set()
         self.reductions: dict[tuple[Quantity | Node, ...], Reduced] = {}
         # The matrices whose characteristic polynomial has been worked, with its name.
         self.polynomials: dict[Quantity, Node] = {}

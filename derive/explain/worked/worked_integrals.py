@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from derive.core.operations import LIMITING
-from derive.core.steps import Link, Step
+from derive.core.idioms import is_taylor
+from derive.core.operations import DERIVATIVES, LIMITING
+from derive.core.steps import Link, Step, chained
 from derive.core.tree import Node
 from derive.exact.numbers.reals import Symbolic
 from derive.explain.worked.calculation import Task
@@ -37,53 +38,38 @@ def by_closing(planner: Planner, task: Task, result: Quantity) -> None:
         return planner.calculate(task, result)
     *earlier, last = closed.steps
     has_numbers = is_general and (has_givens(derived, closed.formula) or bool(scope.bound))
-    is_final = not scope.bound and (
-        result.value.is_formula and not has_numbers or result.is_short_rational and not closed.formula.args
-    )
-    label = task.node if scope.bound else task.label
-    lines = [
-        Link("=", form)
-        for form in (
-            *task.forms * (not scope.bound),
-            task.node,
-            node if derived.has_derivative(task.node) else task.node,
-        )
-    ]
+    is_short = result.is_short_rational and not closed.formula.args
     is_nested = last.lines[0].args[1].contains(*LIMITING) and last.links[0].rule == ("from above",)
-    opening = [] if is_nested else [Link("=", last.lines[0])]
-    chain = _chain(label, [*(lines if is_general or not scope.bound else ()), *opening, *last.links])
-    if scope.bound and not is_general:
-        chain = last
-    for step in (*earlier, *last.substeps):
-        _note_once(planner, step)
-    if is_final:
-        return planner.note(chain._replace(caption=task.caption), task.minor)
-    _note_once(planner, chain._replace(substeps=()))
-    return planner.plan_from(
-        task._replace(node=closed.formula, forms=(), scope=scope if is_general else planner.root), result
-    )
+    links = [Link("=", form) for form in (task.node, node, *last.lines[: not is_nested])] + list(last.links)
+    substeps = _unseen(planner, [*earlier, *last.substeps])
+    if not scope.bound and (is_short or (result.value.is_formula and not has_numbers)):
+        planner.closed.add(_key(last))
+        chain = chained(task.label, [*[Link("=", form) for form in task.forms], *links])
+        return planner.note(chain._replace(caption=task.caption, substeps=substeps), task.minor)
+    chain = last if scope.bound and not is_general else chained(task.node if scope.bound else task.label, links)
+    for step in (*substeps, *[chain._replace(substeps=())] * (_key(last) not in planner.closed)):
+        planner.note(step)
+    planner.closed.add(_key(last))
+    return planner.plan_from(task._replace(node=closed.formula, forms=(), scope=scope if is_general else planner.root), result)
 
 
 def in_closed_forms(planner: Planner, task: Task, result: Quantity) -> bool:
     """Plans a formula in symbols that reads integrals: each is worked, put in, and the whole simplified."""
     derived, scope = planner.derived, task.scope
-    if task.node.op in LIMITING or scope.bound or not result.value.is_formula:
+    if task.node.op in LIMITING or scope.bound or not result.value.is_formula or is_taylor(task.node):
         return False
     if not (stated := derived.in_closed_form(task.node)) or has_givens(derived, task.node):
         return False
     _prepare(planner, task)
-    for part in task.node.walk():
-        if part.op in ("diff", "grad") and part.args[0].is_scalar:
-            planner.prepare(part.args[0], scope)
     lowered = derived.lower(task.node)
+    derivatives = [part for part in task.node.walk() if part.op in DERIVATIVES and not part.reads_locals]
+    steps = list(derived.derivation(derivatives[0])) if derivatives else []
+    own = steps.pop().links if derivatives and derivatives[0] is task.node else ()
     closed = derived.integrals.closed(derived.integrals.opened(lowered))
-    for step in closed.steps:
-        _note_once(planner, step)
-    links = [Link("=", form) for form in (*task.forms, task.node)]
-    if lowered.contains(*LIMITING):
-        links.append(Link("=", derived.tidied(lowered), ("Leibniz's rule",)) if lowered is not task.node else links[-1])
+    links = [*[Link("=", form) for form in (*task.forms, task.node)], *own]
     links += [Link("=", closed.formula, ("from above",)), Link("=", stated.formula, ("simplify",))]
-    planner.note(_chain(task.label, links)._replace(caption=task.caption), task.minor)
+    substeps = (*steps, *_unseen(planner, closed.steps))
+    planner.note(chained(task.label, links)._replace(caption=task.caption, substeps=substeps), task.minor)
     return True
 
 
@@ -98,18 +84,15 @@ def _prepare(planner: Planner, task: Task) -> None:
             planner.prepare(node, scope)
 
 
-def _note_once(planner: Planner, step: Step) -> None:
-    """A step is left out if an earlier one has gone from the same integral to the same result."""
-    key = Node("roots", (step.lines[0], step.lines[-1], *step.supposes))
-    if key not in planner.derivations:
-        planner.derivations[key] = step
-        for part in step.substeps if not step.caption else ():
-            _note_once(planner, part)
-        planner.note(step if step.caption else step._replace(substeps=()))
+def _key(step: Step) -> Node:
+    return Node("roots", (step.lines[0], step.lines[-1], *step.supposes))
 
 
-def _chain(start: Node, links: Iterable[Link], substeps: Sequence[Step] = ()) -> Step:
-    lines = {start: Link("", start)}
-    for link in links:
-        lines.setdefault(link.node, link)
-    return Step((), start, tuple(lines.values())[1:], tuple(substeps))
+def _unseen(planner: Planner, steps: Iterable[Step]) -> tuple[Step, ...]:
+    """The steps, each after those that it rests on, without any that the page has already."""
+    found: list[Step] = []
+    for step in steps:
+        if _key(step) not in planner.closed:
+            planner.closed.add(_key(step))
+            found += [step] if step.caption else [*_unseen(planner, step.substeps), step._replace(substeps=())]
+    return tuple(found)

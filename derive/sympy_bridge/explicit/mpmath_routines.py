@@ -149,3 +149,29 @@ def newton(equations: Callable[..., list[Any]], count: int) -> Routine:
         return list(mpmath.findroot(residuals, [mpmath.mpf(1) / 3] * count, solver="mdnewton", maxsteps=40))
 
     return root
+
+
+def _integral(f: Callable[..., Any], _: Any, *parameters: Any) -> Any:
+    """To half the working precision, which is enough for a comparison."""
+    bits = mpmath.mp.prec // 2
+
+    def integrand(s: Any) -> Any:
+        with mpmath.workprec(2 * bits):
+            return f(s, *parameters)
+
+    with mpmath.workprec(bits + 4):
+        value, error = mpmath.quad(integrand, [0, 1], error=True)
+    if not error < mpmath.ldexp(abs(value), 8 - bits):
+        raise ArithmeticError("the quadrature has not settled")
+    return value
+
+
+def _series(f: Callable[..., Any], _: Any, *parameters: Any) -> Any:
+    """It ends when the program has no more evaluations to spend."""
+    terms = [f(mpmath.mpf(k), *parameters) for k in range(20)]
+    while max(map(abs, terms[-5:])) > mpmath.ldexp(max(map(abs, terms)), -mpmath.mp.prec // 2):
+        terms += [f(mpmath.mpf(k), *parameters) for k in range(len(terms), len(terms) + 20)]
+    return mpmath.fsum(terms)
+
+
+ACCUMULATIONS = {"integral": _integral, "series": _series}

@@ -391,6 +391,23 @@ def _search(scope: _EntryReader, node: Node) -> Any:
     return Matrix(*symbols.shape, [program.call(routine, place, parameters) for place in range(len(unknowns))])
 
 
+def _integral(scope: _EntryReader, node: Node) -> Any:
+    """An integral over 0 < s < 1, by a change of variable, so that SymPy differentiates only its integrand."""
+    program, (variable, body, *ends) = scope.program, node.args
+    if not variable.is_scalar:
+        raise Unreadable
+    s = program.variable()
+    ways = [(1 if end is build.INF else -1) if end.contains("inf") else 0 for end in ends]
+    low, high = (sympy.S.Zero if way else scope.get(end)[0] for way, end in zip(ways, ends))
+    x = low + (high - low) * s if not any(ways) else low + high + ways[1] * s / (1 - s) + ways[0] * (1 - s) / s
+    if node.op == "series":
+        x = low + s
+    # Quadrature may miss a narrow peak on a long range.
+    scope.formulas.has_guess |= any(ways)
+    entries = scope.within({variable: Matrix([program.variable(x)])}, is_varied=True).get(body)
+    return entries.applyfunc(lambda e: program.accumulated(node.op, program.named(e * x.diff(s)), s))
+
+
 def _unreadable(_: _EntryReader, __: Node) -> Any:
     raise Unreadable
 
@@ -447,7 +464,8 @@ RULES: dict[str, _Rule] = {
     **dict.fromkeys(("argmin", "argmax", "solve"), _search),
     # These are one choice among many right answers, or a list that Newton's method cannot know to be whole.
     **dict.fromkeys(("nullspace", "separator", "features", "every", "solutions", "joint"), _unreadable),
-    **dict.fromkeys(("integral", "series", "limit", "inf"), _unreadable),
+    **dict.fromkeys(("integral", "series"), _integral),
+    **dict.fromkeys(("limit", "inf"), _unreadable),
     # These have values only where something above binds, replaces or reads them.
     **dict.fromkeys(("local", "apply", "apply_each", "all", "groups", "batches"), _unreadable),
 }

@@ -6,7 +6,7 @@ Written out as one expression, the Hessian of a small network would have million
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import mpmath
@@ -18,6 +18,8 @@ from derive.sympy_bridge.explicit.mpmath_routines import Routine
 
 # A longer fraction gets a line, so that mpmath rounds it and SymPy never factorises it.
 _LONGEST_FRACTION_BITS = 64
+# How often the integrands of one program are evaluated in all.
+_MOST_SAMPLES = 1_000
 _DECAY = {sympy.exp: lambda x: x, sympy.tanh: lambda x: 2 * x, sympy.erf: lambda x: x**2}
 
 
@@ -36,6 +38,7 @@ class Program:
         self._reads: dict[Any, list[Any]] = {}
         self._symbols: dict[Any, Any] = {}
         self._namespace: dict[str, Callable[..., Any]] = dict(mpmath_routines.KINKS)
+        self._samples: float = _MOST_SAMPLES
         self._partial = cache(lambda symbol, by: self.named(self._lines[symbol].diff(by)))
         self._function = cache(self._new_function)
 
@@ -72,6 +75,29 @@ class Program:
         derivative = cache(lambda place: self._function(mpmath_routines.derivative(routine, place)))
         # SymPy counts arguments from 1, and the first is the position.
         return type(name, (sympy.Function,), {"fdiff": lambda call, place: derivative(place - 2)(*call.args)})
+
+    def accumulated(self, kind: str, output: Any, s: Any) -> Any:
+        """The integral of the output over 0 < s < 1, or its sum over s = 0, 1, … Derivatives pass inside."""
+        lines = self.varying([output], [s])
+        read = dict.fromkeys([*[symbol for reads in lines.values() for symbol in reads], output])
+        parameters = [symbol for symbol in read if symbol.is_Symbol and symbol not in lines and symbol != s]
+        name, function = f"routine{len(self._namespace)}", self.lambdified([s, *parameters], [output])
+        self._namespace[name] = partial(mpmath_routines.ACCUMULATIONS[kind], self._counted(function))
+
+        def derivative(_: Any, place: int) -> Any:
+            return self.accumulated(kind, self.gradient(output, [*parameters, s])[place - 2], s)
+
+        return self.named(type(name, (sympy.Function,), {"fdiff": derivative})(0, *parameters))
+
+    def _counted(self, function: Callable[..., list[Any]]) -> Callable[..., Any]:
+        def counted(*numbers: Any) -> Any:
+            # A higher precision means that a disagreement is being settled, which is worth more work.
+            self._samples -= (200 / mpmath.mp.prec) ** 3
+            if self._samples < 0:
+                raise Unreadable
+            return function(*numbers)[0]
+
+        return counted
 
     def needed(self, outputs: Iterable[Any], known: Iterable[Any] = ()) -> list[Any]:
         """The symbols that the outputs rest on, in order, without looking behind the known ones."""

@@ -105,6 +105,7 @@ RULES: dict[str, Rule] = {
     "rows": literals.rows,
     "spaced": literals.spaced,
     "string": _misplaced("text in quotation marks is a caption after a definition, or the name of a file"),
+    "infinity": _misplaced(_NOT_BUILT_IN["inf"]),
     "all": _misplaced("':' stands for a whole row or column inside an index, as in A[i, :]"),
     "drawn": random_variables.drawn_length,
     "given": _misplaced("'|' stands before the conditions of a query, as in P(a = 1 | b = 0); for |x|, write abs(x)"),

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from derive.syntax.checker.checking import Context
 
 _PRODUCTS = {"⋅": "*", "×": "*", "*": "*", "/": "/", "⊙": ".*", "⊘": "./"}
-_STARTERS = frozenset({*OPENERS, "∑", "∏", "∇", "∂"})
+_STARTERS = frozenset({*OPENERS, "∑", "∏", "∫", "∇", "∂"})
 _CONNECTIVES = ("or", "and")
 # In ems: \; may stand in a product, but the space between words may part two formulas.
 _WIDEST_IN_PRODUCT = 0.3

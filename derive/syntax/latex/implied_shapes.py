@@ -153,6 +153,8 @@ class Shapes:
                 return Shape(a.rows, b.cols)
             case ("binary", "+" | "-" | ".*" | "./" | ".^" | "/" | "^") | ("chain", _) | ("unary", "-"):
                 return self._spread([self.of(arg, indices) for arg in syntax.args])
+            case "infinity", _:
+                return SCALAR
             case "unary", "'":
                 return self.of(syntax.args[0], indices).transposed
         if not self._has_gaps(syntax):

@@ -14,6 +14,7 @@ from derive.syntax.latex import (
     forms,
     function_calls,
     identifiers,
+    integral_forms,
     printed_forms,
     scripts,
 )
@@ -36,6 +37,9 @@ def atom(reader: Grammar) -> Syntax:
     piece = reader.peek()
     if reader.lexicon.shown(reader.pieces, reader.position):
         return identifiers.symbol(reader)
+    if (piece.kind, piece.text, reader.peek(1).text) == ("word", "lim", "_"):
+        reader.position += 2
+        return integral_forms.limit(reader, piece, reader.take())
     if derivative_forms.sees_inline(reader):
         return derivative_forms.inline(reader)
     rule = _KINDS.get(piece.kind) or _SIGNS.get(piece.text) or COMMANDS.get(piece.text)
@@ -161,7 +165,7 @@ def _bracket(reader: Grammar) -> Syntax:
 def _spaced_out(reader: Grammar, inside: Sequence[Piece], first: Piece) -> list[list[Piece]]:
     """The blocks of [A \\quad b]."""
     blocks: list[list[Piece]] = [list(inside[:1])]
-    could_be_row = len(split(inside[1:], *_BETWEEN)) == 1 and not any(part.text in ("∑", "∏") for part in inside)
+    could_be_row = len(split(inside[1:], *_BETWEEN)) == 1 and not any(part.text in ("∑", "∏", "∫") for part in inside)
     for position, ((before, piece), depth) in enumerate(zip(pairwise(inside), depths(inside)), 2):
         is_function = before.kind == "word" and function_calls.is_function(reader, before.text)
         is_joined = depth or is_function or before.text in _BETWEEN or "\\\\" in reader.source.between(before, piece)
@@ -360,6 +364,8 @@ _SIGNS: dict[str, _Rule] = {
     **dict.fromkeys("|‖", _bars),
     **dict.fromkeys("⌊⌈", _floor_or_ceiling),
     **dict.fromkeys("∑∏", big_operators.big_operator),
+    "∫": integral_forms.integral,
+    "∞": integral_forms.infinity,
     "⟨": _inner_product,
     "∇": derivative_forms.nabla,
     "∂": derivative_forms.partial,

@@ -15,8 +15,6 @@ _HINTS = {
     "⋯": "write the terms with \\sum or \\prod",
     "±": "write the two cases on two lines",
     "∝": "write the constant, or the quotient of two values",
-    "∫": "there are no integrals",
-    "∞": "there is no infinity",
     "⇒": "put the premise on an `assume` line",
     "⇔": "put the premise on an `assume` line, once for each direction",
     "∀": "a claim already speaks of all values that the declarations allow",
