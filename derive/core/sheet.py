@@ -82,6 +82,8 @@ class Signature(NamedTuple):
     result: Shape
     place: Place
     properties: frozenset[str] = frozenset()
+    # Whether a trial takes a function that dies away, so that the sheet's integrals of it have values.
+    decays: bool = False
 
     @property
     def is_entrywise(self) -> bool:

@@ -68,7 +68,7 @@ class Exhibit:
             signature = sheet.signatures[name]
             declared = (*signature.parameters, signature.result)
             shapes = [self.trials.dimensions(shape, self.point.sizes) for shape in declared]
-            functions.append(written_out(sheet, name, shapes, coefficients))
+            functions.append(written_out(self.trials.derived.sheet, name, shapes, coefficients))
         return [*functions, *chosen]
 
     @cached_property

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from derive.algebra.simplify import simplify
 from derive.calculus.derived import Derived
+from derive.calculus.lexical import expressions
 from derive.core import build, declared
 from derive.core.operations import APPLICATIONS, DERIVATIVES
 from derive.core.sheet import Sheet, Signature, Symbol
@@ -130,12 +131,18 @@ def _formula(signature: Signature, inputs: Sequence[Node] | Node, coefficients: 
         inner, shift = weighted(coefficients.get(f"{place}p")), coefficients.get(f"{place}q")
         return build.mul(weights[place], formula(term.g, x=build.add(inner, shift) if shift else inner))
 
-    return reduce(build.add, map(value, range(len(terms)), terms))
+    whole = reduce(build.add, map(value, range(len(terms)), terms))
+    return build.mul(whole, formula("exp(-x)", x=weighted(None, "x^2"))) if signature.decays else whole
 
 
 def testable(derived: Derived) -> Derived:
     """The sheet with its formulas made fit for trials."""
     sheet = derived.sheet
+    if sheet.signatures and any(root.contains("inf") for root in expressions(sheet)):
+        decaying = {
+            name: own._replace(decays=not own.properties & declared.SHAPING) for name, own in sheet.signatures.items()
+        }
+        sheet = replace(sheet, signatures=decaying)
     changed = {
         name: entry._replace(formula=formula)
         for name, entry in sheet.definitions.items()

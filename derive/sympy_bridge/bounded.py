@@ -28,7 +28,11 @@ class Budget:
         def count(frame: FrameType, *_: object) -> None:
             nonlocal left
             left -= 1
-            if left < 0 and not frame.f_code.co_flags & CO_GENERATOR and "sympy." in frame.f_globals.get("__name__", ""):
+            if (
+                left < 0
+                and not frame.f_code.co_flags & CO_GENERATOR
+                and "sympy." in frame.f_globals.get("__name__", "")
+            ):
                 # Python removes a hook that raises, and drops what a finaliser raises, so each hook sets up the other.
                 sys.settrace(count)
                 sys.setprofile(count)

@@ -17,7 +17,6 @@ from derive.algebra.properties.existence import is_symmetric, is_whole
 from derive.algebra.sign_sets import NEGATIVE, POSITIVE
 from derive.algebra.simplify.as_written import regrouped
 from derive.calculus.integrals.circumstances import Circumstances, Diverges, Fork, Stuck, compared
-from derive.calculus.integrals.integrating import Working
 from derive.calculus.integrals.limits_taken import limit
 from derive.calculus.integrals.of_derivatives import by_fundamental_theorem
 from derive.calculus.integrals.over_vectors import OverVector, shortest
@@ -25,6 +24,7 @@ from derive.calculus.integrals.scalar_letters import ARITHMETIC, Letters
 from derive.calculus.integrals.splitting import by_linearity, in_pieces, on_one_side, stretch
 from derive.calculus.integrals.summing import series
 from derive.calculus.integrals.textbook_form import neat
+from derive.calculus.integrals.written_lines import Working
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Meaning, parts_reached, rebound_names

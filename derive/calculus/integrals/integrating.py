@@ -2,56 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Any
 
 import mpmath
 import sympy
 from sympy import S, oo
-from sympy.integrals import manualintegrate as manual
 
-from derive.algebra.sign_sets import NEGATIVE, NIL, NONZERO, POSITIVE
+from derive.algebra.sign_sets import NEGATIVE, NIL, POSITIVE
+from derive.calculus.integrals.antiderivatives import by_antiderivative
 from derive.calculus.integrals.circumstances import Diverges, Stuck
 from derive.calculus.integrals.scalar_letters import agree, held, in_numbers
 from derive.calculus.integrals.stretches import Stretch
-from derive.calculus.integrals.tending import end_value
 from derive.calculus.integrals.textbook_form import neat
+from derive.calculus.integrals.written_lines import Working, added, kernel_parts, monomials
 from derive.core import build
-from derive.core.errors import SheetError
-from derive.core.steps import Link, Phrase, Step, chained
+from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
 
 _CALLS = 160_000
-_MOST_DEGREE = 60
-
-
-@dataclass
-class Working:
-    """The lines that follow an integral, a sum or a limit, and the steps that come before them."""
-
-    links: list[Link] = field(default_factory=list)
-    substeps: list[Step] = field(default_factory=list)
-
-    def then(self, line: Node, *rule: str | Node) -> None:
-        self.links.append(Link("=", line, rule))
-
-    def step(self, start: Node) -> Step:
-        return chained(start, self.links)._replace(substeps=tuple(dict.fromkeys(self.substeps)))
-
-    @contextmanager
-    def attempt(self, stretch: Stretch) -> Iterator[None]:
-        """A block that leaves no line and no condition behind if it gets stuck."""
-        asked = stretch.letters.circumstances.asked
-        links, substeps, conditions = len(self.links), len(self.substeps), len(asked)
-        try:
-            yield
-        except (Stuck, SheetError):
-            del self.links[links:], self.substeps[substeps:]
-            while len(asked) > conditions:
-                asked.popitem()
-            stretch.letters.circumstances.forget()
 
 
 Rule = Callable[[Working, Stretch, Any, Any], Any]
@@ -69,7 +38,7 @@ def integral(work: Working, on: Stretch, f: Any) -> Any:
         for rule in _STANDARD:
             with work.attempt(on):
                 return rule(work, on, polynomial, kernel)
-    methods = [_by_antiderivative, term_by_term][: len(groups)]
+    methods = [by_antiderivative, term_by_term][: len(groups)]
     for method in (*methods[:: -1 if on.low.is_infinite or on.high.is_infinite else 1], _as_proposed):
         with work.attempt(on):
             return method(work, on, f)
@@ -97,23 +66,6 @@ def term_by_term(work: Working, on: Stretch, f: Any, method: Callable[..., Any] 
     work.then(added([on.shown(term) for term in terms]), "linearity")
     work.then(added([on.letters.visit(value) for value in values]), "from above")
     return sympy.Add(*values)
-
-
-def added(terms: list[Node]) -> Node:
-    return build.signed_sum((term.op != "neg", term.args[0] if term.op == "neg" else term) for term in terms)
-
-
-def monomials(on: Stretch, polynomial: Any, *logarithms: Any) -> tuple[Any, list[tuple[tuple[int, ...], Any]]]:
-    """The constant factor; and the powers of x and of the logarithms in each term of the rest, with its coefficient."""
-    constant, rest = polynomial.as_independent(on.x, as_Add=False)
-    marks = {logarithm: sympy.Dummy() for logarithm in logarithms}
-    marked = rest.xreplace(marks)
-    if not marked.is_polynomial(on.x) or any(
-        power.exp.is_Integer and power.exp > _MOST_DEGREE for power in marked.atoms(sympy.Pow)
-    ):
-        raise Stuck
-    terms = sympy.Poly(marked, on.x, *marks.values()).terms()
-    return constant, [(powers, neat(coefficient)) for powers, coefficient in terms if coefficient != 0]
 
 
 def summed(work: Working, on: Stretch, constant: Any, terms: list[tuple[Any, Any]], *rule: str | Node) -> Any:
@@ -144,20 +96,9 @@ def _refactored(on: Stretch, base: Any, power: Any) -> Any:
     return (side * constant) ** power * (side * rest) ** power if side and not power.is_Integer else base**power
 
 
-def _parts(kernel: Any) -> tuple[Any, dict[Any, Any]]:
-    """The exponent of the kernel's exponential, and the power of each other factor."""
-    exponent, powers = S.Zero, {}
-    for base, power in (factor.as_base_exp() for factor in sympy.Mul.make_args(kernel) if factor != 1):
-        if any(symbol.name[0] == "~" for symbol in base.free_symbols):
-            powers[base] = power
-        else:
-            exponent += power * sympy.log(base)
-    return exponent, powers
-
-
 def _gaussian(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
     x, letters, tree = on.x, on.letters, on.letters.visit
-    exponent, powers = _parts(kernel)
+    exponent, powers = kernel_parts(kernel)
     if exponent.has(sympy.log(x)) and on.low == 0 and set(powers) <= {x}:
         return _substituted(work, on, polynomial * kernel, sympy.exp, -oo, sympy.log(on.high))
     if powers or not (quadratic := exponent.as_poly(x)) or quadratic.degree() != 2:
@@ -206,7 +147,7 @@ def _gaussian(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
 def _from_zero(work: Working, on: Stretch, f: Any) -> Any:
     """The integral over a half-line, or over the line of an even or odd function, as one from 0 to ∞."""
     if on.low.is_infinite and on.high.is_infinite:
-        if (mirrored := f.subs(on.x, -on.x)) != f or not f.has(sympy.Pow):
+        if (mirrored := f.subs(on.x, -on.x)) != f:
             raise Stuck
         u = on.letters.variable(on.letters.visit(on.x), positive=True)
         half = on._replace(x=u, low=S.Zero)
@@ -225,13 +166,14 @@ def _converges(on: Stretch, power: Any, coefficient: Any, where: str) -> None:
 def _gamma(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
     """∫ x^(s − 1) exp(−r x^p) from 0 to ∞. Each logarithm is a derivative by s."""
     x, letters = on.x, on.letters
-    exponent, powers = _parts(kernel)
+    exponent, powers = kernel_parts(kernel)
     if exponent == 0 or not (on.low.is_infinite or on.high.is_infinite):
         raise Stuck
     if not powers and polynomial.is_polynomial(x) and sympy.degree(polynomial, x) == 0 and not exponent.diff(x).has(x):
         raise Stuck  # An antiderivative is plainer.
     if (on.low, on.high) != (0, oo):
-        if not (exponent.diff(x).is_polynomial(x) and not exponent.diff(x).has(x)):
+        is_whole = on.low.is_infinite and on.high.is_infinite
+        if not is_whole and (exponent.diff(x).has(x) or any(base.diff(x).has(x) for base in powers)):
             raise Stuck
         return _from_zero(work, on, polynomial * kernel)
     top, rest = sympy.expand(exponent).as_independent(x, as_Add=True)
@@ -264,7 +206,7 @@ def _beta_form(a: Any, b: Any, by_a: int = 0, by_b: int = 0) -> Any:
 def _beta(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
     """∫ x^(a − 1) (1 − x)^(b − 1) from 0 to 1."""
     x = on.x
-    exponent, powers = _parts(kernel)
+    exponent, powers = kernel_parts(kernel)
     if exponent != 0 or on.low.is_infinite or on.high.is_infinite or any(power.has(x) for power in powers.values()):
         raise Stuck
     whole = {b: k for b, k in map(sympy.Expr.as_base_exp, sympy.Mul.make_args(polynomial)) if b.has(x)}
@@ -297,7 +239,7 @@ def _beta(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
 def _heavy_tailed(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
     """∫ x^(s − 1) (c + r x^p)^(−n) from 0 to ∞, which is a Beta integral too."""
     x, letters = on.x, on.letters
-    exponent, powers = _parts(kernel)
+    exponent, powers = kernel_parts(kernel)
     shift = powers.pop(x, S.Zero) + 1
     if exponent != 0 or len(powers) != 1 or kernel.is_rational_function(x) or shift.has(x):
         raise Stuck
@@ -320,96 +262,6 @@ def _heavy_tailed(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> A
 
 
 _STANDARD: tuple[Rule, ...] = (_gaussian, _gamma, _beta, _heavy_tailed)
-
-
-def _by_antiderivative(work: Working, on: Stretch, f: Any) -> Any:
-    x, letters, tree = on.x, on.letters, on.letters.visit
-    constant, f = f.as_independent(x, as_Add=False)
-    for found, reason in _antiderivatives(on, f):
-        with work.attempt(on):
-            # log|u| is log(−u) where u is negative.
-            found = found.replace(sympy.log, lambda u: sympy.log(-u if on.sign(u) == NEGATIVE else u))
-            found = found.as_independent(x, as_Add=True)[1]
-            front = constant
-            if sympy.count_ops(constant * found) < sympy.count_ops(found):
-                front, found = S.One, constant * found
-            between = build.make("between", tree(x), tree(found), tree(on.low), tree(on.high))
-            if not on.is_analytic(found):
-                raise Stuck
-            ends = [end_value(on, found, is_high) for is_high in (True, False)]
-            for power in found.atoms(sympy.Pow):
-                if power.exp.is_negative and not power.has(x) and not letters.require(power.base, NONZERO):
-                    raise Stuck
-            _confirm_derivative(on, found * front, f * constant)
-            for end, place in zip(ends, (on.high, on.low)):
-                if end is S.NaN or end.is_infinite:
-                    place = {oo: "∞", -oo: "-∞"}.get(place) or str(place).replace("**", "^")
-                    raise Diverges(f"its antiderivative has no finite limit at {place}")
-            work.then(on.scaled(front, between), *reason)
-            ends = [neat(end) for end in ends]
-            work.then(on.scaled(front, build.sub(*map(tree, ends))), "put in the limits")
-            return front * (ends[0] - ends[1])
-    raise Stuck
-
-
-def _antiderivatives(on: Stretch, f: Any) -> Iterator[tuple[Any, Phrase]]:
-    x = on.x
-    (kernel, polynomial), *others = on.by_kernels(f).items()
-    exponent, powers = _parts(kernel)
-    if not (others or powers) and polynomial.is_polynomial(x) and (rate := exponent.diff(x)) != 0 and not rate.has(x):
-        count = max([k for (k,), _ in monomials(on, polynomial)[1]], default=0)
-        parts = [(-1) ** k * polynomial.diff(x, k) / rate ** (k + 1) for k in range(count + 1)]
-        yield kernel * sympy.Add(*parts), ("by parts" + ", repeatedly" * (count > 1) if count else "an antiderivative",)
-    bend = exponent.diff(x) / x
-    if not (others or powers) and polynomial.is_polynomial(x) and not bend.has(x) and on.letters.side(bend) < 0:
-        # The integrals of x^k times the bell, each by parts from that of x^(k − 2).
-        v, (constant, terms) = -1 / bend, monomials(on, polynomial)
-        found = [kernel.subs(x, 0) * sympy.sqrt(S.Pi * v / 2) * sympy.erf(x / sympy.sqrt(2 * v)), -v * kernel]
-        for k in range(2, max([k for (k,), _ in terms], default=0) + 1):
-            found.append(v * ((k - 1) * found[k - 2] - x ** (k - 1) * kernel))
-        yield (
-            constant * sympy.Add(*[c * found[k] for (k,), c in terms]),
-            ("by parts" if found[2:] else "an antiderivative",),
-        )
-    if f.is_polynomial(x):
-        base, power = f.as_base_exp()
-        if base.is_Add and power > 1 and not (slope := base.diff(x)).has(x) and on.letters.side(slope):
-            yield base ** (power + 1) / ((power + 1) * slope), ("the power rule",)
-        constant, terms = monomials(on, f)
-        yield constant * sympy.Add(*[c * x ** (k + 1) / (k + 1) for (k,), c in terms]), ("the power rule",)
-    rule = on.letters.budget.run(_CALLS, lambda: manual.integral_steps(f, x))
-    if rule and not rule.contains_dont_know() and (found := on.letters.budget.run(_CALLS, rule.eval)) is not None:
-        yield _usual_branch(found), _reason(on, rule)
-    if f.is_rational_function(x) and (found := on.letters.budget.run(2 * _CALLS, lambda: sympy.integrate(f, x))) is not None:
-        yield _usual_branch(found), ("an antiderivative",)
-
-
-def _usual_branch(found: Any) -> Any:
-    return found.replace(
-        sympy.Piecewise, lambda *cases: next((e for e, test in cases if not test.has(sympy.Eq)), S.NaN)
-    )
-
-
-def _reason(on: Stretch, rule: Any) -> Phrase:
-    while isinstance(rule, manual.AlternativeRule | manual.ConstantTimesRule):
-        rule = rule.alternatives[0] if isinstance(rule, manual.AlternativeRule) else rule.substep
-    if isinstance(rule, manual.PartsRule | manual.CyclicPartsRule):
-        return ("by parts",)
-    if isinstance(rule, manual.URule) and rule.u_func.diff(on.x).has(on.x):
-        with suppress(SheetError):
-            return ("by substitution for ", on.letters.visit(rule.u_func))
-    is_split = isinstance(rule, manual.RewriteRule) and rule.integrand.is_rational_function(on.x)
-    return ("by partial fractions",) if is_split and rule.rewritten.is_Add else ("an antiderivative",)
-
-
-def _confirm_derivative(on: Stretch, found: Any, f: Any) -> None:
-    """Differences of the antiderivative must give the integrand. Both are analytic, so one point speaks for all."""
-    if not f.is_polynomial(on.x):
-        point = on.letters.sample(found, f, on.low, on.high)
-        with mpmath.workdps(40):
-            whole, own, inside = (in_numbers(part, on.x, point) for part in (found, f, on.inside()))
-            if not agree(own(place := mpmath.mpf(inside(0))), mpmath.diff(whole, place), 1e-20):
-                raise Stuck
 
 
 def _as_proposed(work: Working, on: Stretch, f: Any) -> Any:

@@ -10,12 +10,12 @@ from sympy import S, oo
 
 from derive.algebra.sign_sets import NEGATIVE, NIL, POSITIVE
 from derive.calculus.integrals.circumstances import Diverges, Fork, Stuck
-from derive.calculus.integrals.integrating import Working
 from derive.calculus.integrals.scalar_letters import Letters
 from derive.calculus.integrals.splitting import first_kink, on_one_side
 from derive.calculus.integrals.stretches import Stretch
 from derive.calculus.integrals.tending import end_value, is_regular_at, with_largest_taken_out
 from derive.calculus.integrals.textbook_form import neat
+from derive.calculus.integrals.written_lines import Working
 from derive.core import build
 from derive.core.steps import listed
 from derive.core.tree import Node
@@ -31,8 +31,8 @@ class _Beside(Stretch):
     def sign(self, g: Any, depth: int = 0) -> int:
         if not g.has(self.x):
             return self.letters.sign(g)
-        if g.is_positive:
-            return POSITIVE
+        if (found := Stretch(*self).sign(g)) in (POSITIVE, NEGATIVE):
+            return found
         is_high = self.op == "high"
         point = self.high if is_high else self.low
         # The sign beside a point is that of the first derivative that is not 0 there.
@@ -124,14 +124,21 @@ def _explain(work: Working, on: Stretch, node: Node, f: Any, outer: Any) -> None
         if not (all(end == 0 for end in ends) or all(end.is_infinite for end in ends)):
             break
         slopes = [part.diff(x) for part in (above, below)]
-        simpler = on.letters.budget.run(_CALLS, lambda slopes=slopes: sympy.powsimp(sympy.factor(slopes[0] / slopes[1])))  # type: ignore[misc]
+        simpler = on.letters.budget.run(
+            _CALLS, lambda slopes=slopes: sympy.powsimp(sympy.factor(slopes[0] / slopes[1]))
+        )  # type: ignore[misc]
         if simpler is None or sympy.count_ops(simpler) > 2 * sympy.count_ops(f) or tends(simpler) != tends(f):
             break
         if below.is_Pow and below.exp.is_negative:
             line(build.div(tree(above), tree(below)))
-        line(tree(slopes[0]) if slopes[1] == 1 else build.div(*map(tree, slopes)), f"l'Hôpital's rule for {'0/0' if ends[0] == 0 else '∞/∞'}")
+        line(
+            tree(slopes[0]) if slopes[1] == 1 else build.div(*map(tree, slopes)),
+            f"l'Hôpital's rule for {'0/0' if ends[0] == 0 else '∞/∞'}",
+        )
         line(tree(f := simpler), "simplify")
     parts = sorted(f.atoms(sympy.exp, sympy.Pow), key=sympy.default_sort_key)
-    vanishing = [(tree(part),) for part in parts if part.has(x) and not part.as_base_exp()[0].is_Add and tends(part) == 0]
+    vanishing = [
+        (tree(part),) for part in parts if part.has(x) and not part.as_base_exp()[0].is_Add and tends(part) == 0
+    ]
     reason = (*listed(vanishing), " tend to 0" if vanishing[1:] else " tends to 0") if vanishing else ()
     return work.then(outer(tree(neat(tends(f)))), *reason)

@@ -15,7 +15,7 @@ from derive.algebra.properties.degree import degree
 from derive.algebra.sign_sets import POSITIVE
 from derive.algebra.simplify.terms import UNIT, filled, write
 from derive.calculus.integrals.circumstances import Circumstances, Stuck
-from derive.calculus.integrals.integrating import Working
+from derive.calculus.integrals.written_lines import Working
 from derive.core import build
 from derive.core.build import INF, ONE, TWO, ZERO, add, div, entrywise, make, mul, neg, sub, times, transpose
 from derive.core.steps import Link, Step

@@ -96,7 +96,9 @@ class Letters(SympyReader):
             self.opaque[function] = (node, variable)
             return function(x)
         if node not in self._letters:
-            word = _WORDS.get(self.circumstances.sign(node), "real")
+            if (signs := self.circumstances.sign(node)) == NIL:
+                return S.Zero
+            word = _WORDS.get(signs, "real")
             is_whole = node.is_variable and "integer" in self.circumstances.reader().properties(node)
             facts = {"real": True, word: True} | ({"integer": True} if is_whole else {})
             self._letters[node] = sympy.Symbol(unparse(node) + "′" * (node.op == "local"), **facts)
@@ -135,7 +137,9 @@ class Letters(SympyReader):
         number, rest = expression.as_coeff_Mul(rational=True)
         above, below = ([build.number(int(part))] * (part != 1) for part in (abs(number.p), number.q))
         roots = []
-        for factor in sorted(rest.as_ordered_factors(), key=lambda f: (f.func is sympy.exp, f.is_Pow and not f.exp.is_number)):
+        for factor in sorted(
+            rest.as_ordered_factors(), key=lambda f: (f.func is sympy.exp, f.is_Pow and not f.exp.is_number)
+        ):
             base, power = factor.args if factor.is_Pow else (factor, S.One)
             if base.is_Add and power.is_Integer and self.circumstances.plain_sign(self.visit(base)) == NEGATIVE:
                 base, number = -base, number * (-1) ** power

@@ -10,14 +10,15 @@ from sympy import S
 
 from derive.algebra.sign_sets import NEGATIVE, NIL, POSITIVE, side
 from derive.calculus.integrals.circumstances import Fork, Stuck
-from derive.calculus.integrals.integrating import Working, added, integral, monomials
+from derive.calculus.integrals.integrating import integral
 from derive.calculus.integrals.scalar_letters import ARITHMETIC, Letters
 from derive.calculus.integrals.stretches import Stretch
 from derive.calculus.integrals.textbook_form import neat
-from derive.core import build
+from derive.calculus.integrals.written_lines import Working, added, monomials
+from derive.core import build, declared
 from derive.core.build import ONE, ZERO
 from derive.core.steps import listed
-from derive.core.substitute import replaced, transform
+from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import RELATIONS, Node, reachable
 
 _MOST_PIECES = 12
@@ -113,7 +114,9 @@ def _roots(letters: Letters, gap: Any, x: Any) -> list[Any]:
     if gap.is_polynomial(x) and not (slope := gap.diff(x)).has(x) and slope != 0:
         return [sympy.expand(x - gap / slope)] if letters.side(slope) else []
     plain = sympy.Dummy(real=True)
-    found = letters.budget.run(_CALLS, lambda: sympy.solve(gap.subs(x, plain), plain, simplify=False, check=False)) or []
+    found = (
+        letters.budget.run(_CALLS, lambda: sympy.solve(gap.subs(x, plain), plain, simplify=False, check=False)) or []
+    )
     return [root for root in found if root.is_extended_real and root.is_finite]
 
 
@@ -166,6 +169,10 @@ def by_linearity(work: Working, on: Stretch, f: Any, close: Callable[[Node], Nod
     """f as multiples of integrals that stay. Terms in known functions are not parted, as each alone may diverge."""
     letters, x = on.letters, on.x
     known, terms = S.Zero, []
+    if on.op == "integral" and (whole := _undifferentiated(on, f)):
+        ends = [substitute(whole, {letters.visit(x): letters.visit(end)}) for end in (on.high, on.low)]
+        work.then(build.sub(*ends), "the fundamental theorem of calculus")
+        return letters.read(build.sub(*ends))
     for kernel, polynomial in on.by_kernels(f).items():
         if kernel.has(*letters.opaque) and polynomial.is_polynomial(x):
             constant, own = monomials(on, polynomial)
@@ -193,6 +200,20 @@ def by_linearity(work: Working, on: Stretch, f: Any, close: Callable[[Node], Nod
             for c, part in parts
         ]
     )
+
+
+def _undifferentiated(on: Stretch, f: Any) -> Node | None:
+    """φ(x), if f is φ′(x) for a declared function and the ends are finite."""
+    node, x = on.letters.visit(f), on.letters.visit(on.x)
+    if node.op != "apply_each" or on.low.is_infinite or on.high.is_infinite:
+        return None
+    function, by = declared.split_name(node.name)
+    places = [k for k, arg in enumerate(node.args) if x in arg.free]
+    if len(places) != 1 or places[0] not in by or node.args[places[0]] is not x:
+        return None
+    fewer = [*by[: by.index(places[0])], *by[by.index(places[0]) + 1 :]]
+    name = declared.derivative_name(function, on.letters.circumstances.sheet.signatures[function], fewer)
+    return build.make(node.op, *node.args, name=name)
 
 
 def _inside_sums(node: Node, letters: Letters, term: Any) -> Node:

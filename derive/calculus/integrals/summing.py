@@ -11,10 +11,11 @@ from sympy.functions.combinatorial.numbers import stirling
 
 from derive.algebra.sign_sets import NIL, NONNEGATIVE, POSITIVE
 from derive.calculus.integrals.circumstances import Diverges, Stuck
-from derive.calculus.integrals.integrating import Working, added, monomials, term_by_term
+from derive.calculus.integrals.integrating import term_by_term
 from derive.calculus.integrals.scalar_letters import agree, in_numbers
 from derive.calculus.integrals.stretches import Stretch
 from derive.calculus.integrals.textbook_form import neat
+from derive.calculus.integrals.written_lines import Working, added, monomials
 from derive.core.steps import Link, Step
 
 _CALLS = 250_000
@@ -112,7 +113,9 @@ def _as_proposed(work: Working, on: Stretch, f: Any) -> Any:
             raise Diverges("its terms fall no faster than those of the harmonic series")
     n = sympy.Dummy(integer=True, **({"nonnegative": True} if on.low.is_nonnegative else {}))
     has_logarithm = any(part.has(k) for part in f.atoms(sympy.log))
-    found = None if has_logarithm else on.letters.budget.run(_CALLS, lambda: sympy.summation(f.subs(k, n), (n, on.low, oo)))
+    found = (
+        None if has_logarithm else on.letters.budget.run(_CALLS, lambda: sympy.summation(f.subs(k, n), (n, on.low, oo)))
+    )
     if found is None:
         raise Stuck
 

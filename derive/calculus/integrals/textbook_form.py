@@ -56,7 +56,16 @@ def _neat(formula: Any) -> Any:
     forms = [sympy.Add(*[a * b for a, b in _with_logarithms_joined(terms)]), formula]
     if len(terms) > 1 and not formula.has(sympy.log):
         forms.insert(0, (sympy.factor(above) / below / functions).xreplace(back))
+    if any(part.args[0].is_integer for part in formula.atoms(sympy.gamma)):
+        forms = [
+            form.replace(sympy.gamma, _as_factorial)
+            for form in (sympy.gammasimp(formula.rewrite(sympy.factorial, sympy.gamma)), *forms)
+        ]
     return _shortest(*[_with_turned_factors(sympy.powsimp(form, combine="exp")) for form in forms])
+
+
+def _as_factorial(x: Any) -> Any:
+    return sympy.factorial(x - 1) if x.is_integer else sympy.gamma(x)
 
 
 def _rational(formula: Any) -> Any:

@@ -142,7 +142,9 @@ def _by_leibniz(chain: Chain, node: Node, result: Node) -> Step | None:
         reason = "from its closed form"
     elif whole in parts and not has_moving_end and not whole.args[1].contains("cases"):
         inside = build.with_argument(whole, 1, build.with_argument(node, 0, whole.args[1]))
-        return equalities(("differentiate under the integral sign" if whole.op == "integral" else reason,), node, inside, result)
+        return equalities(
+            ("differentiate under the integral sign" if whole.op == "integral" else reason,), node, inside, result
+        )
     return equalities((reason if whole in parts else f"chain rule; {reason}",), node, result)
 
 

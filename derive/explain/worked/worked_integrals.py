@@ -50,7 +50,9 @@ def by_closing(planner: Planner, task: Task, result: Quantity) -> None:
     for step in (*substeps, *[chain._replace(substeps=())] * (_key(last) not in planner.closed)):
         planner.note(step)
     planner.closed.add(_key(last))
-    return planner.plan_from(task._replace(node=closed.formula, forms=(), scope=scope if is_general else planner.root), result)
+    return planner.plan_from(
+        task._replace(node=closed.formula, forms=(), scope=scope if is_general else planner.root), result
+    )
 
 
 def in_closed_forms(planner: Planner, task: Task, result: Quantity) -> bool:

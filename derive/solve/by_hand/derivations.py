@@ -108,9 +108,8 @@ class Derivations:
             part.op == "det" and work.unknown in part.args for part in objective.walk()
         ):
             return best_covariance(work, objective, prefers_logarithm)
-        return Optimisation(work, objective, has_inner_search or search.args[1].op in SUBSTITUTIONS).derive(
-            prefers_logarithm
-        )
+        is_put_in = has_inner_search or search.args[1].op in SUBSTITUTIONS or self.derived.has_integral(search.args[1])
+        return Optimisation(work, objective, is_put_in).derive(prefers_logarithm)
 
     @cached_method
     def programme(self, programme: Programme) -> Worked | None:

@@ -46,7 +46,9 @@ def integral(reader: Grammar) -> Syntax:
             with reader.binding(new):
                 body = reader.whole(rest[:place]) if place else forms.number("1", reader.place(first))
             reader.position += end
-            return forms.call("integral", body, variable, *_limits(reader, first, below, above), place=reader.place(first))
+            return forms.call(
+                "integral", body, variable, *_limits(reader, first, below, above), place=reader.place(first)
+            )
     raise reader.error("this integral needs its variable at its end, as in \\,dx", first)
 
 
@@ -68,7 +70,10 @@ def limit(reader: Grammar, first: Piece, below: Piece) -> Syntax:
     variable, new = _variable(reader, halves[0])
     point = halves[1]
     if [part.text for piece in point for part in contents(piece)] == ["0", "^", "+"] and not new:
-        if reader.node(forms.call("limit", variable, variable, forms.number("0", variable.place))).domain in ("", "integer"):
+        if reader.node(forms.call("limit", variable, variable, forms.number("0", variable.place))).domain in (
+            "",
+            "integer",
+        ):
             raise reader.error(f"a limit is taken within the domain; declare {variable.text} positive", below)
         point = point[:1]
     with reader.binding(new):
