@@ -131,7 +131,10 @@ def _formula(signature: Signature, inputs: Sequence[Node] | Node, coefficients: 
         inner, shift = weighted(coefficients.get(f"{place}p")), coefficients.get(f"{place}q")
         return build.mul(weights[place], formula(term.g, x=build.add(inner, shift) if shift else inner))
 
-    whole = reduce(build.add, map(value, range(len(terms)), terms))
+    # A quotient times the bell would have no integral in closed form.
+    whole = reduce(
+        build.add, [value(*pair) for pair in enumerate(terms) if not (signature.decays and "/" in pair[1].g)]
+    )
     return build.mul(whole, formula("exp(-x)", x=weighted(None, "x^2"))) if signature.decays else whole
 
 

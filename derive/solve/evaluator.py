@@ -30,6 +30,7 @@ class Evaluator(Interpreter):
     def __init__(self, derived: Derived, values: Mapping[str, Value] = EMPTY) -> None:
         super().__init__(derived, self._search_value, values)
         self._joint: dict[tuple[Programme, frozenset[tuple[Node, Value]]], JointSearch] = {}
+        self._taken: dict[tuple[Node, frozenset[tuple[Node, Value]]], Taken] = {}
         self._recent: dict[tuple[Node, frozenset[tuple[Node, Value]]], Found] = {}
 
     @cached_property
@@ -74,7 +75,12 @@ class Evaluator(Interpreter):
         """The value of an integral, an infinite sum or a limit, and how it was found."""
         from derive.solve.integral_values import taken
 
-        return taken(self, node, bindings)
+        key = (node, frozenset(bindings.items()))
+        if key not in self._taken:
+            if len(self._taken) >= _REMEMBERED:
+                del self._taken[next(iter(self._taken))]
+            self._taken[key] = taken(self, node, bindings)
+        return self._taken[key]
 
     def _search_value(self, node: Node, bindings: Bindings) -> Value:
         if node.op in LIMITING:

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from derive.calculus.integrals.closing import Closed
 from derive.core import build
-from derive.core.errors import SheetError, Undefined, Unsettled
+from derive.core.errors import SheetError, TooLarge, Undefined, Unsettled
+from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.exact.interpreter import Bindings, Interpreter
 from derive.exact.numbers import certain, closed_form, elementary
 from derive.exact.numbers.balls import magnitude
-from derive.exact.numbers.reals import Number, Real, Symbolic, ball_at
+from derive.exact.numbers.reals import ZERO, Number, Real, Symbolic, ball_at
 from derive.exact.numbers.value import REAL, Value
 from derive.solve.problem import Problem
 from derive.solve.quadrature import Quadrature
@@ -22,6 +23,9 @@ from derive.solve.scalarised import Scalars
 
 _CHECKED_BITS, _CHECKING_EFFORT = 24, 60
 _MOST_NESTED = 4
+_LEAST_BITS = 20
+# For a sheet's own values, and for the trials of its claims.
+_MOST_JOBS = {"closed forms": (60, 4), "quadratures": (500, 24)}
 
 
 class Taken(NamedTuple):
@@ -45,6 +49,9 @@ class _Taking:
         self.changed = {name for name in self.read if any(bound.key == ("name", name) for bound in bindings)}
 
     def result(self) -> Taken:
+        if self.node.op == "series":
+            with suppress(Symbolic):
+                elementary.whole_number(self._ends()[0] or ZERO, "the start of a range")
         general = self._general()
         if general and general.is_finished:
             holds = [self.interpreter.holds(test, self.bindings) for test in self._tests(general)]
@@ -103,27 +110,31 @@ class _Taking:
         return scalars, entries, Value(int(rows), int(cols), [])
 
     def _with_numbers(self, may_close: bool) -> Taken:
+        """With the values put in, and each entry written out."""
         node, ends = self.node, self._ends()
-        if node.op == "series":
-            elementary.whole_number(ends[0] or certain.ZERO, "the start of a range")
         scalars, entries, shape = self._written_out()
-        cells, closed = list[Number](), None
-        for entry in entries:
-            closed = self._closed(scalars, entry, ends) if may_close else None
-            if closed and closed.is_finished and not closed.conditions:
-                cells.append(self._value(closed.formula, self._outer_symbols()).cells[0])
-            else:
-                closed, digits = None, self._quadrature(scalars, entry, ends)
-                if (
-                    not magnitude(ball_at(digits).rad()) < min(-20, magnitude(ball_at(digits)) - 20)
-                    and not magnitude(ball_at(digits)) < -60
-                ):
-                    raise Symbolic
-                cells.append(digits)
-        value = Value(shape.rows, shape.cols, cells)
-        if closed and len(cells) == 1:
-            self._compare(closed, value)
-        return Taken(value, closed if len(cells) == 1 else None)
+        forms = [self._closed(scalars, entry, ends) if may_close else None for entry in entries]
+        cells = [
+            self._value(form.formula, self._outer_symbols()).cells[0]
+            if form
+            else self._quadrature(scalars, entry, ends)
+            for form, entry in zip(forms, entries)
+        ]
+        value, closed = Value(shape.rows, shape.cols, cells), [form for form in forms if form]
+        if len(closed) < len(forms):
+            return Taken(value)
+        self._compare(closed[0], value)
+        if not closed[1:]:
+            return Taken(value, closed[0])
+        whole = build.matrix([form.formula for form in closed], shape.cols)
+        last = Step((), node, (Link("=", whole, ("entry by entry",)),))
+        return Taken(value, Closed(whole, {}, (*[step for form in closed for step in form.steps], last)))
+
+    def _is_afforded(self, job: str) -> bool:
+        """Counts a slow job. The trials of a claim would ask for very many."""
+        is_trial = bool(self.interpreter.values)
+        self.integrals.jobs[job, is_trial] += 1
+        return self.integrals.jobs[job, is_trial] <= _MOST_JOBS[job][is_trial]
 
     def _outer_symbols(self) -> Bindings:
         """The unknowns of the searches and integrals around it, which a closed form may have in it."""
@@ -145,10 +156,14 @@ class _Taking:
         for place, unknown in reversed(list(enumerate(scalars.unknowns, 1))):
             x = fresh_local(node.args[0].name + str(place) * (len(scalars.unknowns) > 1), body)
             body = Node(node.op, (x, substitute(body, {unknown: x}), *filter(None, limits)), *node.detail)
+        if body not in self.integrals.tried and not self._is_afforded("closed forms"):
+            return None
+        self.integrals.tried.add(body)
         try:
-            return self.integrals.closed(body)
+            closed = self.integrals.closed(body)
         except Undefined as error:
             raise Undefined(error.message) from None
+        return closed if closed.is_finished and not closed.conditions else None
 
     def _block(self, scalars: Scalars, entry: Node, ends: list[Number | None]) -> tuple[Quadrature, int]:
         """The quadrature between the ends in rising order, and the sign that their order gives."""
@@ -164,7 +179,15 @@ class _Taking:
 
     def _quadrature(self, scalars: Scalars, entry: Node, ends: list[Number | None]) -> Number:
         block, sign = self._block(scalars, entry, ends)
-        return sign * block.entry(0)
+        if not self._is_afforded("quadratures"):
+            raise TooLarge(
+                f"too many integrals and sums with no closed form: the limit is {_MOST_JOBS['quadratures'][0]}"
+            )
+        digits = block.entry(0)
+        size = magnitude(ball_at(digits))
+        if not magnitude(ball_at(digits).rad()) < min(0, size) - _LEAST_BITS and not size < -3 * _LEAST_BITS:
+            raise Symbolic
+        return sign * digits
 
     def _compare(self, closed: Closed, value: Value) -> None:
         """Compares a closed form with quadrature, the first time that it has numbers in it."""

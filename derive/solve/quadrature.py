@@ -22,7 +22,9 @@ from derive.solve.scalarised import Scalars
 from derive.syntax.record_formulas import formula
 
 _EVALUATIONS_PER_BIT = 300
-_MOST_TERMS = 2**13
+_MOST_TERMS, _FIRST_TERMS = 2**12, 2**10
+# The divisor of each derivative in the Euler–Maclaurin formula. The last bounds its remainder too.
+_CORRECTIONS = {0: -2, 1: -12, 3: 720, 5: -30240}
 _NO_VALUE = acb(arb.nan(), arb.nan())
 Integrand = Callable[[acb, bool], acb]
 _ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
@@ -72,8 +74,7 @@ class Quadrature(Block):
             cuts = [self._cut(g, bits) for g in tails]
             total = self._integral(self._integrand(self.f), *ends, bits, effort)
             for g, (start, bound) in zip(map(self._integrand, tails), cuts):
-                in_logarithm: Integrand = lambda s, analytic, g=g: g(t := s.exp(), analytic) * t  # type: ignore[misc]  # noqa: E731
-                total += self._integral(in_logarithm, arb(0), arb(start).log(), bits, effort) + arb(0, bound)
+                total += self._integral(_in_logarithm(g), arb(0), arb(start).log(), bits, effort) + arb(0, bound)
             return total
 
     def _moved(self, path: Node, speed: Node) -> Node:
@@ -111,10 +112,31 @@ class Quadrature(Block):
         last, bound = self._cut(self._by_stirling(self.f), bits, _MOST_TERMS)
         if abs(self.low) > _MOST_TERMS:
             raise Imprecise
+        rest = arb(0, bound)
+        if (
+            magnitude(bound) > -bits
+            and self.low < _FIRST_TERMS
+            and all(part.function != "Gamma" for part in self.f.walk())
+        ):
+            last, rest = self._euler_maclaurin(bits)
         terms = (
             self.scalars.value(self.f, {self.x: fmpq(k) if k < 64 else arb(k)}) for k in range(int(self.low), last + 1)
         )
-        return sum(map(ball, terms), arb(0, bound))
+        return sum(map(ball, terms), rest)
+
+    def _euler_maclaurin(self, bits: int) -> tuple[int, arb]:
+        """A point, and the sum past it of terms that fall slowly: their integral, and its corrections."""
+        scalars, x = self.scalars, self.x
+        derivatives = [self.f]
+        for _ in range(6):
+            derivatives.append(scalars.derivative(derivatives[-1], x))
+        last = _FIRST_TERMS
+        bound = Tail(scalars, x, ZERO, 1, 1, fmpq(last)).beyond(derivatives[6])
+        if bound is None or any(part.function in _KINKED for part in self.f.walk()):
+            raise Imprecise
+        corrections = [ball(scalars.value(derivatives[k], {x: arb(last)})) / by for k, by in _CORRECTIONS.items()]
+        whole = Quadrature(scalars, self.f, fmpq(last), None, False).within(bits)
+        return last, sum(corrections, whole) + arb(0, bound / abs(_CORRECTIONS[5]))
 
     def _by_stirling(self, f: Node) -> Node:
         """f with each Γ(u) as exp((u − ½) log u − u + θ), where θ is from 0.9 to 1 for u ≥ 2."""
@@ -154,6 +176,10 @@ class Quadrature(Block):
             return done[f]
 
         return integrand
+
+
+def _in_logarithm(g: Integrand) -> Integrand:
+    return lambda s, analytic: g(t := s.exp(), analytic) * t
 
 
 def _starts() -> Iterator[int]:

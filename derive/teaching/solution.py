@@ -27,6 +27,7 @@ from derive.explain.worked.formulas import from_assumptions, ignores_assumptions
 from derive.solve.evaluator import Evaluator
 
 if TYPE_CHECKING:
+    from derive.calculus.integrals.closing import Closed
     from derive.core.document import Report
     from derive.prove.verdicts import Verdict
     from derive.teaching.causes.diagnosis import Cause
@@ -188,7 +189,7 @@ class Solution:
         if isinstance(value, Formula) and (polynomial := taylor_form(self.evaluator, typed)):
             self._spot_check(node, polynomial.formula, ())
             value = Formula(polynomial.formula, self.sheet)
-        elif value.is_formula and (stated := self.derived.in_closed_form(node)):
+        elif value.is_formula and (stated := self._in_closed_form(node)):
             conditions = tuple(test for test in stated.conditions if not self.evaluator.truth(test))
             self._spot_check(node, stated.formula, conditions)
             has_entries = stated.formula.contains("matrix", "table") or not stated.formula.free
@@ -212,6 +213,10 @@ class Solution:
         if not self.use_numpy:
             _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.
         return answer
+
+    def _in_closed_form(self, node: Node) -> Closed | None:
+        stated = self.derived.in_closed_form(node)
+        return stated if stated and False not in map(self.evaluator.truth, stated.conditions) else None
 
     def _jumps(self, node: Node) -> tuple[Node, ...]:
         """Where a derivative that comes to a number holds: that of sign(x) is 0 only where x ≠ 0."""

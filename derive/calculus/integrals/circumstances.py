@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from sympy.polys.polyerrors import BasePolynomialError
+
 from derive.algebra.normal import signs
 from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import GiveUp
@@ -14,6 +16,7 @@ from derive.algebra.properties import conditions
 from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, POSITIVE
 from derive.core import build
 from derive.core.dependencies import Meaning
+from derive.core.errors import SheetError
 from derive.core.sheet import Sheet
 from derive.core.substitute import unfold
 from derive.core.tree import Node
@@ -24,6 +27,10 @@ _RELATIONS = {POSITIVE: ">", NEGATIVE: "<", NIL: "="}
 
 class Stuck(Exception):
     """No rule takes it further."""
+
+
+# What ends an attempt. SymPy has many ways to say that it cannot do something.
+FAILURES = (Stuck, GiveUp, SheetError, BasePolynomialError, NotImplementedError, ArithmeticError, TypeError, ValueError)
 
 
 class Diverges(Exception):
@@ -98,7 +105,7 @@ class Circumstances:
         return self.bound.keys().isdisjoint(node.free)
 
     def ask(self, test: Node, is_needed: bool = True) -> None:
-        if not self.is_outside(test) or not test.free:
+        if not self.is_outside(test):
             raise Stuck
         self.asked.setdefault(test, is_needed)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import cached_property
@@ -10,16 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sympy
 
-from derive.algebra.normal.poly import GiveUp
 from derive.algebra.properties.conditions import conjuncts
 from derive.algebra.properties.degree import degree
 from derive.algebra.properties.existence import is_symmetric, is_whole
 from derive.algebra.sign_sets import NEGATIVE, POSITIVE
 from derive.algebra.simplify.as_written import regrouped
-from derive.calculus.integrals.circumstances import Circumstances, Diverges, Fork, Stuck, compared
+from derive.calculus.integrals.circumstances import FAILURES, Circumstances, Diverges, Fork, Stuck, compared
 from derive.calculus.integrals.limits_taken import limit
 from derive.calculus.integrals.of_derivatives import by_fundamental_theorem
-from derive.calculus.integrals.over_vectors import OverVector, shortest
+from derive.calculus.integrals.over_vectors import OverVector, as_powers, neumann, shortest
 from derive.calculus.integrals.scalar_letters import ARITHMETIC, Letters
 from derive.calculus.integrals.splitting import by_linearity, in_pieces, on_one_side, stretch
 from derive.calculus.integrals.summing import series
@@ -28,7 +28,7 @@ from derive.calculus.integrals.written_lines import Working
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, Meaning, parts_reached, rebound_names
-from derive.core.errors import SheetError, Undefined
+from derive.core.errors import Undefined
 from derive.core.operations import ALL_SEARCHES, LIMITING
 from derive.core.steps import Step
 from derive.core.substitute import substitute, unfold
@@ -75,8 +75,11 @@ class Integrals:
         self.lowering, self.sheet, self.meaning = lowering, lowering.sheet, meaning
         self._reads = Dependencies(meaning)
         self._taken: dict[tuple, tuple[Step, dict[Node, bool]]] = {}
-        # The closed forms that have been compared with quadrature.
+        # For the evaluators of the sheet: the closed forms that they have compared with quadrature, the integrals of
+        # numbers that they have had closed, and how many slow jobs they have done.
         self.compared: set[Node] = set()
+        self.tried: set[Node] = set()
+        self.jobs: Counter[tuple[str, bool]] = Counter()
 
     @cached_property
     def without_givens(self) -> Integrals:
@@ -129,7 +132,7 @@ class Integrals:
         around = Circumstances(self.sheet, self.meaning)
         forms = [node]
         if node.is_scalar and sum(1 for _ in node.walk()) < _MOST_NODES:
-            with suppress(SheetError):
+            with suppress(*FAILURES):
                 letters = Letters(around)
                 forms.insert(0, letters.visit(neat(letters.read(node))))
         return node if around.asked else forms[0]
@@ -180,11 +183,10 @@ class Integrals:
         except Diverges as error:
             if not around.bound:
                 raise Undefined(f"{_NOUNS[node.op]}: {error}", node=node) from None
-        except (Stuck, GiveUp):
+        except Undefined:
+            raise
+        except FAILURES:
             pass
-        except SheetError as error:
-            if isinstance(error, Undefined):
-                raise
         _restore(around, asked)
         return Step((), node)
 
@@ -241,6 +243,8 @@ class Integrals:
                 "entry by entry",
             )
             work.then(close(entries))
+        elif node.op == "series" and not node.is_scalar:
+            work.then(neumann(self.lowering.tidy, around, node), "the geometric series of a matrix")
         elif not x.is_scalar:
             over = OverVector(self.lowering, around, node, work)
             work.then(self.neat(over.simplified(over.value(close))), "simplify")
@@ -292,6 +296,8 @@ class Integrals:
         def visit(part: Node) -> Node:
             if x not in part.free or part is x:
                 return part
+            if part.kind == "prod" and (joined := as_powers(tidy, part, x)):
+                return visit(joined)
             is_plain = part.op in (*ARITHMETIC, "map") and all(arg.is_scalar and arg.op != "norm" for arg in part.args)
             order = degree(part, lambda p: 0 if x not in p.free else 1 if p is x else None)
             if is_plain or order > 2:
@@ -307,7 +313,7 @@ class Integrals:
 
         expanded = build.with_argument(node, 1, visit(node.args[1]))
         if expanded is not node:
-            work.then(expanded, "expand in powers of ", x)
+            work.then(expanded, "collect the terms in ", x)
         return expanded
 
 

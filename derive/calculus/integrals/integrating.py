@@ -14,6 +14,7 @@ from derive.calculus.integrals.antiderivatives import by_antiderivative
 from derive.calculus.integrals.circumstances import Diverges, Stuck
 from derive.calculus.integrals.scalar_letters import agree, held, in_numbers
 from derive.calculus.integrals.stretches import Stretch
+from derive.calculus.integrals.tending import end_value
 from derive.calculus.integrals.textbook_form import neat
 from derive.calculus.integrals.written_lines import Working, added, kernel_parts, monomials
 from derive.core import build
@@ -39,10 +40,24 @@ def integral(work: Working, on: Stretch, f: Any) -> Any:
             with work.attempt(on):
                 return rule(work, on, polynomial, kernel)
     methods = [by_antiderivative, term_by_term][: len(groups)]
-    for method in (*methods[:: -1 if on.low.is_infinite or on.high.is_infinite else 1], _as_proposed):
+    for method in (_even_part, *methods[:: -1 if on.low.is_infinite or on.high.is_infinite else 1], _as_proposed):
         with work.attempt(on):
             return method(work, on, f)
     raise Stuck
+
+
+def _even_part(work: Working, on: Stretch, f: Any) -> Any:
+    """Between −a and a, an odd function that can be integrated gives 0."""
+    if on.low != -on.high or f.is_polynomial(on.x) or (mirrored := f.subs(on.x, -on.x)) == f:
+        raise Stuck
+    even = S.Zero if mirrored == -f else neat((f + mirrored) / 2)
+    if 3 * sympy.count_ops(even) > 2 * sympy.count_ops(f):
+        raise Stuck
+    for is_high in (True, False):
+        if not end_value(on, f * on.x**2 if on.high.is_infinite else f, is_high).is_finite:
+            raise Stuck
+    work.then(on.shown(even) if even != 0 else build.ZERO, "the odd part gives 0" if even != 0 else "an odd function")
+    return integral(work, on, even) if even != 0 else even
 
 
 def _gathered(on: Stretch, f: Any) -> Any:
@@ -101,13 +116,22 @@ def _gaussian(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
     exponent, powers = kernel_parts(kernel)
     if exponent.has(sympy.log(x)) and on.low == 0 and set(powers) <= {x}:
         return _substituted(work, on, polynomial * kernel, sympy.exp, -oo, sympy.log(on.high))
-    if powers or not (quadratic := exponent.as_poly(x)) or quadratic.degree() != 2:
+    wave = sympy.Mul(*[base**power for base, power in powers.items()])
+    is_wave = wave.func in (sympy.sin, sympy.cos) and not wave.args[0].diff(x).has(x) and not polynomial.has(x)
+    if (powers and not is_wave) or not (quadratic := exponent.as_poly(x)) or quadratic.degree() != 2:
         raise Stuck
     a, b, c = quadratic.all_coeffs()
     is_whole = (on.low, on.high) == (-oo, oo)
     if not letters.require(-a, is_needed=on.low.is_infinite or on.high.is_infinite):
         raise Diverges("the integrand grows without bound") if is_whole and letters.sign(a) == POSITIVE else Stuck
     variance, centre, top = neat(-1 / (2 * a)), neat(-b / (2 * a)), neat(c - b**2 / (4 * a))
+    if is_wave:
+        if not is_whole:
+            raise Stuck
+        height = sympy.exp(top - variance * wave.args[0].diff(x) ** 2 / 2) * wave.subs(x, centre)
+        return summed(
+            work, on, polynomial, [(height, sympy.sqrt(2 * S.Pi * variance))], "the Fourier transform of a Gaussian"
+        )
     if centre != 0 or top != 0:
         square = -((x - centre) ** 2) / (2 * variance)
         if sympy.factor_terms(exponent) != sympy.factor_terms(square) and exponent != square + top:
@@ -147,7 +171,7 @@ def _gaussian(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
 def _from_zero(work: Working, on: Stretch, f: Any) -> Any:
     """The integral over a half-line, or over the line of an even or odd function, as one from 0 to ∞."""
     if on.low.is_infinite and on.high.is_infinite:
-        if (mirrored := f.subs(on.x, -on.x)) != f:
+        if (mirrored := sympy.expand_power_base(f.subs(on.x, -on.x))) != f:
             raise Stuck
         u = on.letters.variable(on.letters.visit(on.x), positive=True)
         half = on._replace(x=u, low=S.Zero)

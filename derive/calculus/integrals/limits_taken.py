@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import sympy
@@ -64,6 +65,8 @@ def limit(work: Working, letters: Letters, node: Node, allowed: list[Node]) -> A
         plain, kink = on_one_side(on, body)
         if kink is not None or (f := letters.read(plain, x)).has(*letters.opaque):
             raise Stuck
+        if f.has(sympy.factorial, sympy.gamma):
+            f = letters.budget.run(_CALLS, partial(_with_factorials_cancelled, f)) or f
         needs = [(on.sign(part), signs) for part, signs in on.needs(f)] if not point.is_infinite else []
         if all(found & signs for found, signs in needs):
             values.append((on, f, end_value(Stretch(*on), f, on.op == "high")))
@@ -89,6 +92,10 @@ def limit(work: Working, letters: Letters, node: Node, allowed: list[Node]) -> A
     return value
 
 
+def _with_factorials_cancelled(f: Any) -> Any:
+    return f.replace(sympy.factorial, lambda n: sympy.expand_func(sympy.gamma(n + 1)))
+
+
 def _explain(work: Working, on: Stretch, node: Node, f: Any, outer: Any) -> None:
     """The usual route: continuity, the exponential of a logarithm, the highest power, or l'Hôpital's rule."""
     x, tree, is_high = on.x, on.letters.visit, on.op == "high"
@@ -112,7 +119,7 @@ def _explain(work: Working, on: Stretch, node: Node, f: Any, outer: Any) -> None
             return _explain(work, on, node, logarithm, lambda inner: outer(build.entrywise("exp", inner)))
         if f.is_Add and all(tends(term).is_finite for term in f.args):
             break
-        above, below = sympy.fraction(sympy.together(f) if f.is_Add else f)
+        above, below = sympy.fraction(sympy.together(f) if f.is_Add or f.is_rational_function(x) else f)
         if f.is_rational_function(x) and point.is_infinite and (power := sympy.degree(below, x)) > 0:
             parts = [tree(sympy.expand(part / x**power)) for part in (above, below)]
             line(build.div(*parts), "divide above and below by ", tree(x**power))

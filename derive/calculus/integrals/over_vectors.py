@@ -13,6 +13,7 @@ from derive.algebra.normal.readback import Writer
 from derive.algebra.properties import conditions
 from derive.algebra.properties.degree import degree
 from derive.algebra.sign_sets import POSITIVE
+from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.terms import UNIT, filled, write
 from derive.calculus.integrals.circumstances import Circumstances, Stuck
 from derive.calculus.integrals.written_lines import Working
@@ -25,6 +26,8 @@ from derive.core.tree import Node
 if TYPE_CHECKING:
     from derive.calculus.lowering import Lowering
 
+_TESTED_POWER = 512
+
 
 def shortest(lowering: Lowering, around: Circumstances, node: Node) -> Node:
     """The shorter of the node tidied and its normal form."""
@@ -35,6 +38,71 @@ def shortest(lowering: Lowering, around: Circumstances, node: Node) -> Node:
         normal = Writer(reader.ctx, [free.name for free in node.free]).matrix(reader.matrix(node), settled=True)
         forms += [tidy.visit(normal)] if normal.shape == node.shape else []
     return min(forms, key=lambda form: tidy.weight(form) + 3 * form.contains("zeros"))
+
+
+def as_powers(tidy: Simplifier, product: Node, x: Node) -> Node | None:
+    """A product over data, with each power of what varies with x gathered into one."""
+    if product.op == "reduce" and product.args[0].shape.is_column:
+        i = fresh_local("i", product)
+        product = build.fold(
+            "prod", i, build.span(ONE, build.rows(*product.args)), build.entry_of_operands(*product.args, i)
+        )
+    if product.op != "fold" or x in (*product.args[1].free, *product.args[3].free):
+        return None
+    i, source, body, condition = product.args
+    term = tidy.term(body)
+    varying, fixed = term.split(base for base, _ in term.factors if x in base.free)
+
+    def total(each: Node) -> Node:
+        return tidy.visit(
+            reduce(add, [build.fold("sum", i, source, write([own]), condition) for own in tidy.terms(each)])
+        )
+
+    factors = (
+        [build.fold("prod", i, source, own, condition)]
+        if (own := write([fixed._replace(coefficient=term.coefficient)])) is not ONE
+        else []
+    )
+    factors = [build.power(own, total(ONE))] if factors and i not in own.free else factors
+    for base, power in varying.factors:
+        root, exponent = (
+            base.args if base.op == "pow" else (None, base.args[0]) if base.function == "exp" else (base, ONE)
+        )
+        if root and i in root.free:
+            return None
+        whole = total(mul(build.number(power), exponent))
+        factors.append(build.power(root, whole) if root else entrywise("exp", whole))
+    return reduce(mul, factors)
+
+
+def neumann(tidy: Simplifier, around: Circumstances, node: Node) -> Node:
+    """Σ cᵏ L Mᵏ R as L (I − cM)⁻¹ R."""
+    k, body, first, _ = node.args
+    powers = [part for part in body.walk() if part.op == "matpow" and part.args[1] is k and k not in part.args[0].free]
+    scales = [part for part in body.walk() if part.op == "pow" and part.args[1] is k and k not in part.args[0].free]
+    if len(powers) != 1 or scales[1:] or not first.is_integer or first.value < 0:
+        raise Stuck
+    ratio = reduce(times, [part.args[0] for part in (*scales, *powers)])
+    mark, unit = build.local("power", ratio.shape), build.local("scale")
+    rest = replaced(reduce(lambda tree, part: replaced(tree, part, unit), scales, body), powers[0], mark)
+    counts = [
+        degree(rest, lambda part, own=own: 0 if own not in part.free else 1 if part is own else None)
+        for own in (mark, unit)
+    ]  # type: ignore[misc]
+    if (
+        k in rest.free
+        or counts != [1, len(scales)]
+        or rest.contains("add", "sub")
+        or not all(part.is_scalar for part in scales)
+    ):
+        raise Stuck
+    # The powers tend to 0 if any one of them is small. With symbols the plainest such test is stated.
+    is_open = bool(around.opened(ratio, with_givens=True).free)
+    size = make("spectral_norm", ratio) if is_open else make("norm", make("matpow", ratio, build.number(_TESTED_POWER)))
+    around.ask(build.compare("<", size, ONE), is_needed=False)
+    whole = make("inv", sub(make("eye", build.rows(ratio)), ratio))
+    whole = whole if first is ZERO else times(ratio if first is ONE else make("matpow", ratio, first), whole)
+    return tidy.visit(substitute(rest, {mark: whole, unit: ONE}))
 
 
 class OverVector:

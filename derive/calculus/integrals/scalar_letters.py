@@ -45,7 +45,7 @@ _WORDS = {
 _RELATIONS = {POSITIVE: ">", NONNEGATIVE: ">=", NONZERO: "!="}
 _DRAWS = 400
 # What SymPy may spend on one integral, sum or limit.
-_CALLS = 900_000
+_CALLS = 600_000
 _MOST_BITS = 4096
 
 
@@ -184,6 +184,14 @@ class Letters(SympyReader):
             return POSITIVE
         if constant.is_Pow and constant.exp.is_Integer:
             return sign_sets.raised(self.sign(constant.base), int(constant.exp))
+        if constant.is_Add and (by_terms := reduce(sign_sets.plus, map(self.sign, constant.args))) in (
+            POSITIVE,
+            NEGATIVE,
+        ):
+            return by_terms
+        shares = (1 - constant).args if (1 - constant).is_Mul else ()
+        if shares and all(self.side(share) == 1 == self.side(1 - share) for share in shares):
+            return POSITIVE
         if constant.is_Add and (factored := sympy.factor(constant)).is_Mul and factored.args[0] != -1:
             return found & self.sign(factored)
         self._signs[constant] = found = found & self.circumstances.sign(self.visit(constant)) or ANY
@@ -196,6 +204,8 @@ class Letters(SympyReader):
         """Makes it a condition that the constant has these signs, unless that is known. False if it can't have them."""
         found = self.sign(constant)
         if found & allowed and found & ~allowed:
+            if not constant.free_symbols:
+                raise Stuck
             factors = [f.as_base_exp() for f in sympy.Mul.make_args(sympy.factor(constant))]
             unsure = [(base, power) for base, power in factors if not self.side(base)]
             sure = sympy.Mul(*[self.side(base) ** power for base, power in factors if self.side(base)])

@@ -90,7 +90,7 @@ def _pieces(on: Stretch, body: Node, count: list[int]) -> Iterator[tuple[Stretch
         needs = [] if f.has(*letters.opaque) else list(on.needs(f))
         gaps = [part for part, signs in needs if on.sign(part) & ~signs]
     for gap in gaps if kink is None else [kink]:
-        for root in _roots(letters, gap, on.x):
+        for root in _roots(letters, on.in_logarithms(gap), on.x):
             margins = [letters.sign(margin) for margin in (root - on.low, on.high - root)]
             if not all(margin & POSITIVE for margin in margins):
                 continue

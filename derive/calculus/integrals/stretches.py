@@ -60,10 +60,20 @@ class Stretch(NamedTuple):
             return found
         if g.is_Add and (found := reduce(sign_sets.plus, [self.sign(term, depth) for term in g.args])) != ANY:
             return found
+        if (gap := self.in_logarithms(g)) is not g:
+            return self.sign(gap, depth)
         is_product = g.is_Add and not (factored := sympy.factor(g)).as_coeff_Mul()[1].is_Add
         if is_product and (found := self.sign(factored, depth)) != ANY:
             return found
         return self._by_ends(g, depth) if depth < _MOST_DERIVATIVES and self.is_analytic(g, False) else found
+
+    def in_logarithms(self, g: Any) -> Any:
+        """For a difference of two multiples of exponentials, that of their logarithms, which has the same sign."""
+        pairs = [term.as_independent(self.x, as_Add=False) for term in sympy.Add.make_args(g)]
+        sides = [self.letters.side(scale) if rest == 1 or rest.func is sympy.exp else 0 for scale, rest in pairs]
+        if sorted(sides) != [-1, 1]:
+            return g
+        return sympy.expand(sum(s * (sympy.log(s * c) + (0 if e == 1 else e.exp)) for s, (c, e) in zip(sides, pairs)))
 
     def _by_ends(self, g: Any, depth: int) -> int:
         x, letters = self.x, self.letters

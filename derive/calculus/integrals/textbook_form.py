@@ -42,8 +42,9 @@ def _neat(formula: Any) -> Any:
     for part in sorted(parts, key=sympy.default_sort_key):
         base, power = part.as_base_exp()
         whole = power.as_coeff_Add()[0] // 1 if part.is_Pow else 0
-        times = -1 if (power - whole).could_extract_minus_sign() else 1
-        held[part] = base**whole * letters.setdefault(base ** (times * (power - whole)), sympy.Dummy()) ** times
+        times = sympy.S((power - whole).as_coeff_Mul(rational=True)[0].p if part.func is sympy.exp else 1)
+        times = abs(times if abs(times) < _SHORT else 1) * (-1 if (power - whole).could_extract_minus_sign() else 1)
+        held[part] = base**whole * letters.setdefault(base ** ((power - whole) / times), sympy.Dummy()) ** times
     back = {letter: part for part, letter in letters.items()}
     above, below = sympy.cancel(opened.xreplace(held)).as_numer_denom()
     below, functions = sympy.factor(below).as_independent(*back, as_Add=False) if back else (below, 1)
@@ -54,7 +55,7 @@ def _neat(formula: Any) -> Any:
     ]
     # A sum with a term for each product of functions, or factors.
     forms = [sympy.Add(*[a * b for a, b in _with_logarithms_joined(terms)]), formula]
-    if len(terms) > 1 and not formula.has(sympy.log):
+    if (terms[1:] or functions != 1) and not formula.has(sympy.log):
         forms.insert(0, (sympy.factor(above) / below / functions).xreplace(back))
     if any(part.args[0].is_integer for part in formula.atoms(sympy.gamma)):
         forms = [

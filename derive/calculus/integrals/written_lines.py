@@ -10,11 +10,10 @@ from typing import Any
 import sympy
 from sympy import S
 
-from derive.calculus.integrals.circumstances import Stuck
+from derive.calculus.integrals.circumstances import FAILURES, Stuck
 from derive.calculus.integrals.stretches import Stretch
 from derive.calculus.integrals.textbook_form import neat
 from derive.core import build
-from derive.core.errors import SheetError
 from derive.core.steps import Link, Step, chained
 from derive.core.tree import Node
 
@@ -41,7 +40,7 @@ class Working:
         links, substeps, conditions = len(self.links), len(self.substeps), len(asked)
         try:
             yield
-        except (Stuck, SheetError):
+        except FAILURES:
             del self.links[links:], self.substeps[substeps:]
             while len(asked) > conditions:
                 asked.popitem()

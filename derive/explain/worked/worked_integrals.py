@@ -33,7 +33,7 @@ def by_closing(planner: Planner, task: Task, result: Quantity) -> None:
     except Symbolic:
         closed, is_general = derived.integrals.closed(derived.integrals.opened(node)), True
     if closed is None or not closed.steps:
-        if not result.value.is_formula:
+        if not result.value.is_formula and node.op in _BY_DIGITS:
             planner.remark(_BY_DIGITS[node.op])
         return planner.calculate(task, result)
     *earlier, last = closed.steps
