@@ -52,6 +52,7 @@ class _Taking:
         if self.node.op == "series":
             with suppress(Symbolic):
                 elementary.whole_number(self._ends()[0] or ZERO, "the start of a range")
+        self._refuse_edge()
         general = self._general()
         if general and general.is_finished:
             holds = [self.interpreter.holds(test, self.bindings) for test in self._tests(general)]
@@ -60,7 +61,6 @@ class _Taking:
                     value = self._value(general.formula, self.bindings)
                     self._compare(general, value)
                     return Taken(value, general, True)
-            self._refuse_edge(general)
             if False not in holds and None in holds:
                 raise Symbolic
         is_all_tried = general and not general.formula.free and all(part.is_scalar for part in general.formula.walk())
@@ -85,13 +85,16 @@ class _Taking:
         value = self.interpreter.value(formula, bindings)
         return Value(value.rows, value.cols, value.cells)
 
-    def _refuse_edge(self, general: Closed) -> None:
+    def _refuse_edge(self) -> None:
         """A derivative need not pass under the sign where the integral only just converges."""
-        if self.node not in self.interpreter.sheet.places and self.node.op != "limit":
-            for test in self._tests(general):
-                is_strict = test.relation in ("<", ">") and test.is_scalar
+        node, general = self.node, self.integrals.without_givens
+        if node in self.derived.sheet.places or node.op == "limit":
+            return
+        with suppress(Undefined):
+            for test, is_needed in general.closed(general.opened(node)).conditions.items():
+                is_strict = is_needed and test.relation in ("<", ">")
                 if is_strict and self.interpreter.holds(build.compare("=", *test.args), self.bindings):
-                    raise Unsettled(f"a derivative can be taken under this {self.node.op} only where {brief(test)}")
+                    raise Unsettled(f"a derivative can be taken under this {node.op} only where {brief(test)}")
 
     def _ends(self) -> list[Number | None]:
         return [None if end.contains("inf") else self._value(end, self.bindings).cells[0] for end in self.node.args[2:]]

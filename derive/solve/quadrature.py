@@ -63,23 +63,37 @@ class Quadrature(Block):
                 origin, outwards = self.scalars.constant(end), build.number(way)
                 if given is None:
                     tails.append(
-                        self._moved(build.add(origin, build.mul(outwards, build.sub(self.x, build.ONE))), build.ONE)
+                        self._moved(
+                            self.f, build.add(origin, build.mul(outwards, build.sub(self.x, build.ONE))), build.ONE
+                        )
                     )
                 elif not self._integrand(self.f)(acb(ball(end) + arb(0, 2.0**-bits)), False).is_finite():
                     # x = end ∓ width/t sends a singular end to ∞.
                     gap = build.div(self.scalars.constant(width), self.x)
-                    tails.append(self._moved(build.sub(origin, build.mul(outwards, gap)), build.div(gap, self.x)))
+                    tails.append(
+                        self._moved(self.f, build.sub(origin, build.mul(outwards, gap)), build.div(gap, self.x))
+                    )
                     end -= way * width
                 ends.append(ball(end))
             cuts = [self._cut(g, bits) for g in tails]
             total = self._integral(self._integrand(self.f), *ends, bits, effort)
-            for g, (start, bound) in zip(map(self._integrand, tails), cuts):
-                total += self._integral(_in_logarithm(g), arb(0), arb(start).log(), bits, effort) + arb(0, bound)
+            for g, (start, bound) in zip(tails, cuts):
+                total += self._integral(self._in_logarithm(g), arb(0), arb(start).log(), bits, effort) + arb(0, bound)
             return total
 
-    def _moved(self, path: Node, speed: Node) -> Node:
-        moved = self.scalars.tidy.visit(build.mul(substitute(self.f, {self.x: path}), speed))
-        return transform(normalised(self.scalars, moved), _by_definition)
+    def _moved(self, f: Node, path: Node, speed: Node) -> Node:
+        moved = self.scalars.tidy.visit(build.mul(substitute(f, {self.x: path}), speed))
+        return transform(normalised(self.scalars, normalised(self.scalars, moved)), _by_definition)
+
+    def _in_logarithm(self, g: Node) -> Integrand:
+        """g(eˢ)eˢ, with each power as an exponential, which a wide ball does not spoil."""
+
+        def rule(part: Node) -> Node:
+            is_root = part.op == "pow" and not part.args[1].is_integer and self.scalars.varies(part)
+            return formula("exp(z*log(x))", x=part.args[0], z=part.args[1]) if is_root else part
+
+        rise = build.entrywise("exp", self.x)
+        return self._integrand(self._moved(transform(g, rule), rise, rise))
 
     def _integral(self, f: Integrand, low: arb, high: arb, bits: int, effort: int) -> arb:
         tolerance = arb(2) ** -bits
@@ -176,10 +190,6 @@ class Quadrature(Block):
             return done[f]
 
         return integrand
-
-
-def _in_logarithm(g: Integrand) -> Integrand:
-    return lambda s, analytic: g(t := s.exp(), analytic) * t
 
 
 def _starts() -> Iterator[int]:

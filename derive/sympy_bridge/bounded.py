@@ -1,4 +1,4 @@
-"""Bounds SymPy's work in function calls, as some of its algorithms never end. A million take about two seconds."""
+"""Bounds SymPy's work in function calls, as some of its algorithms never end. A million take about a second."""
 
 from __future__ import annotations
 

@@ -694,6 +694,18 @@ TEMPLATES |= {
     "sort of a row": ("1c", "sort({1c})", lambda a: _sorted(a).T),
     "median": ("11", "median({k1})", lambda a: (_sorted(a)[(len(a) - 1) // 2] + _sorted(a)[len(a) // 2]) / 2),
 }
+TEMPLATES |= {
+    "integral": ("11", "integral(({11} - e)^2, e, {11}, 1)", lambda a, b: ((1 - a) ** 3 - (b - a) ** 3) / 3),
+    "integral with a kink": ("11", "integral(abs(e - sin({11})), e, -1, 1)", lambda a: 1 + sin(a) ** 2),
+    "integral of a bell": (
+        "11",
+        "integral(e*exp(-e^2 + 2*sin({11})*e), e, -inf, inf)",
+        lambda a: mp.sqrt(mp.pi) * sin(a) * exp(sin(a) ** 2),
+    ),
+    "series": ("11", "sum(e*(sin({11})/2)^e for e in 1..inf)", lambda a: 2 * sin(a) / (2 - sin(a)) ** 2),
+    "limit": ("11", "limit((1 + {11}/e)^e, e, inf)", lambda a: exp(a)),
+    "taylor": ("11", "at(taylor(exp(s), s, 0, 2), s = {11})", lambda a: 1 + a + a * a / 2),
+}
 # The lines that a sheet needs if it has the word.
 SUPPORT = {
     "x": "x : real",

@@ -24,7 +24,9 @@ from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.steps import Phrase
 
-_CALLS = 160_000
+_CALLS = 130_000
+# With more, a single call of SymPy's can take seconds.
+_MOST_LETTERS = 5
 
 
 def by_antiderivative(work: Working, on: Stretch, f: Any) -> Any:
@@ -69,17 +71,22 @@ def _antiderivatives(on: Stretch, f: Any) -> Iterator[tuple[Any, Phrase]]:
         reasons = {reason for _, reason in filter(None, tabled)}
         reason = "by parts" if "by parts" in reasons else "term by term" if len(reasons) > 1 else reasons.pop()
         yield sympy.Add(*[found for found, _ in filter(None, tabled)]), (reason,)
+    if len(f.free_symbols) > _MOST_LETTERS:
+        return
     u = sympy.Dummy(positive=True)
     for rise in sorted(f.atoms(sympy.exp), key=sympy.default_sort_key):
         if not (rate := rise.exp.diff(x)).has(x) and not (g := f.subs(rise, u)).has(x) and g.is_rational_function(u):
             if (found := run(_CALLS, partial(sympy.integrate, g / u, u))) is not None:
                 yield sympy.expand_log(found.subs(u, rise)) / rate, ("by substitution for ", on.letters.visit(rise))
             break
-    rule = run(_CALLS, lambda: manual.integral_steps(f, x))
+    # The rules as they are taught give a reason too, but often take far longer.
+    rule = run(_CALLS // 2, lambda: manual.integral_steps(f, x))
     if rule and not rule.contains_dont_know() and (found := run(_CALLS, rule.eval)) is not None:
         yield _usual_branch(found), _reason(on, rule)
-    if f.is_rational_function(x) and (found := run(2 * _CALLS, lambda: sympy.integrate(f, x))) is not None:
-        yield _usual_branch(found), ("by partial fractions",)
+    if (found := run(2 * _CALLS, lambda: sympy.integrate(f, x, meijerg=False))) is not None:
+        is_by_parts = any(factor.func in (sympy.log, sympy.atan, sympy.erf) for factor in sympy.Mul.make_args(f))
+        reason = "by partial fractions" if f.is_rational_function(x) else "an antiderivative"
+        yield _usual_branch(found), ("by parts" if is_by_parts else reason,)
 
 
 def _tabled(on: Stretch, kernel: Any, polynomial: Any) -> tuple[Any, str] | None:

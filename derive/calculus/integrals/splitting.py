@@ -169,10 +169,6 @@ def by_linearity(work: Working, on: Stretch, f: Any, close: Callable[[Node], Nod
     """f as multiples of integrals that stay. Terms in known functions are not parted, as each alone may diverge."""
     letters, x = on.letters, on.x
     known, terms = S.Zero, []
-    if on.op == "integral" and (whole := _undifferentiated(on, f)):
-        ends = [substitute(whole, {letters.visit(x): letters.visit(end)}) for end in (on.high, on.low)]
-        work.then(build.sub(*ends), "the fundamental theorem of calculus")
-        return letters.read(build.sub(*ends))
     for kernel, polynomial in on.by_kernels(f).items():
         if kernel.has(*letters.opaque) and polynomial.is_polynomial(x):
             constant, own = monomials(on, polynomial)
@@ -183,23 +179,20 @@ def by_linearity(work: Working, on: Stretch, f: Any, close: Callable[[Node], Nod
         constant, rest = f.as_independent(x, as_Add=False)
         work.then(on.shown(f))
         return constant * letters.read(on.shown(rest))
-    parts = [(c, _inside_sums(on.shown(term), letters, term)) for c, term in terms] + [(S.One, on.shown(known))] * (
-        known != 0
-    )
-    work.then(added([on.scaled(c, part) for c, part in parts]), "linearity")
-    return sympy.Add(
-        *[
-            c
-            * letters.read(
-                part
-                if part.op == on.op and known == 0
-                else close(part)
-                if part.op != on.op or part is parts[-1][1]
-                else part
-            )
-            for c, part in parts
-        ]
-    )
+    parts = [(c, on.shown(term), _of_opaque(on, term, close)) for c, term in terms]
+    parts += [(S.One, on.shown(known), close(on.shown(known)))] if known != 0 else []
+    work.then(added([on.scaled(c, part) for c, part, _ in parts]), "linearity")
+    is_fundamental = any(value.op == "sub" for _, _, value in parts[: len(terms)])
+    reason = "the fundamental theorem of calculus" if is_fundamental else "term by term"
+    work.then(added([on.scaled(c, value) for c, _, value in parts]), reason)
+    return sympy.Add(*[c * letters.read(value) for c, _, value in parts])
+
+
+def _of_opaque(on: Stretch, term: Any, close: Callable[[Node], Node]) -> Node:
+    tree, node = on.letters.visit, on.shown(term)
+    if on.op == "integral" and (whole := _undifferentiated(on, term)):
+        return build.sub(*[substitute(whole, {tree(on.x): tree(end)}) for end in (on.high, on.low)])
+    return node if (swapped := _inside_sums(node, on.letters, term)) is node else close(swapped)
 
 
 def _undifferentiated(on: Stretch, f: Any) -> Node | None:

@@ -163,7 +163,7 @@ class Stretch(NamedTuple):
     def by_kernels(self, f: Any) -> dict[Any, Any]:
         """f as a sum of kernels, each times a polynomial in x and its logarithms, with the exponentials joined."""
         x = self.x
-        if f.xreplace({part: sympy.Dummy() for part in f.atoms(sympy.log)}).is_polynomial(x):
+        if f.xreplace({part: x * sympy.Dummy() for part in f.atoms(sympy.log) if part.has(x)}).is_polynomial(x):
             return {S.One: f}
         if f.is_Add:
             pairs = [pair for term in f.args for pair in self.by_kernels(term).items()]
