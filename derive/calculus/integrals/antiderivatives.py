@@ -90,7 +90,7 @@ def _antiderivatives(on: Stretch, f: Any) -> Iterator[tuple[Any, Phrase]]:
 
 
 def _tabled(on: Stretch, kernel: Any, polynomial: Any) -> tuple[Any, str] | None:
-    """The antiderivative of a polynomial times a power, a bell, or an exponential and a wave. SymPy is slow at these."""
+    """The antiderivative of a polynomial times a power, a bell or a damped wave. SymPy is slow at these."""
     x, (exponent, powers) = on.x, kernel_parts(kernel)
     if not polynomial.is_polynomial(x):
         return None

@@ -15,10 +15,10 @@ from derive.calculus.integrals.scalar_letters import ARITHMETIC, Letters
 from derive.calculus.integrals.stretches import Stretch
 from derive.calculus.integrals.textbook_form import neat
 from derive.calculus.integrals.written_lines import Working, added, monomials
-from derive.core import build, declared
+from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.steps import listed
-from derive.core.substitute import replaced, substitute, transform
+from derive.core.substitute import replaced, transform
 from derive.core.tree import RELATIONS, Node, reachable
 
 _MOST_PIECES = 12
@@ -179,34 +179,12 @@ def by_linearity(work: Working, on: Stretch, f: Any, close: Callable[[Node], Nod
         constant, rest = f.as_independent(x, as_Add=False)
         work.then(on.shown(f))
         return constant * letters.read(on.shown(rest))
-    parts = [(c, on.shown(term), _of_opaque(on, term, close)) for c, term in terms]
-    parts += [(S.One, on.shown(known), close(on.shown(known)))] if known != 0 else []
-    work.then(added([on.scaled(c, part) for c, part, _ in parts]), "linearity")
-    is_fundamental = any(value.op == "sub" for _, _, value in parts[: len(terms)])
-    reason = "the fundamental theorem of calculus" if is_fundamental else "term by term"
-    work.then(added([on.scaled(c, value) for c, _, value in parts]), reason)
-    return sympy.Add(*[c * letters.read(value) for c, _, value in parts])
-
-
-def _of_opaque(on: Stretch, term: Any, close: Callable[[Node], Node]) -> Node:
-    tree, node = on.letters.visit, on.shown(term)
-    if on.op == "integral" and (whole := _undifferentiated(on, term)):
-        return build.sub(*[substitute(whole, {tree(on.x): tree(end)}) for end in (on.high, on.low)])
-    return node if (swapped := _inside_sums(node, on.letters, term)) is node else close(swapped)
-
-
-def _undifferentiated(on: Stretch, f: Any) -> Node | None:
-    """φ(x), if f is φ′(x) for a declared function and the ends are finite."""
-    node, x = on.letters.visit(f), on.letters.visit(on.x)
-    if node.op != "apply_each" or on.low.is_infinite or on.high.is_infinite:
-        return None
-    function, by = declared.split_name(node.name)
-    places = [k for k, arg in enumerate(node.args) if x in arg.free]
-    if len(places) != 1 or places[0] not in by or node.args[places[0]] is not x:
-        return None
-    fewer = [*by[: by.index(places[0])], *by[by.index(places[0]) + 1 :]]
-    name = declared.derivative_name(function, on.letters.circumstances.sheet.signatures[function], fewer)
-    return build.make(node.op, *node.args, name=name)
+    terms += [(S.One, known)] * (known != 0)
+    parts = [_inside_sums(on.shown(term), letters, term) for _, term in terms]
+    values = [part if part is on.shown(f) else close(part) for part in parts]
+    for line, reason in ((parts, "linearity"), (values, "from above")):
+        work.then(added([on.scaled(c, part) for (c, _), part in zip(terms, line)]), reason)
+    return sympy.Add(*[c * letters.read(value) for (c, _), value in zip(terms, values)])
 
 
 def _inside_sums(node: Node, letters: Letters, term: Any) -> Node:
