@@ -10,7 +10,7 @@ from derive.algebra.simplify.final_form import final_form, jump_conditions
 from derive.calculus.lexical import changing_names
 from derive.core import build
 from derive.core.host_state import guarded_class
-from derive.core.operations import ALL_SEARCHES, DERIVATIVES, LIMITING
+from derive.core.operations import ALL_SEARCHES, DERIVATIVES, FACTORS, LIMITING
 from derive.core.readable import readable
 from derive.core.sheet import Sheet
 from derive.core.tree import Node
@@ -56,7 +56,7 @@ class Answer:
         if self.ignores_assumptions:
             return False
         form = self.value.exact() if self.value.is_formula else None
-        if form is not None and form.op in ("rank", "eigenvalues", "eigenvectors", "nullspace"):
+        if form is not None and form.op in ("rank", "eigenvalues", "eigenvectors", "nullspace", *FACTORS):
             return form.op == "nullspace" and form.args[0].shape.is_row
         return not has_work_left(self.value) and not open_iteration(self.value)
 

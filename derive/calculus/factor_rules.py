@@ -26,10 +26,6 @@ def _by_rows(vector: Node) -> Node:
     return times(vector, transpose(filled("ones", vector)))
 
 
-def _everywhere(test: Node) -> Node:
-    return make("reduce", test, kind="prod")
-
-
 def _symmetric_change(d: Differential, s: Node) -> Node | None:
     change = d.of(s)
     return change and div(add(change, transpose(change)), TWO)
@@ -60,14 +56,23 @@ def trace_of_root(d: Differential, root: Node) -> Node | None:
     return change and div(build.total(mul(make("inv", root), change)), TWO)
 
 
-def _spectral_norm(d: Differential, node: Node, out: Node) -> Node | None:
-    """dσ₁ = u₁ᵀ dA v₁, where σ₁ is neither repeated nor 0."""
-    if (change := d.of(node.args[0])) is None:
+def smoothness(node: Node) -> Node | None:
+    """Where singular values have the derivatives below. `guards` tests it, so that it stays out of the formula."""
+    if node.op not in ("spectral_norm", "singular_values"):
         return None
-    u, s, v = (make(op, *node.args) for op in SINGULAR)
-    count = build.total(compare("=", s, index(s, ONE)))
-    is_simple = compare("=", mul(count, compare("!=", out, ZERO)), ONE)
-    return only_if(is_simple, _chain(transpose(index(u, ALL, ONE)), change, index(v, ALL, ONE)))
+    s = make("singular_values", *node.args)
+    if node is s:
+        ties = build.total(compare("=", _by_rows(s), transpose(_by_rows(s))))
+        return make("logic", compare("=", ties, build.rows(s)), compare(">", s, ZERO), kind="and")
+    return make(
+        "logic", compare("=", build.total(compare("=", s, index(s, ONE))), ONE), compare(">", node, ZERO), kind="and"
+    )
+
+
+def _spectral_norm(d: Differential, node: Node, _: Node) -> Node | None:
+    change = d.of(node.args[0])
+    u, v = (index(make(op, *node.args), ALL, ONE) for op in SINGULAR[::2])
+    return change and _chain(transpose(u), change, v)
 
 
 def _singular(d: Differential, node: Node, _: Node) -> Node | None:
@@ -78,9 +83,9 @@ def _singular(d: Differential, node: Node, _: Node) -> Node | None:
     eye, sigma, squares = make("eye", build.rows(s)), make("diag", s), _by_rows(mul(s, s))
     gaps, inner = add(sub(transpose(squares), squares), eye), _chain(transpose(u), change, v)
     if node is s:
-        return only_if(_everywhere(compare("!=", times(sigma, gaps), ZERO)), make("diagonal", inner))
+        return make("diagonal", inner)
     # A vector whose first entry is 0 may flip its sign.
-    is_steady = _everywhere(compare("!=", index(v, ONE, ALL), ZERO))
+    is_steady = make("reduce", compare("!=", index(v, ONE, ALL), ZERO), kind="prod")
     image, inner = (times(change, v), inner) if node is u else (times(transpose(change), u), transpose(inner))
     turn = mul(div(sub(ONE, eye), gaps), add(times(inner, sigma), times(sigma, transpose(inner))))
     outside = times(sub(image, times(node, inner)), make("diag", div(ONE, s)))

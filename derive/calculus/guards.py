@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.properties.sign import sign
 from derive.algebra.sign_sets import POSITIVE
+from derive.calculus.factor_rules import smoothness
 from derive.calculus.function_rules import sigmoid_argument
 from derive.calculus.lowering import scaled_derivative
 from derive.calculus.parts import flattened, only_if
@@ -19,7 +20,7 @@ from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.caching import cached_method
 from derive.core.functions import FUNCTIONS, Smoothness
-from derive.core.operations import OPS, POINT_SEARCHES
+from derive.core.operations import ITERATIONS, OPS, POINT_SEARCHES
 from derive.core.programme import is_identity
 from derive.core.substitute import transform
 from derive.core.tree import HAS_VALUE, IS_REGULAR, Node, Size
@@ -151,8 +152,9 @@ class Guards:
         return (node.op, node.function) == ("map", "sigmoid") or bool(sigmoid_argument(self._lowering.tidy, node))
 
     def _searches(self, derivative: Node) -> Iterator[Node]:
-        """The formulas on the way that hold a search, which has a value only where its derivative's formula holds."""
+        """The formulas on the way with a search or a singular value, made to have a value only where smooth."""
         chain = self._lowering.chain(*map(self._lowering.lower, derivative.args))
+        has_iteration = any(formula.contains(*ITERATIONS) for formula in chain.formulas.values())
 
         def regular(part: Node) -> Node:
             varies = any(free in chain.tangents or free.op == "local" for free in part.free)
@@ -160,6 +162,8 @@ class Guards:
                 system = defining_system(part, self._lowering.gradient)
                 inverse = build.make("inv", self._lowering.jacobian(system.zero, system.vector))
                 return guard(IS_REGULAR, part, [build.at(inverse, {system.vector: system.root})])
+            if (test := smoothness(part)) and (varies or has_iteration):
+                return only_if(build.make("reduce", test, kind="prod"), part)
             if part.op not in POINT_SEARCHES or not varies:
                 return part
             return guard(IS_REGULAR, part, [build.at(test, {part.args[0]: part}) for test in self._regularity(part)])

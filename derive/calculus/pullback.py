@@ -173,6 +173,28 @@ def _unstacked(seed: Node, like: Node) -> Node:
     )
 
 
+def _as_kronecker(seed: Node, a: Node, b: Node) -> tuple[Node, Node] | None:
+    """The seed as C ⊗ D, with C and D in the shapes of a and b."""
+    is_square = all(part.shape.rows == part.shape.cols for part in (a, b))
+    match seed.op, seed.args:
+        case "kron", (c, d) if (c.shape, d.shape) == (a.shape, b.shape):
+            return c, d
+        case "eye", _ if is_square:
+            return make("eye", build.rows(a)), make("eye", build.rows(b))
+        case "inv" | "transpose", (inner,) if is_square and (found := _as_kronecker(inner, a, b)):
+            return make(seed.op, found[0]), make(seed.op, found[1])
+        case "mul", (scale, inner) if scale.is_scalar and (found := _as_kronecker(inner, a, b)):
+            return mul(scale, found[0]), found[1]
+    return None
+
+
+def _kron(back: Pullback, node: Node, seed: Node) -> Shares:
+    a, b = node.args
+    if not (found := _as_kronecker(seed, a, b)):
+        return _entry_by_entry(back, node, seed)
+    return [_to(a, mul(total(mul(found[1], b)), found[0])), _to(b, mul(total(mul(found[0], a)), found[1]))]
+
+
 def _matrix(_: Pullback, node: Node, seed: Node) -> Shares:
     for position, entry in enumerate(node.args):
         yield _to(entry, build.index(seed, *[build.number(place + 1) for place in divmod(position, node.columns)]))
@@ -288,6 +310,7 @@ RULES: dict[str, Callable[[Pullback, Node, Node], Shares]] = {
     "diag": _diag,
     "diagonal": _unary(lambda seed: make("diag", seed)),
     "vec": lambda back, node, seed: [_to(node.args[0], _unstacked(seed, back.like(node.args[0])))],
+    "kron": _kron,
     "matrix": _matrix,
     **dict.fromkeys(("hcat", "vcat"), _concatenation),
     "index": lambda _, node, seed: [(node.args[0], Share(seed, *node.args[1:]))],

@@ -147,6 +147,10 @@ def _unused(assembly: Assembly, file: str) -> tuple[Remark, ...]:
     if not asked or "$" in used:
         return ()
     prose = " ".join(line.words[0] for line in assembly.directives if line.keyword in ("title", "text", "answer"))
+    # A call with several results needs a name for each, though only one may be wanted.
+    lines = {name: entry.definition.place[:2] for name, entry in assembly.entries.items() if entry.definition}
+    in_use = {line for name, line in lines.items() if name in used}
+    used |= {name for name, line in lines.items() if line in in_use}
     remarks = []
     for name, entry in assembly.entries.items():
         if entry.definition and name not in used and name not in inherited and f"{{{{{name}}}}}" not in prose:

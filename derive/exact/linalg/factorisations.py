@@ -12,7 +12,7 @@ from derive.exact.linalg import dense, eigen, inversion
 from derive.exact.linalg.spectrum import Vector, orthonormal_basis
 from derive.exact.numbers import certain
 from derive.exact.numbers.elementary import square_root
-from derive.exact.numbers.reals import ONE, ZERO, Number, Symbolic, dot
+from derive.exact.numbers.reals import ONE, ZERO, Number, Symbolic, are_rational, dot
 from derive.exact.numbers.value import RATIONAL, Value
 
 # The three parts of one decomposition share a Gram matrix, and so its spectrum.
@@ -93,15 +93,27 @@ def _is_wide(a: Value) -> bool:
     return a.cols > max(a.rows, _MOST_DIRECT_COLUMNS)
 
 
+def _root_eigenvalues(gram: Value) -> list[Number]:
+    squares = eigen.eigenvalues(gram)
+    if gram.rows == 2 and gram.kind == RATIONAL != squares.kind:
+        trace, product = gram.cells[0] + gram.cells[3], square_root(inversion.determinant(gram))
+        if are_rational([product]):
+            # (σ₁ ± σ₂)² is then rational, so no root need stand inside another.
+            total, gap = square_root(trace + 2 * product), square_root(trace - 2 * product)
+            return [(total + gap) / 2, (total - gap) / 2]
+    return _roots(squares.cells)
+
+
 def singular_values(a: Value) -> Value:
     count, is_symbolic = min(a.rows, a.cols), a.is_formula and a.rows < a.cols
-    squares = eigen.eigenvalues(_gram(a, _is_wide(a) or is_symbolic)).cells[:count]
-    return Value(count, 1, _roots(squares))
+    return Value(count, 1, _root_eigenvalues(_gram(a, _is_wide(a) or is_symbolic))[:count])
 
 
 def spectral_norm(a: Value) -> Value:
-    squares = eigen.eigenvalues(_gram(a, a.rows < a.cols)).cells
-    return Value(1, 1, _roots(squares[:1] or [ZERO]))
+    gram = _gram(a, a.rows < a.cols)
+    # In balls, the sign of a smaller eigenvalue may be unknown.
+    roots = _root_eigenvalues(gram) if a.kind == RATIONAL else _roots(eigen.eigenvalues(gram).cells[:1])
+    return Value(1, 1, roots[:1] or [ZERO])
 
 
 def right_vectors(a: Value) -> Value:

@@ -101,6 +101,12 @@ def by_diagonalising(planner: Planner, task: Task, result: Quantity) -> None:
     return planner.calculate(task._replace(is_stated=True), result, [line], line)
 
 
+def _part(planner: Planner, node: Node, scope: Scope) -> Quantity:
+    """A part of the decomposition, under the sheet's name for it if there is one."""
+    names = [entry.node for entry in planner.sheet.definitions.values() if entry.formula is node and not entry.given]
+    return planner.quantity(names[0] if names and scope is planner.root else node, scope)
+
+
 def _gram(source: Node, of_rows: bool = False) -> Node:
     return build.times(*(source, build.flipped(source))[:: 1 if of_rows else -1])
 
@@ -138,7 +144,7 @@ def by_gram_eigenvalues(planner: Planner, task: Task, result: Quantity) -> None:
 
 def by_right_vectors(planner: Planner, task: Task, result: Quantity) -> None:
     source, scope = task.node.args[0], task.scope
-    planner.quantity(make("singular_values", source), scope)
+    _part(planner, make("singular_values", source), scope)
     gram, (side, count) = _gram(source), result.size
     planner.remark("The right singular vectors are unit eigenvectors of ", scope.shown(gram), ", in the same order.")
     if not 1 < side <= MOST_ROWS or result.value.is_formula:
@@ -169,7 +175,7 @@ def _as_columns(planner: Planner, task: Task, result: Quantity, columns: list[Qu
 def by_left_vectors(planner: Planner, task: Task, result: Quantity) -> None:
     source, scope = task.node.args[0], task.scope
     _, values, vectors = (make(op, source) for op in SINGULAR)
-    sigma, right = planner.quantity(values, scope), planner.quantity(vectors, scope)
+    sigma, right = _part(planner, values, scope), _part(planner, vectors, scope)
     shown, (rows, count) = scope.shown(source), result.size
     planner.remark("Each left singular vector is ", shown, " times a right one, divided by its singular value.")
     if count > MOST_ROWS or result.value.is_formula:
