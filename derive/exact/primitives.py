@@ -280,7 +280,7 @@ RULES: dict[str, Rule] = {
     "sort": choosing.ascending,
     "reduce": lambda env, node: scalar(combined(node.kind, env.get(node.args[0]).cells)),
     "norm": _norm,
-    "inv": _factorising(inversion.inverse),
+    "inv": _factorising(factorisations.inverse),
     "pinv": _factorising(inversion.pseudo_inverse),
     "det": _factorising(lambda a: scalar(inversion.determinant(a))),
     "rank": _factorising(lambda a: scalar(fmpq(elimination.rank(a)))),

@@ -88,6 +88,15 @@ def test_gradients_are_the_differences_of_values(formula):
     assert not Audit(solve(text)).faults
 
 
+def test_an_irrational_matrix_that_is_not_symmetric_has_lapacks_spectrum():
+    a = np.array([[1, 2, 0], [1, np.e, 1], [0, 3, np.pi]])
+    text = "A = [[1, 2, 0], [1, exp(1), 1], [0, 3, pi]]\nt = eigenvalues(A)\nV = eigenvectors(A)\nfind t, V"
+    values, vectors = numbers(text, "t", "V")
+    assert np.allclose(values.ravel(), sorted(linalg.eigvals(a).real, reverse=True))
+    assert np.allclose(a @ vectors, vectors * values.T)
+    assert np.allclose(linalg.norm(vectors, axis=0) * np.sign(vectors[0]), 1)
+
+
 def test_generated_code_has_the_spectrum_of_a_matrix_that_is_not_symmetric():
     text = "P = [[0.7, 0.3, 0.2], [0.2, 0.5, 0.4], [0.1, 0.2, 0.4]]\nV = eigenvectors(P)\nfind V"
     for backend in ("numpy", "mpmath"):
@@ -107,6 +116,7 @@ def test_generated_code_has_the_spectrum_of_a_matrix_that_is_not_symmetric():
         ("find [[1, 2], [2, 1]]^(1/2)", "negative eigenvalue"),
         ("find [[-1, 0.5], [0.5, -2]]^0.5", "negative eigenvalue"),
         ("find [[1, 1], [1, 1]]^(-1/2)", "singular"),
+        ("find eigenvalues([[0, 1, 0], [0, exp(1), 1], [pi, 0, 0]])", "complex eigenvalues"),
         ("find norm(eye(2), 3)", "1, 2 or inf"),
         ("find svd(eye(2))", "U, s, V = svd"),
         ("s, V = svd(eye(2))\nfind s", "3 results"),

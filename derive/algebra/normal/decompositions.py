@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from derive.algebra.normal import inverses, matrices, reduction, signs
+from derive.algebra.normal import inverses, matrices, reduction, scalars, signs
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import ONE, GiveUp, Poly
+from derive.algebra.normal.poly import HALF, ONE, ZERO, GiveUp, Poly
 from derive.algebra.normal.translate import Translator
 from derive.core import build
 from derive.core.operations import SINGULAR
@@ -32,8 +32,24 @@ def _write_as(reader: Translator, source: Node, product: Matrix, shown: set[str]
         reduction.assume_null(product - reader.matrix(source))
 
 
+def _written_out(m: Matrix) -> Matrix:
+    """The Cholesky factor by its formulas, which hold wherever it has a value."""
+
+    def rule(i: Poly, j: Poly) -> Poly:
+        before = map(Poly.of, range(1, int(j.constant)))
+        rest = m.at(i, j) - Poly.total(factor.at(i, k) * factor.at(j, k) for k in before)
+        return scalars.power(m.ctx, rest, HALF) if i == j else scalars.divide(m.ctx, rest, factor.at(j, j))
+
+    factor, places = Matrix(m.ctx, m.rows, m.cols, rule), matrices.positions(m.ctx, m.rows)
+    entries = [factor.at(i, j) if i.constant >= j.constant else ZERO for i in places for j in places]
+    return matrices.listed(m.ctx, entries, len(places))
+
+
 def cholesky(reader: Translator, source: Node) -> None:
     ctx, m = reader.ctx, reader.matrix(source)
+    if ctx.is_written_out(m.rows):
+        reader.stand_ins[build.make("cholesky", source)] = _written_out(m)
+        return
     if not inverses.is_definite(m):
         raise GiveUp
     factor = _letter(reader, build.make("cholesky", source), m.rows, m.rows, "invertible")
@@ -43,7 +59,7 @@ def cholesky(reader: Translator, source: Node) -> None:
         signs.learn(ctx, factor.at(place, place), signs.POSITIVE, place.indices, "a Cholesky factor's diagonal")
     diagonal = build.make("reduce", build.make("diagonal", build.make("cholesky", source)), kind="prod")
     volume = ctx.determinant(factor)
-    if volume.atom and not ctx.is_written_out(m.rows):
+    if volume.atom:
         signs.learn(ctx, volume, signs.POSITIVE, (), "a Cholesky factor's diagonal")
         ctx.scope.replacements.append((volume, reader.scalar(diagonal)))
 

@@ -56,14 +56,14 @@ def eigenvalues(a: Value) -> Value:
     try:
         return spectrum(a).values
     except Symbolic:
-        if a.rows != 2 or a.kind != FORMULA or not certain.is_zero(a.cells[1] - a.cells[2]):
+        if a.rows != 2 or a.kind != FORMULA:
             raise
     # Which root is the larger depends on the symbols, and the quadratic formula puts them in order.
-    first, beside, _, last = a.cells
+    first, beside, below, last = a.cells
     middle, half = (first + last) / 2, (first - last) / 2
     lengths = [length for length in (half, beside) if not certain.is_zero(length)]
-    radius = elementary.square_root(half * half + beside * beside)
-    if len(lengths) == 1:
+    radius = elementary.square_root(half * half + beside * below)
+    if len(lengths) == 1 and certain.is_zero(beside - below):
         radius = elementary.by_formula("abs(x)", x=lengths[0])
     return Value(2, 1, [middle + radius, middle - radius])
 

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from weakref import WeakKeyDictionary
 
+from flint import arb
+
 from derive.core import limits
 from derive.core.errors import TooLarge, Undefined
 from derive.exact.linalg import dense, eigen, inversion
+from derive.exact.linalg.eigenpairs import isolate
 from derive.exact.linalg.spectrum import Vector, orthonormal_basis
 from derive.exact.numbers import certain
 from derive.exact.numbers.elementary import square_root
-from derive.exact.numbers.reals import ONE, ZERO, Number, Symbolic, are_rational, dot
-from derive.exact.numbers.value import RATIONAL, Value
+from derive.exact.numbers.reals import ONE, ZERO, Block, Number, Symbolic, are_rational, ball, dot
+from derive.exact.numbers.value import RATIONAL, REAL, Value
 
 # The three parts of one decomposition share a Gram matrix, and so its spectrum.
 _GRAMS: WeakKeyDictionary[Value, dict[bool, Value]] = WeakKeyDictionary()
+# The square of each root whose entries are opaque.
+_SQUARES: WeakKeyDictionary[Value, Value] = WeakKeyDictionary()
+# Past these sides, irrational entries are not written out, and a root's equations are not tried.
+_MOST_EXPANDED_SIDE, _MOST_RELATED_SIDE = 3, 6
 # Up to this many columns, V comes from AᵀA even where AAᵀ is smaller.
 _MOST_DIRECT_COLUMNS = 6
 
@@ -68,7 +76,48 @@ def semidefinite_root(a: Value) -> Value:
     roots, rows = _roots(spectrum.values.cells), dense.rows_of(spectrum.vectors)
     scaled = [[x * root for x, root in zip(row, roots)] for row in rows]
     lower = [[dot(scaled[i], rows[j]) for j in range(i + 1)] for i in range(side)]
-    return Value(side, side, [lower[max(i, j)][min(i, j)] for i in range(side) for j in range(side)])
+    entries: Vector = [x for row in lower for x in row]
+    if is_opaque := a.kind == RATIONAL != spectrum.values.kind:
+        entries = dense.entries_of(_RootEntries(a, entries), len(entries), 1).cells
+    root = _from_lower(side, entries)
+    if is_opaque:
+        _SQUARES[root] = a
+    return root
+
+
+def _from_lower(side: int, entries: Vector) -> Value:
+    """The symmetric matrix with these entries on and below its diagonal, row by row."""
+    places = [(max(i, j), min(i, j)) for i in range(side) for j in range(side)]
+    return Value(side, side, [entries[i * (i + 1) // 2 + j] for i, j in places])
+
+
+class _RootEntries(Block):
+    """A root's entries as opaque numbers, known by its equations, which are simpler than their formulas."""
+
+    def __init__(self, square: Value, formulas: Vector) -> None:
+        self.square, self.formulas = square, formulas
+        self.is_writable = square.rows <= _MOST_EXPANDED_SIDE
+
+    def ball(self, position: int) -> arb:
+        return ball(self.formulas[position])
+
+    def expand(self, position: int, thorough: bool) -> Number | None:
+        return self.formulas[position] if thorough else None
+
+    def known_zeros(self, key: None) -> Sequence[Number]:
+        s = self.square
+        if s.rows > _MOST_RELATED_SIDE:
+            return ()
+        r, product = _from_lower(s.rows, list(map(self.entry, range(len(self.formulas))))), dense.product
+        inverse = inversion.pseudo_inverse(s)
+        pairs = [(product(r, r), s), (product(r, s), product(s, r))]
+        pairs += [(product(product(r, middle), r), product(s, middle)) for middle in (s, inverse)]
+        return [x - y for left, right in pairs for x, y in zip(left.cells, right.cells)]
+
+
+def inverse(a: Value) -> Value:
+    """That of a root R of S is RS⁻¹, to which the root's equations apply."""
+    return dense.product(a, inversion.inverse(_SQUARES[a])) if a in _SQUARES else inversion.inverse(a)
 
 
 def _roots(numbers: Vector) -> list[Number]:
@@ -109,8 +158,23 @@ def singular_values(a: Value) -> Value:
     return Value(count, 1, _root_eigenvalues(_gram(a, _is_wide(a) or is_symbolic))[:count])
 
 
+class _LargestEigenvalue(Block):
+    """It needs no algebra to tell the others apart, or from 0."""
+
+    def __init__(self, matrix: Value) -> None:
+        self.matrix = matrix
+
+    def enclose(self) -> Sequence[arb]:
+        return [isolate(self.matrix.enclosed(), 0, allows_clusters=True)[0][0]]
+
+    def expand(self, position: int, thorough: bool) -> Number | None:
+        return eigen.eigenvalues(self.matrix).cells[0] if thorough else None
+
+
 def spectral_norm(a: Value) -> Value:
     gram = _gram(a, a.rows < a.cols)
+    if gram.kind == REAL and gram.rows > _MOST_EXPANDED_SIDE:
+        return Value(1, 1, _roots([_LargestEigenvalue(gram).entry(0)]))
     # In balls, the sign of a smaller eigenvalue may be unknown.
     roots = _root_eigenvalues(gram) if a.kind == RATIONAL else _roots(eigen.eigenvalues(gram).cells[:1])
     return Value(1, 1, roots[:1] or [ZERO])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from flint import fmpq_mat, fmpq_poly
 
+from derive.calculus.lexical import expressions
 from derive.core import build
 from derive.core.operations import FACTORS
 from derive.core.rationals import as_fmpq, as_fraction
@@ -76,10 +77,9 @@ def by_characteristic_polynomial(planner: Planner, task: Task, result: Quantity)
 def _is_only_stated(scope: Scope, matrix: Node) -> bool:
     """Whether no later line will need the eigenvalues' decimals."""
     vectors = build.make("eigenvectors", matrix)
-    parts = set(scope.derived.parts(*[find.node for find in scope.derived.sheet.finds]))
-    if any(part.op in FACTORS for part in parts):
+    if any(part.op in FACTORS for tree in expressions(scope.derived.sheet) for part in tree.walk()):
         return False
-    is_wanted = vectors in parts
+    is_wanted = vectors in scope.derived.parts(*[find.node for find in scope.derived.sheet.finds])
     is_normalised = is_operand(scope, vectors) or (is_wanted and not is_wanted_as_spaces(scope, vectors))
     return not (is_normalised or is_operand(scope, build.make("eigenvalues", matrix)))
 

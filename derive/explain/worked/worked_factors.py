@@ -134,6 +134,8 @@ def by_gram_eigenvalues(planner: Planner, task: Task, result: Quantity) -> None:
         planner.remark(
             f"The singular values are the square roots of the {largest}eigenvalues of ", scope.shown(gram), "."
         )
+    if task.node.op == "spectral_norm" and scope.size(gram)[0] > 3 and scope.value(source).fractions() is None:
+        return planner.calculate(task, result)
     values = make("eigenvalues", gram)
     planner.quantity(values, scope)
     if count > MOST_ROWS:

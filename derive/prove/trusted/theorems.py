@@ -10,7 +10,7 @@ from derive.algebra.normal import differentiation, inverses, matrices, rebuild, 
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.operator_norm import spectral_norm
-from derive.algebra.normal.poly import ONE, Atom, Poly, multiply
+from derive.algebra.normal.poly import HALF, ONE, Atom, Poly, multiply
 from derive.algebra.normal.translate import Translator
 from derive.algebra.properties.justifications import Argument
 from derive.algebra.properties.kernels import Kernels
@@ -100,11 +100,14 @@ def stretch(reader: Translator, before: Sequence[Node], norm: Node, after: Seque
 
 
 def spectral_norm_bounds(reader: Translator, a: Node) -> list[Fact]:
-    """‖A‖₂ is at most the Frobenius norm, and obeys the triangle inequality."""
+    """‖A‖₂ is bounded both ways by the Frobenius norm, and obeys the triangle inequality."""
     gain, size = (reader.scalar(build.make(op, a)) for op in ("spectral_norm", "norm"))
     found = [
         _theorem(reader.ctx, "the bound by the Frobenius norm", gap) for gap in (size - gain, size * size - gain * gain)
     ]
+    for count in map(reader.scalar, (build.rows(a), build.cols(a))):
+        gaps = (count * gain * gain - size * size, scalars.power(reader.ctx, count, HALF) * gain - size)
+        found += [_theorem(reader.ctx, "the bound on each row or column by the spectral norm", gap) for gap in gaps]
     if a.op in ("add", "sub") and a.args[0].shape == a.args[1].shape:
         total = Poly.total(reader.scalar(build.make("spectral_norm", part)) for part in a.args)
         found.append(_theorem(reader.ctx, "the triangle inequality", total - gain))
