@@ -90,9 +90,9 @@ def test_the_spectral_theorem_needs_symmetry(claim):
     assert verdicts[0] != "proved" and verdicts[1:] == ["proved"] * 2
 
 
-def test_generated_code_refuses_a_matrix_that_is_not_symmetric():
-    with pytest.raises(ValueError, match="must be symmetric"):
-        parse("A : matrix(2, 2) | l = eigenvalues(A)").lambdify("l")(A=np.array([[1.0, 2], [4, 3]]))
+def test_generated_code_takes_a_matrix_that_is_not_symmetric():
+    values = parse("A : matrix(2, 2) | l = eigenvalues(A)").lambdify("l")(A=np.array([[1.0, 2], [4, 3]]))
+    assert values == pytest.approx([5, -1])
 
 
 @pytest.mark.parametrize(

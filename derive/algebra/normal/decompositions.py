@@ -48,7 +48,10 @@ def _written_out(m: Matrix) -> Matrix:
 def cholesky(reader: Translator, source: Node) -> None:
     ctx, m = reader.ctx, reader.matrix(source)
     if ctx.is_written_out(m.rows):
-        reader.stand_ins[build.make("cholesky", source)] = _written_out(m)
+        # Its roots are taken only when it is read, once the assumptions have given the signs.
+        reader.stand_ins[build.make("cholesky", source)] = Matrix(
+            ctx, m.rows, m.rows, lambda i, j: _written_out(m).at(i, j)
+        )
         return
     if not inverses.is_definite(m):
         raise GiveUp
