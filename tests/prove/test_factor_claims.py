@@ -19,7 +19,7 @@ TRUE = [
     (SQUARE, "inv(kron(S, T))*vec(M) = vec(inv(T)*M*inv(S))", "(A ⊗ B)⁻¹ = A⁻¹ ⊗ B⁻¹"),
     (SQUARE, "log(det(S)) = 2*sum(log(diag(L)))", "L is triangular"),
     (SQUARE, "norm(S^(-1/2)*x)^2 = x'*inv(S)*x", "is a square root of S"),
-    ("r : real | assume abs(r) < 1 | S = [[1, r], [r, 1]]", "cholesky(S)[2, 2]^2 = det(S)", "Proof"),
+    ("r : real | assume -1 < r < 1 | S = [[1, r], [r, 1]]", "cholesky(S)[2, 2]^2 = det(S)", "Proof"),
     (SVD, "A'*A = V*diag(s.^2)*V'", "U has orthonormal columns"),
     (SVD, "A*V[:, 1] = s[1]*U[:, 1]", "the columns are orthonormal"),
     (TALL, "inv(A'*A + t*eye(n))*A'*y = V*diag(s ./ (s.^2 + t))*U'*y", "the singular value decomposition"),
