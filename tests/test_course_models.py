@@ -27,7 +27,7 @@ def test_a_step_of_em():
     shares = phi * norm.pdf(x[:, None], mu, v**0.5)
     shares /= shares.sum(1, keepdims=True)
     assert means == pytest.approx([np.average(x, weights=share) for share in shares.T])
-    assert variances == pytest.approx([np.cov(x, aweights=share, ddof=0) for share in shares.T])
+    assert variances == pytest.approx([float(np.cov(x, aweights=share, ddof=0)) for share in shares.T])
 
 
 def test_information_gain_is_mutual_information():
