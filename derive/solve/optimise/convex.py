@@ -31,12 +31,14 @@ _MOST_STEPS = 200
 _MOST_HALVINGS = 120
 
 
-def minimise_convex(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording) -> Optimum | None:
+def minimise_convex(
+    scalars: Scalars, node: Node, unknowns: list[Node], words: Wording, is_convex: bool = False
+) -> Optimum | None:
     curvature = Curvature(scalars, node, unknowns)
     if scalars.has_symbols:
         return None
     smooth = Smooth(scalars, node, unknowns)
-    if not curvature.has(node, CONVEX) and not _is_convex_form_by_form(curvature, smooth, node):
+    if not (is_convex or curvature.has(node, CONVEX) or _is_convex_form_by_form(curvature, smooth, node)):
         return None
     recession = Recession(curvature, smooth, node)
     lineality = [[sign * x for x in vector] for vector in recession.affine_directions() for sign in (1, -1)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from derive.algebra.properties.convexity import CONVEX
 from derive.algebra.sign_sets import lies_in
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.core import build
@@ -12,9 +13,9 @@ from derive.core.functions import FUNCTIONS, Monotony
 from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.exact.numbers import certain
-from derive.exact.numbers.reals import Symbolic
+from derive.exact.numbers.reals import Symbolic, are_rational
 from derive.solve.logarithms import as_exponentials, expanded_log, normalised
-from derive.solve.optimise.composition import positive_parts
+from derive.solve.optimise.composition import Curvature, positive_parts
 from derive.solve.optimise.convex import minimise_convex
 from derive.solve.optimise.one_unknown import minimise_on_line
 from derive.solve.optimise.piecewise import as_program, minimise_piecewise
@@ -24,6 +25,8 @@ from derive.solve.quoting import listed, sentence
 from derive.solve.scalarised import Scalars, is_in_domain, product
 from derive.solve.splines import with_slacks
 
+# With more slacks, certified digits are given where exact pivoting would take seconds.
+_MOST_PIVOTED = 20
 _INCREASING = {name for name, f in FUNCTIONS.items() if f.monotony is Monotony.INCREASING and not f.regular}
 
 
@@ -81,16 +84,21 @@ def _by_parts(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording
 
 
 def _by_slacks(scalars: Scalars, node: Node, unknowns: list[Node], words: Wording) -> Optimum | None:
-    """Huber's loss beside kinks, or with its least point at a join, where Newton's method certifies nothing."""
+    """Huber's loss: by Newton's method, or as a quadratic program if its least point is on a kink or a join."""
     widened, slacks = with_slacks(scalars, node, unknowns)
     if not slacks or "positive" in scalars.domain:
         return None
+    # The least value over some of the unknowns of a convex function is convex in the others.
+    is_convex = Curvature(scalars, widened, [*unknowns, *slacks]).has(widened, CONVEX)
+    smooth = minimise_convex(scalars, node, unknowns, words, is_convex=True) if is_convex else None
+    if smooth and (len(slacks) > _MOST_PIVOTED or are_rational([*smooth.point.values()])):
+        return smooth
     try:
         optimum = minimise_piecewise(scalars, widened, [*unknowns, *slacks], words)
     except ManyOptima:
         raise ManyOptima(f"it is {words.least} all along a segment") from None
     if optimum is None:
-        return None
+        return smooth
     point = {unknown: optimum.point[unknown] for unknown in unknowns}
     return Optimum(point, lambda: as_program("made of linear and quadratic pieces", [*point.values()], words))
 
