@@ -96,6 +96,15 @@ def test_huber_regression_is_exact(objective, truth):
     assert list(map(float, found)) == pytest.approx(best, abs=1e-6)
 
 
+def test_huber_regression_on_many_points_has_a_zero_gradient():
+    draw = np.random.default_rng(0)
+    data = np.c_[np.ones(50), draw.integers(0, 10, 50)]
+    labels = np.round(data @ [1, 2] + draw.standard_cauchy(50), 1)
+    sheet = parse(f"X : matrix(n, d) | y : vector(n) | w : vector(d) | {HUBER} | b = argmin(sum(huber(X*w - y)), w)")
+    best = np.array(sheet.solve(X=data, y=labels)["b"].decimal(12), float)
+    assert data.T @ np.clip(data @ best - labels, -1, 1) == pytest.approx([0, 0], abs=1e-8)
+
+
 def test_a_hinge_by_cases_is_the_hinge():
     givens = "X = [[1, 2], [2, 0.5], [-1, -1], [0, 1]] | y = [1, 1, -1, -1] | w : vector(2) | m = y .* (X*w)"
     by_cases = fractions("argmin(w'*w + sum(if m < 1 then 1 - m else 0), w)", givens)

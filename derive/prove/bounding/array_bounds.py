@@ -100,11 +100,12 @@ def _maxima_apart(spot: Spot) -> Iterator[Lines]:
         # Made directly, as a search would take the maxima apart and go astray in long terms.
         ctx, index, most = bench.ctx, bench.index_of(inside), bench.value(bound, spot.loops)
         greatest = next((atom for atom in most.atoms if atom.kind == "max"), None)
-        line = greatest and most.linear_in(greatest)
-        parts = [facts.by_signs(ctx, line[0]), theorems.below_maximum(ctx, greatest, index.poly)] if line else [None]
+        if greatest is None or not (line := most.linear_in(greatest)):
+            return
+        parts = [facts.by_signs(ctx, line[0]), theorems.below_maximum(ctx, greatest, index.poly)]
         if None in parts:
             return
-        largest, shown = facts.product(ctx, [*filter(None, parts)]), []
+        largest, shown = facts.product(ctx, [*filter(None, parts)]), list[Fact]()
 
         def known(p: Poly, _: bool) -> Fact | None:
             return facts.by_signs(ctx, p) or next(filter(None, (facts.restated(ctx, p, fact) for fact in shown)), None)

@@ -35,8 +35,8 @@ def by_cases(reader: Grammar, environment: Piece) -> Syntax:
     result = values[-1]
     if len(conditions) == len(values) and not _leave_nothing([reader.node(typed) for typed in conditions]):
         result = Syntax("binary", place, "./", (result, conditions[-1]))
-    for condition, value in reversed(list(zip(conditions, values[:-1]))):
-        result = Syntax("cases", place, "", (condition, value, result))
+    for pair in reversed(list(zip(conditions, values[:-1]))):
+        result = Syntax("cases", place, "", (*pair, result))
     return result
 
 
