@@ -58,13 +58,13 @@ def test_a_count_says_which_items_count(count, said):
 
 
 def test_the_position_of_an_extreme_is_written_as_it_was_asked():
-    assert "dᵢ = arg min(3.2, 1.5, 2.7) = 2" in page("d = [3.2, 1.5, 2.7] | k = argmin(d) | find k")
-    assert "arg max(4, 3)" in page("D = [1, 2; 4, 3] | z = [argmax(D[i, :]) for i in 1..2] | find z")
+    assert "dᵢ = arg min((3.2, 1.5, 2.7)ᵀ) = 2" in page("d = [3.2, 1.5, 2.7] | k = argmin(d) | find k")
+    assert "arg max((4, 3)ᵀ)" in page("D = [1, 2; 4, 3] | z = [argmax(D[i, :]) for i in 1..2] | find z")
 
 
 def test_a_position_used_as_an_index_is_worked_as_a_position():
     text = page("d = [3, 1, 2] | y = [0, 1, 0] | label = y[argmin(d)] | find label")
-    assert "arg min(3, 1, 2) = 2" in text
+    assert "arg min((3, 1, 2)ᵀ) = 2" in text
     assert "We have" not in text
 
 

@@ -129,7 +129,8 @@ def _extreme_position(notation: Notation, best: Node) -> Form:
     vector, kind = best.args[0], f"arg\u2009{best.kind}"
     if vector.op == "matrix":
         is_short = len(vector.args) <= SIDE_IN_WORKING and not vector.contains("dots")
-        return function_call(kind, notation.boxes(vector.args if is_short else [vector]))
+        entries = inline_column(notation.boxes(vector.args)) if is_short else notation.form(vector)
+        return function_call(kind, [entries.box])
     loop = _as_loop(notation, best) or _counted(notation, best)
     if loop.args[1].op != "span" or loop.args[1].args[0] is not build.ONE or loop.args[3] is not build.ALWAYS:
         loop = _counted(notation, best)
