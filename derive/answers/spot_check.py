@@ -60,10 +60,8 @@ def _compare(derived: Derived, asked: Node, claim: Relation) -> None:
     refuter = Refuter(testable(derived), claim)
     # Drawing a point may try its conditions many times, so those that run a search only judge it.
     drawn = tuple(test for test in claim.assumptions if not test.contains(*ALL_SEARCHES))
-    sampler = refuter.sampler
-    if drawn != claim.assumptions:
-        sampler = Refuter(testable(derived), Relation(parts=claim.parts, assumptions=drawn, relation="=")).sampler
-        sampler.trials.allowance = _ALLOWANCE
+    sampler = Refuter(testable(derived), Relation(parts=claim.parts, assumptions=drawn, relation="=")).sampler
+    sampler.trials.allowance = len(_SIZES) * len(_STYLES) * _ALLOWANCE
     trials = refuter.trials
     trials.allowance = _ALLOWANCE
     try:

@@ -126,6 +126,24 @@ def test_a_covariance_and_a_precision():
     assert [answer.exact_entries() for answer in answers] == [["inv(A)"], ["A"]]
 
 
+@pytest.mark.parametrize(
+    ("text", "formula"),
+    [
+        (
+            "X : matrix(n, d) | z : vector(n) | g : vector(d) | j : integer | best = argmin(norm(X*g - z)^2, g[j])",
+            "g[j] + X[:, j]'*(z - X*g)/norm(X[:, j])^2",
+        ),
+        (
+            "q : vector(n), positive | u : vector(n) | assume u.^2 = 1"
+            " | best = argmin(sum(q[i]*exp(-t*u[i]) for i in 1..n), t)",
+            "log(q'*(1 + u)/(q'*(1 - u)))/2",
+        ),
+    ],
+)
+def test_a_coordinate_step_and_a_vote(text, formula):
+    assert check_verdicts(f"{text} | check best = {formula}") == ["right"]
+
+
 def test_checks_are_judged_on_the_formula():
     text = f"{SIMPLEX} | best = argmax(q'*log(p), p where sum(p) = 1) | check best = q/sum(q) | check best = q/n"
     assert check_verdicts(text) == ["right", "wrong"]
@@ -159,6 +177,12 @@ def test_a_claim_must_hold_wherever_the_search_has_a_value(text, verdict):
 )
 def test_what_is_not_shown_is_unfinished(text):
     assert solve(text).record()["answers"][0]["finished"] is False
+
+
+def test_a_function_of_an_unknown_is_not_left_in_a_result():
+    text = "z : vector(n) | m : real | s : positive | r(i) = z[i] - m | l = sum(log(s) + r(i)^2/s for i in 1..n)"
+    page = one_line(solve(f"{text} | m1, s1 = argmin(l, m, s) | find m1, s1"))
+    assert "s₁ = (1/n) Σᵢ₌₁ⁿ (zᵢ − m₁)²" in page
 
 
 def test_a_given_does_not_stand_in_for_an_unknown():

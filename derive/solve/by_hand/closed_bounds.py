@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from derive.algebra.simplify.terms import write
+from derive.algebra.simplify.terms import Term, atom, write
 from derive.core import build
 from derive.core.steps import Phrase
 from derive.core.tree import Node
@@ -113,8 +113,10 @@ def at_an_end(work: WriteUp, derivative: Node) -> Node | None:
 def thresholded(work: WriteUp, objective: Node) -> Node:
     """The optimum of a quadratic plus a multiple of |x|."""
     algebra, unknown, words = work.algebra, work.unknown, WORDINGS[work.search.op]
-    size, terms = ((build.entrywise("abs", unknown), 1),), algebra.tidy.terms(objective)
-    kinked = [term for term in terms if algebra.split(term)[1].factors == size]
+    size, terms = build.entrywise("abs", unknown), list[Term]()
+    for term in algebra.tidy.terms(objective):
+        terms += algebra.multiplied_out(write([term])) if size in write([term]).walk() else [term]
+    kinked = [term for term in terms if algebra.split(term)[1] == atom(size)]
     smooth = write([term for term in terms if term not in kinked])
     work.admit(smooth)
     # With numbers, only one of the cases is of interest.

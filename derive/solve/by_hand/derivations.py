@@ -22,6 +22,7 @@ from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
 from derive.solve.by_hand.covariances import best_covariance
 from derive.solve.by_hand.equation_solving import solve_equation
+from derive.solve.by_hand.one_entry import with_entry_in_place
 from derive.solve.by_hand.plain_conditions import tests_for
 from derive.solve.by_hand.plain_ranks import rank_or_null_space
 from derive.solve.by_hand.provisos import FAILURES, Background, Provisos, Stuck
@@ -199,7 +200,7 @@ class Derivations:
         sides = [self._closed(self.derived.lower(side)) for side in search.args[1:]]
         opened = [self._unfolded(side, changing) for side in sides]
         if search.args[1].op == "at" and unknown.op == "local":
-            opened = [self._with_entry_in_place(side) for side in opened]
+            opened = [with_entry_in_place(Simplifier(self.sheet), side, unknown) for side in opened]
         if any(part.contains(*ALL_SEARCHES, *ITERATIONS) or sum(1 for _ in part.walk()) > _LONGEST for part in opened):
             raise Stuck
         needs: list[Node] = []
@@ -216,21 +217,6 @@ class Derivations:
             )
 
         return [self._stripped(named(side), needs, unknown.name) for side in opened], needs
-
-    def _with_entry_in_place(self, node: Node) -> Node:
-        """A search for one entry puts it in by a mask, which is worked out here or the search is left."""
-        tidy = Simplifier(self.sheet)
-
-        def picked(part: Node) -> Node:
-            is_position = part.op == "index" and part.args[0].op == "span" and part.args[0].args[0] is build.ONE
-            return part.args[1] if is_position and part.is_scalar else part
-
-        def has_mask(tree: Node) -> bool:
-            return any(part.op == "compare" and part.contains("span") for part in tree.walk())
-
-        if has_mask(node) and has_mask(node := tidy.visit(transform(tidy.visit(node), picked))):
-            raise Stuck
-        return node
 
     def _unfolded(self, node: Node, changing: set[str], beside: Sequence[Node] = ()) -> Node:
         """The node with the definitions put in that read a name which changes, here or in an `at`."""

@@ -82,7 +82,10 @@ def _multiplier(algebra: Algebra, term: Term, is_on_left: bool) -> list[Term]:
         letters = factors_of(base)
         if base.is_scalar and letters[0] is build.transpose(algebra.unknown):
             letters = [tidy.visit(build.transpose(letter)) for letter in reversed(letters)]
-        if letters.pop(-1 if is_on_left else 0) is not algebra.unknown:
+        end = letters.pop(-1 if is_on_left else 0)
+        if end.op in ("mul", "div") and is_on_left and letters:
+            letters.append(write([part for term in tidy.terms(end) for part in _multiplier(algebra, term, True)]))
+        elif end is not algebra.unknown:
             raise Stuck
         found = reduce(build.times, letters, build.ONE)
     if arrays.factors:

@@ -13,13 +13,14 @@ from derive.algebra.normal.translate import Translator
 from derive.algebra.properties import conditions
 from derive.algebra.properties.conditions import Requirement
 from derive.algebra.properties.sign import sign
-from derive.algebra.sign_sets import ANY, NEGATIVE, POSITIVE
+from derive.algebra.sign_sets import ANY, NEGATIVE, NIL, POSITIVE
+from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.names import scratch
 from derive.core.sheet import Sheet
-from derive.core.substitute import fresh_name
+from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node, Shape
 
 _STEPS = 30_000
@@ -74,7 +75,7 @@ class Provisos:
     @property
     def assumed_equations(self) -> list[Node]:
         tests = (test for known in self.background.assumptions for test in conditions.conjuncts(known))
-        return [test for test in tests if test.relation == "="]
+        return [test for test in tests if test.relation == "=" and test.args[1] is not build.transpose(test.args[0])]
 
     def varies(self, node: Node) -> bool:
         return any(free.key == self.unknown.key for free in node.free)
@@ -121,7 +122,7 @@ class Provisos:
                     found = signs.sign(reader.ctx, reader.scalar(part))
                     if found in (POSITIVE, NEGATIVE):
                         return found
-                    if self._adds_up_to_positive(part):
+                    if self._adds_up_to_positive(part) or self._is_positive_at_least(part):
                         return POSITIVE
                     return self._in_numbers(part) or found & sign(part, lambda p: None if p is part else leaf(p))
             return conditions.form_sign(reader, part) if part.is_variable else None
@@ -143,6 +144,31 @@ class Provisos:
         return is_filled and (
             self.definiteness(array) == "definite" or self.holds(build.compare(">", array, build.ZERO))
         )
+
+    def _is_positive_at_least(self, node: Node) -> bool:
+        """Whether a sum of symbols is positive at the least values that are assumed of them: a + b − 2, if a, b > 1."""
+        if node.op not in ("add", "sub") or not self.background.assumptions:
+            return False
+        tests = [test for known in self.background.assumptions for test in conditions.conjuncts(known)]
+        bounds = [
+            (test.args[:: 1 if ">" in test.relation else -1], "=" in test.relation)
+            for test in tests
+            if test.relation not in ("", "=", "!=")
+        ]
+        shifted = {
+            x: build.add(low, build.local(scratch("closed" if is_closed else "open", x.name)))
+            for (x, low), is_closed in bounds
+            if x.op == "name" and x.is_scalar and low.op == "number" and low.value > 0 and x in node.free
+        }
+        margins = {
+            value.args[1]: POSITIVE | NIL * value.args[1].name.startswith("closed") for value in shifted.values()
+        }
+        reader, terms = self.reader(node), Simplifier(self.background.sheet).visit(substitute(node, shifted))
+
+        def known(part: Node) -> int | None:
+            return margins.get(part) or conditions.form_sign(reader, part) if part.is_variable else None
+
+        return bool(shifted) and sign(terms, known) == POSITIVE
 
     def definiteness(self, matrix: Node) -> str:
         """'definite', 'semidefinite' or '', as far as the normal form shows that the matrix is positive so."""

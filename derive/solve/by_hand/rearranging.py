@@ -147,7 +147,9 @@ class Algebra:
     def can_be_split(self, node: Node) -> bool:
         """Whether it is a sum that holds the unknown, or one such as Σ(1 − xᵢ) in which a term is only counted."""
         is_counted = node.op == "fold" and is_sum(node.args[2])
-        is_counted = is_counted and any(not term.factors for term in self.tidy.terms(node.args[2]))
+        is_counted = is_counted and any(
+            node.args[0] not in write([term]).free for term in self.tidy.terms(node.args[2])
+        )
         return node.kind == "sum" and (self.varies(node) or (is_counted and node.args[3] is build.ALWAYS))
 
     def by_powers(self, bracket: Node) -> list[Term]:
@@ -254,7 +256,12 @@ class Algebra:
         """The scalar as a number times powers of irreducible factors, each the way round that reads best."""
         functions = self.fractions(node)
         above, below = map(functions.factors, functions.fraction(node))
-        return self._oriented(above.times(below.raised(-1))) if above.coefficient else above
+        whole = above.times(below.raised(-1))
+        for base, power in whole.factors:
+            terms, content = self.without_content(self.tidy.terms(base))
+            if content > 1 and is_sum(base):
+                whole = whole.times(atom(base).raised(-power)).times(atom(write(terms)).scaled(content).raised(power))
+        return self._oriented(whole) if above.coefficient else above
 
     def _oriented(self, term: Term) -> Term:
         free_to_turn = []

@@ -10,7 +10,7 @@ from derive.algebra.simplify.rational_functions import TooBig, is_sum
 from derive.algebra.simplify.terms import Term, atom, collect, filled, write
 from derive.core import build
 from derive.core.steps import Link, Phrase
-from derive.core.substitute import transform
+from derive.core.substitute import replaced, transform
 from derive.core.tree import SINGLE, Node, Shape
 from derive.solve.by_hand import closed_bounds, matrix_equations, small_systems
 from derive.solve.by_hand.plain_conditions import require
@@ -19,6 +19,7 @@ from derive.solve.by_hand.rearranging import simplified
 from derive.solve.by_hand.scalar_equations import Line, solved
 from derive.solve.by_hand.write_up import Derivation, WriteUp, in_words
 from derive.solve.outcomes import WORDINGS
+from derive.syntax.record_formulas import formula
 
 # An objective that is any longer is not written again in each derivative.
 _LONGEST_LABEL = 6
@@ -49,6 +50,8 @@ class Optimisation:
         if not self.is_as_typed and not takes_logarithm:
             self._substitute()
         self._expand_logarithms(takes_logarithm)
+        if unknown.is_scalar and self.provisos.assumed_equations:
+            self._by_signs()
         if work.loose_powers(self.objective):
             raise Stuck
         op = "diff" if unknown.is_scalar else "grad"
@@ -107,6 +110,20 @@ class Optimisation:
             work.say("Take ", *in_words(work.plain_domain()), ", where every factor is positive.")
         work.show(caption, self.label, *links)
         self.objective, self.is_as_typed = links[-1].node, False
+
+    def _by_signs(self) -> None:
+        """exp(c·t) is one of two things, where c is 1 or −1."""
+        algebra, unknown = self.algebra, self.work.unknown
+        loops = [part for part in self.objective.walk() if part.op == "fold"]
+        for loop, part in ((own, x) for own in loops for x in own.args[2].walk() if x.function == "exp"):
+            sign, varying = algebra.split(algebra.tidy.term(part.args[0]))
+            c, is_unit = write([sign]), build.compare("=", write([sign.raised(2)]), build.ONE)
+            if varying == atom(unknown) and c.free and self.provisos.holds(build.fold("prod", *loop.args[:2], is_unit)):
+                cases = formula("(1 + c)/2*exp(t) + (1 - c)/2*exp(-t)", c=c, t=unknown)
+                form = write(algebra.multiplied_out(replaced(self.objective, part, algebra.tidy.visit(cases))))
+                self.work.show(("Each ", c, " is 1 or −1, so"), self.label, Link("=", form))
+                self.objective, self.is_as_typed = form, False
+                return
 
     def _term_by_term(self, op: str) -> Node:
         """The derivative. Terms that the working has just written apart stay apart."""

@@ -118,7 +118,9 @@ class Workroom:
 
     def search(self, search: Node, bounds: Iterable[Node], known: Iterable[Node]) -> Worked:
         """A search for one unknown within its bounds. `known` is what holds of the others."""
-        return Worked.of(search.args[0], self.derivations.within(search, tuple(bounds), tuple(known)))
+        found = Worked.of(search.args[0], self.derivations.within(search, tuple(bounds), tuple(known)))
+        # A derivative goes by the sheet's names, and one of those may hide another unknown.
+        return found.changed(self.opened, lambda node: node)
 
 
 def reading(tests: Iterable[Node], unknowns: Iterable[Node]) -> Tests:
