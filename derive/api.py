@@ -18,7 +18,7 @@ from derive.core.detail import DETAILS
 from derive.core.errors import Place, SheetError
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
-from derive.core.operations import POINT_SEARCHES
+from derive.core.operations import LIMITING, POINT_SEARCHES
 from derive.core.sheet import Find
 from derive.core.sheet import Sheet as CheckedSheet
 from derive.exact.numbers.rounding import Precision
@@ -191,6 +191,9 @@ class Sheet(_Displayed):
         kept = {sheet.node(_from_keyword(key)).name for key in ([keep] if isinstance(keep, str) else keep)}
         formula = derived.unfold(node, _without_rebound(derived, node, (self._inputs() | kept) - {node.name}))
         _require_smooth_searches(derived, node)
+        if formula.contains(*LIMITING):
+            closed = derived.integrals.without_givens.closed(formula)
+            formula = closed.formula if all(closed.conditions.values()) else formula
         return to_sympy(_with_closed_forms(sheet, formula), sheet, entries)
 
     def symbols(self, names: str, *, entries: bool = False) -> list[Any]:

@@ -74,7 +74,12 @@ class _Taking:
         try:
             return self.integrals.closed(self.integrals.opened(self.node))
         except Undefined as error:
-            if held or self.node.reads_locals:
+            # It may diverge for most values of a name, but not for the one that it has.
+            if (
+                held
+                or self.node.reads_locals
+                or any(own and not own.free for own in map(self.derived.meaning, self.read))
+            ):
                 return None
             raise Undefined(error.message) from None
 

@@ -359,6 +359,8 @@ def _limiting(to: Translator, node: Node) -> Any:
     limits = (x, *map(to.visit, ends))
 
     def taken(e: Any) -> Any:
+        if sympy.Tuple(e, *limits).has(Operation, Loop, sympy.MatrixSymbol):
+            raise SheetError(f"SymPy cannot hold this {node.op}, for which no closed form was found", node=node)
         if node.op != "limit":
             return (sympy.Sum if node.op == "series" else sympy.Integral)(e, limits)
         return sympy.Limit(e, *limits, "+" if node.domain or limits[1].is_infinite else "+-")

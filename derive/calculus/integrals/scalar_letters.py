@@ -96,9 +96,7 @@ class Letters(SympyReader):
             self.opaque[function] = (node, variable)
             return function(x)
         if node not in self._letters:
-            if (signs := self.circumstances.sign(node)) == NIL:
-                return S.Zero
-            word = _WORDS.get(signs, "real")
+            word = _WORDS.get(self.circumstances.sign(node), "real")
             is_whole = node.is_variable and "integer" in self.circumstances.reader().properties(node)
             facts = {"real": True, word: True} | ({"integer": True} if is_whole else {})
             self._letters[node] = sympy.Symbol(unparse(node) + "′" * (node.op == "local"), **facts)
@@ -265,8 +263,10 @@ def in_numbers(formula: Any, x: Any, point: dict[Any, Any]) -> Callable[[Any], A
     """The formula as an mpmath function of x alone, by which what SymPy proposes is checked."""
     plain = sympy.Symbol("x")
     formula = S(formula).xreplace({**point, x: plain})
+    if formula.has(S.ComplexInfinity, S.NaN):
+        raise Stuck
     formula = formula.replace(
-        lambda part: part.is_Pow and part.exp.has(plain) and not part.base.is_negative,
+        lambda part: part.is_Pow and part.exp.has(plain) and not part.base.is_nonpositive,
         lambda part: sympy.exp(part.exp * sympy.log(part.base), evaluate=False),
     )
     return sympy.lambdify(plain, formula, [{"exp": _exp}, "mpmath"], docstring_limit=0)

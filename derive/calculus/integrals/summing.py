@@ -16,6 +16,7 @@ from derive.calculus.integrals.scalar_letters import agree, in_numbers
 from derive.calculus.integrals.stretches import Stretch
 from derive.calculus.integrals.textbook_form import neat
 from derive.calculus.integrals.written_lines import Working, added, monomials
+from derive.core import build
 from derive.core.steps import Link, Step
 
 _CALLS = 250_000
@@ -84,8 +85,7 @@ def _standard(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
     for j in range(terms[0][0][0] + 1):
         if coefficient := neat(sympy.Add(*[c * stirling(power, j) for (power,), c in shifted])):
             total = sympy.exp(r) if is_exponential else sympy.rf(a, j) * (1 - r) ** (-a - j)
-            falling = sympy.Mul(*[k - first - i for i in range(j)])
-            values.append((coefficient, whole.shown(falling * kernel), start * r**j * total, j))
+            values.append((coefficient, whole.shown(_falling(k - first, j) * kernel), start * r**j * total, j))
     head = [term for i in range(skipped) if (term := (polynomial * kernel).subs(k, first + i)) != 0]
 
     def line(place: int) -> Any:
@@ -100,9 +100,14 @@ def _standard(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
             how = name + ("" if not j else ", differentiated" + ("", " twice", f" {j} times")[min(j - 1, 2)])
             how = f"{name}, once the factors cancel" if is_exponential and j else how
             work.substeps.append(Step((), shown, (Link("=", tree(value), (how,)),)))
-        work.then(line(0), *("write the polynomial in falling products",) * (len(values) > 1))
+        parts = [on.scaled(c, tree(_falling(k - first, j))) if j else tree(c) for c, _, _, j in values]
+        work.then(line(0), *("as ", build.compare("=", tree(polynomial / constant), added(parts))) * (len(values) > 1))
         work.then(line(1), "from above")
     return constant * sympy.Add(*[row[0] * row[2] for row in values]) - sympy.Add(*head)
+
+
+def _falling(n: Any, count: int) -> Any:
+    return sympy.Mul(*[n - i for i in range(count)])
 
 
 def _as_proposed(work: Working, on: Stretch, f: Any) -> Any:

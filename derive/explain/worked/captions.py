@@ -7,6 +7,7 @@ from itertools import groupby
 
 from derive.core import build
 from derive.core.document import Block
+from derive.core.idioms import is_taylor
 from derive.core.names import GREEK
 from derive.core.operations import DERIVATIVES, FACTORS
 from derive.core.steps import Phrase, Step, listed
@@ -27,9 +28,6 @@ _NOUNS = {
     "argmax": "Maximiser",
     "separator": "Separating weights",
     "features": "Features",
-    "integral": "Integral",
-    "series": "Infinite sum",
-    "limit": "Limit",
     "iterate": "Iteration",
     "iterates": "Iteration",
     "eigenvalues": "Eigenvalues",
@@ -48,6 +46,7 @@ _NOUNS = {
     "left_singular_vectors": "Left singular vectors",
     "right_singular_vectors": "Right singular vectors",
 }
+_LIMITING = {"integral": "integral", "series": "sum", "limit": "limit", "taylor": "Taylor polynomial"}
 _OF_ONE_MATRIX = ("eigenvalues", "eigenvectors", "inv", "pinv", "det", "tr", "rank", "nullspace", *FACTORS)
 
 
@@ -71,8 +70,8 @@ def caption_for(label: Node, formula: Node) -> Phrase:
         side, place = ("Column ", rest[1]) if rest[0] is build.ALL else ("Row ", rest[0])
         if place.is_scalar and first.op != "eigenvectors":
             return (side, place, " of ", first)
-    if formula.is_built_in and formula.name == "taylor":
-        return ("Taylor polynomial",)
+    if (kind := "taylor" if is_taylor(formula) else formula.op) in _LIMITING:
+        return (f"The {_LIMITING[kind]} ", label) if label.op == "name" else (f"The {_LIMITING[kind]}",)
     if formula.is_built_in and formula.name == "eigenspaces":
         return ("Eigenspaces of ", rest[1])
     if formula.op == "div" and rest[0].op == "norm" and rest[0].args[0] is first and first.op == "name":
