@@ -141,3 +141,7 @@ def test_an_error_names_its_cause(text, cause):
 )
 def test_a_check_allows_for_other_singular_vectors(matrix, check, verdict):
     assert solve(f"A = {matrix}\nU, s, V = svd(A)\ncheck {check}").checks[0].verdict == verdict
+
+
+def test_the_frobenius_norm_is_named_as_the_cause_of_a_wrong_spectral_norm():
+    assert "‖A‖_F" in str(solve("A = [[3, 0], [4, 5]]\ncheck norm(A, 2) = 7.071"))

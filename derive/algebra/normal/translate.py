@@ -99,9 +99,9 @@ class Translator:
         elif node.op in named_functions.ARITHMETIC:
             value = self._entrywise(node, known, named_functions.ARITHMETIC[node.op])
         elif node.op in OF_MATRICES:
-            value = OF_MATRICES[node.op](ctx, *[self.matrix(arg, known) for arg in node.args])  # type: ignore[assignment]
+            value = OF_MATRICES[node.op](ctx, *[self.matrix(arg, known) for arg in node.args])
         elif node.op in RULES:
-            value = RULES[node.op](self, node, known)  # type: ignore[assignment]
+            value = RULES[node.op](self, node, known)
         else:
             raise GiveUp
         if not isinstance(value, Poly):

@@ -62,4 +62,6 @@ def singular_triples_of(matrix: np.ndarray) -> SingularTriples:
         block = right[:, start:stop]
         chosen[:, start:stop] = with_positive_leads(fixed_basis(block) if stop - start > 1 else block)
         left[:, start:stop] = left[:, start:stop] @ (block.T @ chosen[:, start:stop])
-    return SingularTriples(completed_basis(left, len(values)), values, completed_basis(chosen, len(values)))
+    left, right = (completed_basis(side, len(values)) for side in (left, chosen))
+    left, right = (np.where(abs(side) > 4 * np.finfo(float).eps, side, 0 * abs(side)) for side in (left, right))
+    return SingularTriples(left, values, right)

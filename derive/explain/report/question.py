@@ -171,7 +171,7 @@ def _decomposition(sheet: Sheet, name: str) -> Node | None:
     formula = sheet.formula_or_given(name)
     if not formula or formula.op not in SINGULAR:
         return None
-    names = {entry.formula: entry.node for entry in reversed(sheet.definitions.values())}
+    names = {entry.formula: entry.node for entry in reversed([*sheet.definitions.values()])}
     u, s, v = (names.get(build.make(op, *formula.args)) for op in SINGULAR)
     if not (u and s and v) or name not in (u.name, s.name, v.name):
         return None

@@ -62,6 +62,8 @@ def caption_for(label: Node, formula: Node) -> Phrase:
         return ("Higher derivative" if first.args[0].op == "diff" else "Second derivative",)
     if formula.op in DERIVATIVES:
         return (f"{_NOUNS[formula.op]} with respect to ", rest[0])
+    if (formula.op, first.op) == ("inv", "matroot"):
+        return ("Inverse square root",)
     if formula.op in _OF_ONE_MATRIX and tree_size(first) <= _LONGEST_OPERAND and first.free:
         return (f"{_NOUNS[formula.op]} of ", first)
     if formula.op == "cols" and first.op == "nullspace" and tree_size(first) <= _LONGEST_OPERAND:

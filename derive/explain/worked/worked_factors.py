@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING
 
@@ -174,6 +174,10 @@ def _as_columns(planner: Planner, task: Task, result: Quantity, columns: list[Qu
     _put_in(planner, task, result, make("hcat", *labels) if labels[1:] else labels[0], columns)
 
 
+def _in_column(planner: Planner, matrix: Quantity, column: int, row: int, _: int) -> Node:
+    return planner.slots.entry(matrix, row, column)
+
+
 def by_left_vectors(planner: Planner, task: Task, result: Quantity) -> None:
     source, scope = task.node.args[0], task.scope
     _, values, vectors = (make(op, source) for op in SINGULAR)
@@ -202,7 +206,7 @@ def by_left_vectors(planner: Planner, task: Task, result: Quantity) -> None:
         else:
             inner, column = scope, build.with_argument(column, 0, right.label if right.label.op == "name" else vectors)
         divisor = build.entry(sigma.label if sigma.label.op == "name" else values, k, 0)
-        numbers = laid_out(right.size[0], 1, lambda i, _, k=k: slots.entry(right, i, k))
+        numbers = laid_out(right.size[0], 1, partial(_in_column, planner, right, k))
         line = build.div(build.times(slots.whole(planner.quantity(source, scope)), numbers), slots.entry(sigma, k, 0))
         formula = build.div(build.times(source, column), divisor)
         planner.calculate(Task(letter, formula, inner, minor=True), u, [line] * (rows <= _MOST_WRITTEN_SIDE), line)

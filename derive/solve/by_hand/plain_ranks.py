@@ -43,9 +43,9 @@ def rank_or_null_space(algebra: Algebra, node: Node) -> Derivation:
         step = Step((matrix, f"{reason}. So ", vanishes, " only for ", build.compare("=", x, build.ZERO), "."))
         return Derivation((build.make("zeros", build.cols(matrix), build.ZERO),), (), (step,))
     if node.op == "rank" and (kept := _without_invertible_ends(algebra, matrix)):
-        reason = ("Multiplying by an invertible matrix does not change the rank:",)
+        caption = ("Multiplying by an invertible matrix does not change the rank:",)
         if count := provisos.background.exact(provisos.background.opened(kept)):
-            return Derivation((count,), (), (Step(reason, node, (Link("=", kept), Link("=", count))),))
+            return Derivation((count,), (), (Step(caption, node, (Link("=", kept), Link("=", count))),))
     scalars, rest = algebra.tidy.term(opened).split_scalars()
     column, *others = factors_of(write([rest]))
     if len(others) != 1 or not column.shape.is_column or not provisos.side(write([scalars])):

@@ -41,6 +41,16 @@ def _other_operations(node: Node) -> Iterator[Node]:
             yield build.make("zeros", *node.args)
         case "eye", (side,):
             yield build.make("ones", side, side)
+        case "spectral_norm", (a,):
+            yield from (build.make("norm", a), build.power(node, build.TWO))
+        case "singular_values", _:
+            yield build.power(node, build.TWO)
+        case "matroot" | "cholesky", (a,):
+            yield from (build.entrywise("sqrt", a), build.make("matroot" if node.op == "cholesky" else "cholesky", a))
+        case "kron", (a, b):
+            yield build.kron(b, a)
+        case "vec", (a,):
+            yield build.make("vec", build.transpose(a))
         case "pinv", (a,):
             yield build.transpose(a)
 

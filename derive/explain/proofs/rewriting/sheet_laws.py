@@ -199,7 +199,7 @@ class SheetLaws:
         derived = self.setting.derived
         own = {
             derived.typed(name): self.setting.sheet.node(name)
-            for name in reversed(self.setting.sheet.definitions)
+            for name in reversed([*self.setting.sheet.definitions])
             if name not in self.setting.sheet.broken
         }
         found = [derived.formula_of(part) for part in self.parts]
