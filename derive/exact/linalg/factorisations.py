@@ -77,7 +77,7 @@ def semidefinite_root(a: Value) -> Value:
     scaled = [[x * root for x, root in zip(row, roots)] for row in rows]
     lower = [[dot(scaled[i], rows[j]) for j in range(i + 1)] for i in range(side)]
     entries: Vector = [x for row in lower for x in row]
-    if is_opaque := a.kind == RATIONAL != spectrum.values.kind:
+    if is_opaque := a.kind == RATIONAL != spectrum.values.kind and side <= _MOST_RELATED_SIDE:
         entries = dense.entries_of(_RootEntries(a, entries), len(entries), 1).cells
     root = _from_lower(side, entries)
     if is_opaque:
@@ -106,8 +106,6 @@ class _RootEntries(Block):
 
     def known_zeros(self, key: None) -> Sequence[Number]:
         s = self.square
-        if s.rows > _MOST_RELATED_SIDE:
-            return ()
         r, product = _from_lower(s.rows, list(map(self.entry, range(len(self.formulas))))), dense.product
         inverse = inversion.pseudo_inverse(s)
         pairs = [(product(r, r), s), (product(r, s), product(s, r))]

@@ -82,10 +82,7 @@ def by_diagonalising(planner: Planner, task: Task, result: Quantity) -> None:
     planner.remark("Diagonalise ", matrix.label, ", and take the root of each eigenvalue.")
     spectrum, slots = planner.quantity(values, scope), planner.slots
     if matrix.size[0] > MOST_ROWS:
-        formula = reduce(
-            build.times, [vectors, make("diag", build.entrywise("sqrt", values)), build.transpose(vectors)]
-        )
-        return planner.calculate(task.then(formula), result)
+        return planner.calculate(task, result)
     if planner.knows(vectors, scope):
         basis = planner.quantity(vectors, scope)
     else:
