@@ -61,6 +61,8 @@ def kkt_point(gradient: Function, hessian: Function, both: np.ndarray, active: n
         return None
     residual, noise = gradient(both), 1e-9 * (abs(matrix) @ abs(both) + 1e-3)
     is_met = np.all(np.where(kept, abs(residual), residual) <= noise)
+    # Far along a flat direction, the noise would hide a slope in it.
+    is_met = is_met and not (is_flat.any() and abs(both).max() > 1e6)
     is_pressed = np.all(both[size:][unequal] >= -1e-9 * (1 + abs(both[size:]).max()))
     # At a minimum, each negative eigenvalue belongs to an independent active constraint.
     normals = matrix[size:, :size][active] / scales[size:, None] / scales[:size]

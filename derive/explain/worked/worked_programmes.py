@@ -7,7 +7,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from derive.algebra.simplify import simplify
+from derive.algebra.simplify import Simplifier, simplify
+from derive.algebra.simplify.terms import write
 from derive.calculus.linear_system import LinearSystem
 from derive.calculus.programmes import Lagrangian, column, gap, minimised
 from derive.core import build, detail
@@ -163,7 +164,7 @@ class Page:
         formulas = {name: sheet.formula_or_given(name) or build.ZERO for name in sheet.definitions}
         own = [name for name, f in formulas.items() if f.goal == "multipliers" and _posed(self.scope, f) == typed]
         weak = Lagrangian.constraints_of(self.programme)
-        is_one = len(weak) == len(typed.stated) and (len(weak) == 1 or all(part.is_scalar for part in weak))
+        is_one = len(typed.stated) == (len(weak) if all(part.is_scalar for part in weak) else 1)
         yield from own[:1] if is_one and not self.scope.bound else ()
         taken = {unknown.name for unknown in self.programme.unknowns}
         yield from (name for name in _LETTERS if self.planner.unused_letter(name).name == name and name not in taken)
@@ -194,7 +195,7 @@ class Page:
             raise SheetError("the optimum is not a stationary point")
         slope = derived.final_form(derived.tidied(transform(derived.lower(derivative), self._if_symmetric)))
         is_level = slope.is_scalar and set(self.programme.unknowns).isdisjoint(slope.free)
-        return derived.multiplied_out(slope) or slope if is_level else slope
+        return _multiplied_out(Simplifier(self.planner.sheet), slope) if is_level else slope
 
     def _if_symmetric(self, part: Node) -> Node:
         """Q for Qᵀ, where the numbers make them equal."""
@@ -347,6 +348,15 @@ class Page:
         solve_system(planner, task._replace(is_stated=True), whole, left, constants, unknowns, stated=True)
         planner.stated.update(names)
         return True
+
+
+def _multiplied_out(tidy: Simplifier, node: Node) -> Node:
+    """A sum without the common factors that tidying takes out of some of its terms."""
+    terms = []
+    for term in tidy.terms(node):
+        is_bracket = len(term.factors) == 1 and term.factors[0][1] == 1 and term.factors[0][0].op in ("add", "sub")
+        terms += [part.scaled(term.coefficient) for part in tidy.terms(term.factors[0][0])] if is_bracket else [term]
+    return write(terms)
 
 
 def _unsigned(node: Node) -> Node:
