@@ -101,7 +101,7 @@ def constrained_minimum(
             near = central_path(grad, curvature, start, unequal, f) if has_value else None
             ends += [near[0]] if near else []
             found += filter(None, [near and kkt_point(grad, curvature, *near, unequal)])
-            if len(found) >= (1 if convex else 16 if size <= 20 else 2):
+            if len(found) >= (1 if convex else 16 if size <= 20 else 2) or (convex and len(ends) > 2):
                 break
     if not found:
         raise ValueError("no optimum was found: the problem may be infeasible, unbounded, or not smooth at its optimum")

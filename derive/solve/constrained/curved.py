@@ -8,29 +8,33 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
-from itertools import combinations, islice, permutations
+from itertools import combinations, islice, permutations, product
 from typing import NamedTuple
+
+from flint import fmpq
 
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.core import build
 from derive.core.errors import TooLarge, Undefined, Unsettled
+from derive.core.names import scratch
 from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.exact.linalg import declarations
 from derive.exact.numbers import certain
+from derive.exact.numbers.elementary import compare
 from derive.exact.numbers.reals import ZERO, Number, Symbolic, are_rational, ball_at
 from derive.exact.numbers.value import Value
-from derive.solve.constrained import polyhedra
 from derive.solve.constrained.interior import convex_minimiser
 from derive.solve.equations.nonlinear import Solver, in_order
+from derive.solve.optimise import polyhedra
 from derive.solve.optimise.minimum import minimise
 from derive.solve.optimise.piecewise import quadratic_parts
 from derive.solve.optimise.polynomial_minimum import is_coercive
 from derive.solve.outcomes import Explanation, ManyOptima, NoOptimum, Wording
-from derive.solve.quoting import about, listed, plain_text, sentence
+from derive.solve.quoting import about, format_point, listed, plain_text, sentence
 from derive.solve.scalarised import MOST_DEGREE, Scalars, degree, places
 
-_MOST_ACTIVE_SETS, _MOST_ALGEBRAIC, _MOST_ORDER = 150, 6, 4
+_MOST_ACTIVE_SETS, _MOST_ALGEBRAIC, _MOST_ORDER, _MOST_RAYS = 150, 6, 4, 243
 _FAILURES = (TooBig, TooLarge, Symbolic, Unsettled)
 _INFEASIBLE = "the problem is infeasible, as no point satisfies all the constraints"
 
@@ -58,10 +62,16 @@ def minimise_within(scalars: Scalars, node: Node, limits: list[Node], unknowns: 
             if found := method():
                 return found
     problem.refuse_infeasible()
+    problem.refuse_unbounded()
     raise Unsettled(
         f"no {words.optimiser} could be certified: there may be none. The problem is not evidently convex with a "
         "smooth optimum, nor a small polynomial one on a bounded set, and its equations leave several unknowns"
     )
+
+
+def unbounded(words: Wording, start: Sequence[Number], direction: Sequence[Number]) -> str:
+    ray = f"from {format_point(start)} in the direction {format_point(direction)}"
+    return f"it is unbounded, and {words.falls} without bound {ray}"
 
 
 def _as_unconstrained(scalars: Scalars, node: Node, limits: list[Node], unknowns: list[Node], words: Wording) -> Optima:
@@ -150,7 +160,7 @@ class _Curved:
         is_relaxed = any(limit.relation == "=" and form is None for limit, form in zip(self.limits, self.forms))
         if not are_rational(point) and len(point) <= _MOST_ALGEBRAIC and self._is_polynomial():
             with suppress(TooBig, TooLarge, Unsettled):
-                exact = self._stationary([self.limits[own].args[0] for own in active])
+                exact = self._stationary(active)
                 near = [p for p in exact if all(ball_at(x).overlaps(ball_at(y)) for x, y in zip(p, point))]
                 point = near[0] if len(near) == 1 else point
         subject = "objective" if node is self.typed else "objective's logarithm" if node is not self.node else ""
@@ -169,13 +179,13 @@ class _Curved:
         parts = (self.node, *[limit.args[0] for limit in self.limits])
         return all(self.scalars.polynomial(part, self.order, MOST_DEGREE) is not None for part in parts)
 
-    def _stationary(self, active: Sequence[Node]) -> list[list[Number]]:
+    def _stationary(self, chosen: Sequence[int]) -> list[list[Number]]:
         """The points on these constraints at which their gradients and the objective's are linearly dependent."""
-        scalars, order = self.scalars, len(active) + 1
+        scalars, order, active = self.scalars, len(chosen) + 1, [self.limits[own].args[0] for own in chosen]
         if _MOST_ORDER < order <= len(self.unknowns):
             raise TooBig
         rows = [[scalars.derivative(part, unknown) for unknown in self.unknowns] for part in (self.node, *active)]
-        minors = [_determinant(chosen) for chosen in combinations(zip(*rows), order)]
+        minors = [_determinant(columns) for columns in combinations(zip(*rows), order)]
         found = Solver(scalars).solutions([*active, *map(scalars.tidy.visit, minors)], self.unknowns)
         return [[solution[unknown] for unknown in self.unknowns] for solution in found]
 
@@ -207,17 +217,18 @@ class _Curved:
         is_compact = self._is_bounded()
         if not is_compact and not self._is_bounded(self._grows(self.node)):
             return None
-        varying = [limit for limit in self.limits if scalars.varies(limit)]
-        equal, unequal = ([g.args[0] for g in varying if (g.relation == "=") == wanted] for wanted in (True, False))
+        varying = [own for own, limit in enumerate(self.limits) if scalars.varies(limit)]
+        equal = [own for own in varying if self.limits[own].relation == "="]
+        unequal = [own for own in varying if own not in equal]
         sizes = range(max(len(self.unknowns) - len(equal), 0) + 1)
         sets = list(islice((chosen for size in sizes for chosen in combinations(unequal, size)), _MOST_ACTIVE_SETS))
         if len(sets) == _MOST_ACTIVE_SETS:
             return None
         try:
-            points = in_order([p for chosen in sets for p in self._stationary([*equal, *chosen]) if self._meets(p)])
+            found = {tuple(p): {*chosen} for chosen in sets for p in self._feasible_stationary([*equal, *chosen])}
         except Undefined:
             return None  # They are infinitely many.
-        if not points:
+        if not (points := in_order(list(map(list, found)))):
             self.refuse_infeasible()
             raise NoOptimum(_INFEASIBLE)
         values = [scalars.value(self.node, dict(zip(self.unknowns, point))) for point in points]
@@ -234,11 +245,14 @@ class _Curved:
                 pairs = [(*about([value]), " at ", *about(point)) for point, value in zip(points, typed)]
                 yield sentence("At the feasible points of that kind, the objective is ", *listed(pairs), ".")
 
-        return Optima([point for point, value in zip(points, values) if not certain.sign(value - lowest)], explain)
+        best = [point for point, value in zip(points, values) if not certain.sign(value - lowest)]
+        return Optima(best, explain, active=set.intersection(*[found[tuple(point)] for point in best]))
 
-    def _meets(self, point: Sequence[Number]) -> bool:
-        gaps = [limit.args[0] for limit in self.limits if limit.relation != "="]
-        return all(certain.sign(x) <= 0 for x in self.scalars.values(gaps, dict(zip(self.unknowns, point))))
+    def _feasible_stationary(self, active: Sequence[int]) -> Iterator[list[Number]]:
+        others = [limit.args[0] for own, limit in enumerate(self.limits) if own not in active]
+        for point in self._stationary(active):
+            if all(certain.sign(x) <= 0 for x in self.scalars.values(others, dict(zip(self.unknowns, point)))):
+                yield point
 
     def by_relaxing(self) -> Optima | None:
         """The best point of a larger set is the best of this one, if it is in it."""
@@ -261,6 +275,23 @@ class _Curved:
                 name = scalars.printed(gap) or f"the excess in constraint {own + 1}"
                 why = ("where the others hold, ", name, " is at least ", *about([least]), ", so it is not 0 or less")
                 raise NoOptimum(f"{_INFEASIBLE}: {plain_text(why)}")
+
+    def refuse_unbounded(self) -> None:
+        """Raises NoOptimum if a polynomial falls for ever along a simple ray that ends up feasible."""
+        scalars, count, t = self.scalars, len(self.unknowns), build.local(scratch("t"))
+        faces = [polyhedra.Face(f[:-1], f[-1], g.relation == "=") for g, f in zip(self.limits, self.forms) if f]
+        start = polyhedra.minimum(None, [ZERO] * count, faces)
+        if not start or self.node is not self.typed or not self._is_polynomial():
+            return
+        for direction in islice(product((0, 1, -1), repeat=count), _MOST_RAYS):
+            steps = [build.mul(build.number(move), t) for move in direction]
+            ray = dict(zip(self.unknowns, map(build.add, map(scalars.constant, start.point), steps)))
+            along = scalars.coefficients(scalars.substituted(self.node, ray), t) or []
+            if len(along) < 2 or certain.sign(along[-1]) > 0:
+                continue
+            gaps = [scalars.coefficients(scalars.substituted(limit.args[0], ray), t) for limit in self.limits]
+            if all(g is not None and compare(c.relation, (g or [ZERO])[-1], ZERO) for c, g in zip(self.limits, gaps)):
+                raise NoOptimum(unbounded(self.words, start.point, list(map(fmpq, direction))))
 
     def by_elimination(self) -> Optima | None:
         """An equation that gives one unknown in terms of the others takes that unknown out."""

@@ -6,8 +6,9 @@ just one solution nearby, with positive multipliers.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from functools import partial
 
 from flint import arb, arb_mat, fmpq
@@ -15,16 +16,18 @@ from flint import arb, arb_mat, fmpq
 from derive.algebra.properties.convexity import CONCAVE, CONVEX
 from derive.core import build
 from derive.core.errors import TooLarge, Undefined, Unsettled
+from derive.core.rationals import as_fmpq
 from derive.core.tree import Node
 from derive.exact.linalg import dense
 from derive.exact.numbers import balls, certain
 from derive.exact.numbers.balls import Imprecise, magnitude, working_precision
+from derive.exact.numbers.elementary import FUNCTIONS
 from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Number, are_known, ball, ball_at, dot
 from derive.exact.numbers.value import Value
-from derive.solve.constrained import polyhedra
-from derive.solve.constrained.polyhedra import Face
 from derive.solve.interval_newton import Box, EnclosedZero, newton_image
+from derive.solve.optimise import polyhedra
 from derive.solve.optimise.composition import Curvature, positive_parts
+from derive.solve.optimise.polyhedra import Face
 from derive.solve.optimise.smooth import Smooth
 from derive.solve.scalarised import Scalars
 
@@ -196,7 +199,7 @@ class _System:
         idle = [place for place, unknown in enumerate(self.unknowns) if unknown not in read]
         if any(self.unknowns[place] not in self.scalars.auxiliary for place in idle):
             return None
-        held = {place: x[place].fmpq() for place in idle}
+        held = {place: as_fmpq(Fraction(float(x[place])).limit_denominator(10**9)) for place in idle}
 
         def residual(both: Box) -> list[arb]:
             return [both[k] - held[k] if k in held else r for k, r in enumerate(self._residual(both, active))]
@@ -223,20 +226,30 @@ class _System:
             is_pressed = all(own in equations or weight > 0 for own, weight in zip(active, box[self.count :]))
             if is_pressed and all(map(arb.contains_interior, box, newton_image(residual, jacobian, box))):
                 point = list(EnclosedZero(residual, jacobian, box, exact_residual).point[: self.count])
-                return self._as_rational(point, active, held) or point, active
+                return self._in_closed_form(point, active), active
         return None
 
     def _exact(self, point: Sequence[Number], active: Sequence[int]) -> tuple[list[list[Number]], list[Number]]:
         normals = [form[:-1] if (form := self.forms[own]) else self.curved[own].exact_gradient(point) for own in active]
         return normals, self.scalars.values([self.gaps[own] for own in active], dict(zip(self.unknowns, point)))
 
-    def _as_rational(self, point: list[Number], active: list[int], held: Mapping[int, Number]) -> list[Number] | None:
-        guess = [held.get(k) or certain.simple_rational(ball_at(x, 2 * FIRST_BITS)) for k, x in enumerate(point)]
-        if not are_known(guess):
-            return None
-        with suppress(Unsettled, Undefined):
-            (normals, gaps), gradient = self._exact(guess, active), self.objective.exact_gradient(guess)
-            weights = polyhedra.least_squares(gradient, Value.of(normals)) if active else []
-            left = [x + dot(weights, [normal[place] for normal in normals]) for place, x in enumerate(gradient)]
-            return list(guess) if certain.are_zero([*gaps, *left]) else None
-        return None
+    def _guesses(self, point: list[Number], active: list[int]) -> Iterator[Sequence[Number | None]]:
+        """Rationals; and as in a softmax, multiples of exponentials of rationals that meet a linear constraint."""
+        yield [certain.simple_rational(ball_at(x, 2 * FIRST_BITS)) for x in point]
+        if len(active) == 1 and (form := self.forms[active[0]]) and all(ball_at(x) > 0 for x in point):
+            powers = [certain.simple_rational(ball_at(FUNCTIONS["log"](x / point[0]), 2 * FIRST_BITS)) for x in point]
+            shares = list(map(FUNCTIONS["exp"], powers)) if are_known(powers) else []
+            if shares and certain.quick_sign(size := dot(form, shares)):
+                yield [-form[-1] * share / size for share in shares]
+
+    def _in_closed_form(self, point: list[Number], active: list[int]) -> list[Number]:
+        """The point as it is, unless a guess inside its enclosure meets the same equations exactly."""
+        for guess in self._guesses(point, active):
+            with suppress(Unsettled, Undefined):
+                if are_known(guess) and all(ball_at(x).overlaps(ball_at(y)) for x, y in zip(guess, point)):
+                    (normals, gaps), gradient = self._exact(guess, active), self.objective.exact_gradient(guess)
+                    weights = polyhedra.least_squares(gradient, Value.of(normals)) if active else []
+                    left = [x + dot(weights, [normal[k] for normal in normals]) for k, x in enumerate(gradient)]
+                    if certain.are_zero([*gaps, *left]):
+                        return list(guess)
+        return point

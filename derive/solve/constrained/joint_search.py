@@ -22,12 +22,12 @@ from derive.exact.numbers import certain
 from derive.exact.numbers.reals import ZERO, Number, Symbolic, dot
 from derive.exact.numbers.value import Value
 from derive.solve import optimum, solutions
-from derive.solve.constrained import polyhedra
-from derive.solve.constrained.curved import Optima, minimise_within
-from derive.solve.constrained.polyhedra import Face, Vector
+from derive.solve.constrained.curved import Optima, minimise_within, unbounded
 from derive.solve.constrained.stacked import Stacked
+from derive.solve.optimise import polyhedra
 from derive.solve.optimise.piecewise import is_semidefinite
 from derive.solve.optimise.pivoting import Rows, check_size
+from derive.solve.optimise.polyhedra import Face, Vector
 from derive.solve.outcomes import WORDINGS, Found, ManyOptima, NoOptimum
 from derive.solve.quoting import format_point, listed, plain_text, sentence, short_form
 from derive.solve.scalarised import Scalars
@@ -132,15 +132,10 @@ class JointSearch:
             self._require_feasible_faces()
             start = polyhedra.minimum(None, [ZERO] * count, faces)
             assert start is not None
-            ray = format_point(polyhedra.falling_ray(hessian, linear, faces)[: self.count])
-            origin = format_point(start.point[: self.count])
-            raise NoOptimum(f"it is unbounded, and {words.falls} without bound from {origin} in the direction {ray}")
+            ray = polyhedra.falling_ray(hessian, linear, faces)
+            raise NoOptimum(unbounded(words, start.point[: self.count], ray[: self.count]))
         point, multipliers, slacks = vertex
-        pressed = {own for own, face in enumerate(faces) if face.is_equation or certain.sign(multipliers[own])}
-        # All minimisers have one image under the Hessian, and keep to each face that has a multiplier.
-        basis = polyhedra.null_basis([*hessian, *[faces[own].normal for own in pressed]], count)
-        touched = [face.normal for face, slack in zip(faces, slacks) if basis.cols and not certain.sign(slack)]
-        direction, segment = polyhedra.free_direction(basis, touched, range(self.count)), ""
+        (basis, direction), segment = polyhedra.other_minimisers(hessian, faces, vertex, self.count), ""
         if direction and (
             self.letters or (any(linear) and not any(map(any, hessian))) or "<" in self.problem.relations
         ):
@@ -151,7 +146,7 @@ class JointSearch:
             point = polyhedra.nearest_origin(point, basis, faces, slacks)
         if direction:
             slacks = [-face.constant - dot(face.normal, point) for face in faces]
-        active = pressed | {own for own, slack in enumerate(slacks) if not certain.sign(slack)}
+        active = {own for own, slack in enumerate(slacks) if not certain.sign(slack)}
         steps = [sentence(f"There are many {words.optimiser}s, and this one has least norm.")] if direction else []
         is_squared = _squared(self.problem) is not _objective(self.problem)
         return Optima([point], lambda: steps, True, active, None if is_squared else multipliers, segment)

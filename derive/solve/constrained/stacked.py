@@ -17,8 +17,8 @@ from derive.exact.linalg import dense
 from derive.exact.numbers import certain, elementary
 from derive.exact.numbers.reals import ZERO, Number, dot
 from derive.exact.numbers.value import Value
-from derive.solve.constrained import polyhedra
-from derive.solve.constrained.polyhedra import Face
+from derive.solve.optimise import polyhedra
+from derive.solve.optimise.polyhedra import Face
 from derive.solve.problem import Problem, entry_labels
 from derive.solve.quoting import format_point
 from derive.solve.scalarised import Scalars

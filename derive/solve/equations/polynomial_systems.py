@@ -47,8 +47,16 @@ def real_solutions(equations: Sequence[Mapping[tuple[int, ...], fmpq]], count: i
         if (polynomial := mixed.charpoly()) == _square_free(polynomial):
             break
     formulas = _in_powers(mixed, actions)
-    choices, roots = list(map(real_roots, own)), real_roots(polynomial)
+    choices, roots = list(map(_paired_roots, own)), real_roots(polynomial)
     return [[_matching(_horner(formula, root), among) for formula, among in zip(formulas, choices)] for root in roots]
+
+
+def _paired_roots(polynomial: fmpq_poly) -> list[Number]:
+    """Where the roots come in pairs ±r, both are written with r, so that whatever is even in them is seen to tie."""
+    roots = real_roots(polynomial)
+    if any(polynomial.coeffs()[::2]) and any(polynomial.coeffs()[1::2]):
+        return roots
+    return [-roots[-1 - place] if 2 * place + 1 < len(roots) else root for place, root in enumerate(roots)]
 
 
 def _rational(x: fmpq) -> Any:

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from flint import fmpq
-
 from derive.core import build
 from derive.core.steps import Step
 from derive.core.tree import Node
-from derive.exact.linalg import declarations, elimination
+from derive.exact.linalg import declarations
 from derive.exact.numbers import certain
 from derive.exact.numbers.balls import working_precision
-from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Number, dot
+from derive.exact.numbers.reals import FIRST_BITS, ONE, ZERO, Number
 from derive.exact.numbers.value import REAL, Value
-from derive.solve.optimise.pivoting import quadratic_program
+from derive.solve.optimise import polyhedra
+from derive.solve.optimise.polyhedra import Face
 from derive.solve.outcomes import ManyOptima, NoOptimum, Optimum, Wording
 from derive.solve.quoting import format_point, sentence, short_form
 from derive.solve.scalarised import Polynomial, Scalars, places
@@ -75,13 +74,14 @@ def minimise_piecewise(scalars: Scalars, node: Node, unknowns: list[Node], words
     polynomial = scalars.polynomial(scalars.joined(smooth), order, 2)
     if polynomial is None or not is_semidefinite(quadratic_parts(polynomial, len(unknowns))[0]):
         return None
-    program = _Program(*quadratic_parts(polynomial, len(unknowns)), corners, is_free=not scalars.domain)
-    solution = quadratic_program(program.hessian, program.linear, program.rows, program.bounds)
-    if solution is None:
+    count = len(unknowns)
+    hessian, linear, faces = _with_slacks(*quadratic_parts(polynomial, count), corners, bool(scalars.domain))
+    if (vertex := polyhedra.minimum(hessian, linear, faces)) is None:
         raise NoOptimum(f"it {words.falls} without bound")
-    point = program.point(solution)
-    if (other := program.other_minimiser(solution)) is not None:
-        raise ManyOptima(f"every point between {format_point(point)} and {format_point(other)}")
+    point = vertex.point[:count]
+    if direction := polyhedra.other_minimisers(hessian, faces, vertex, count)[1]:
+        other = polyhedra.farthest(vertex.point, direction, faces, vertex.slacks)
+        raise ManyOptima(f"every point between {format_point(point)} and {format_point(other[:count])}")
     if "positive" in scalars.domain and not all(map(certain.sign, point)):
         raise NoOptimum(f"it is {words.least} only in the limit {format_point(point)}, which is not positive")
 
@@ -95,46 +95,19 @@ def as_program(kind: str, point: Form, words: Wording) -> Iterator[Step]:
     yield sentence(f"{conditions} hold exactly at ", short_form(point)[1], ", and nowhere else.")
 
 
-class _Program:
-    """The program in nonnegative variables: the unknowns (or their two parts), then a slack for each maximum."""
-
-    def __init__(self, hessian: list[Form], linear: Form, corners: list[tuple[Number, int, list[Form]]], is_free: bool):
-        self.count = len(linear)
-        self.parts = [(place, sign) for sign in (1, -1)[: 1 + is_free] for place in range(self.count)]
-        extra = [ZERO] * len(corners)
-        self.original_hessian = hessian
-        self.hessian = [[*self._spread([sign * x for x in hessian[place]]), *extra] for place, sign in self.parts]
-        self.rows, self.bounds, costs = [], [], []
-        for place, (weight, exponent, (first, *others)) in enumerate(corners):
-            unit = [*extra[:place], ONE, *extra[place + 1 :]]
-            self.hessian.append([*[ZERO] * len(self.parts), *[2 * weight * x * (exponent == 2) for x in unit]])
-            costs.append(weight if exponent == 1 else ZERO)
-            linear = [x + weight * y for x, y in zip(linear, first)]
-            for other in others:
-                self.rows.append([*self._spread([a - b for a, b in zip(first, other)]), *unit])
-                self.bounds.append(other[-1] - first[-1])
-        self.linear = [*self._spread(linear), *costs]
-
-    def _spread(self, form: Form) -> Form:
-        return [sign * form[place] for place, sign in self.parts]
-
-    def point(self, solution: Form) -> Form:
-        return [dot([fmpq(sign * (own == place)) for own, sign in self.parts], solution) for place in range(self.count)]
-
-    def other_minimiser(self, solution: Form) -> Form | None:
-        """All minimisers share the Hessian's image and the linear part; each entry is pushed both ways within that."""
-        if elimination.rank(Value.of(self.original_hessian)) == self.count:
-            return None
-        size, point = len(solution), self.point(solution)
-        invariants = [[sign * x for x in row] for row in self.hessian if any(row) for sign in (1, -1)]
-        invariants.append([-x for x in self.linear])
-        for place in range(self.count):
-            for sign in (ONE, -ONE):
-                unit: Form = [sign if own == place else ZERO for own in range(self.count)]
-                push = [*self._spread(unit), *[ZERO] * (size - len(self.parts))]
-                rows = [*self.rows, *invariants, push]
-                bounds = [*self.bounds, *[dot(row, solution) for row in invariants], sign * point[place] - 1]
-                moved = quadratic_program([[ZERO] * size] * size, push, rows, bounds)
-                if moved and certain.sign(self.point(moved)[place] - point[place]):
-                    return self.point(moved)
-        return None
+def _with_slacks(
+    hessian: list[Form], linear: Form, corners: list[tuple[Number, int, list[Form]]], is_signed: bool
+) -> tuple[list[Form], Form, list[Face]]:
+    """The program with a further unknown for each maximum: by how much it exceeds its first piece."""
+    count, size = len(linear), len(linear) + len(corners)
+    extra: Form = [ZERO] * len(corners)
+    hessian, linear = [row + extra for row in hessian], linear + extra
+    faces = [Face(polyhedra.unit(place, size, -ONE)) for place in range(0 if is_signed else count, size)]
+    for place, (weight, exponent, (first, *others)) in enumerate(corners, count):
+        hessian.append(polyhedra.unit(place, size, 2 * weight * (exponent == 2)))
+        linear[:count] = [x + weight * y for x, y in zip(linear, first[:-1])]
+        linear[place] = weight * (exponent == 1)
+        for other in others:
+            *normal, constant = (b - a for a, b in zip(first, other))
+            faces.append(Face([*normal, *polyhedra.unit(place - count, len(corners), -ONE)], constant))
+    return hessian, linear, faces

@@ -112,6 +112,17 @@ def free_direction(basis: Value, limits: Sequence[Vector], watched: Iterable[int
     return None
 
 
+def other_minimisers(hessian: Rows, faces: Sequence[Face], vertex: Vertex, count: int) -> tuple[Value, Vector | None]:
+    """A basis of the plane that holds all the minimisers, and the way to one whose first `count` entries differ.
+
+    They all have one image under the Hessian, and keep to each face that has a multiplier.
+    """
+    pressed = [face.normal for face, x in zip(faces, vertex.multipliers) if face.is_equation or certain.sign(x)]
+    basis = null_basis([*hessian, *pressed], len(vertex.point))
+    touched = [face.normal for face, slack in zip(faces, vertex.slacks) if basis.cols and not certain.sign(slack)]
+    return basis, free_direction(basis, touched, range(count))
+
+
 def nearest_origin(point: Vector, basis: Value, faces: Sequence[Face], slacks: Vector) -> list[Number]:
     """The feasible point of least norm that the columns lead to from this one."""
     normals, across = in_basis(basis, [face.normal for face in faces]), dense.transpose(basis)
