@@ -199,7 +199,7 @@ class Lifting:
                 return part
             if part.op in SPREADING and self._has_kink(part):
                 return build.rebuild(part, list(map(listed, part.args)))
-            return reduce(lambda inner, loop: build.fold("vcat", *loop, inner), reversed(loops), part)
+            return reduce(lambda inner, loop: build.fold("vcat", loop[0], loop[1], inner), reversed(loops), part)
 
         if not body.is_scalar or indices.isdisjoint(body.free) or fold.kind in ("prod", "hcat"):
             return fold

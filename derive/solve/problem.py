@@ -36,7 +36,7 @@ class Problem:
         self.variable = node.args[0]
         self.domain = node.domain
         # The word for the values that it may take.
-        self.kind = node.domain or "real"
+        self.kind: str = node.domain or "real"
         # How messages and steps write the variable, and the objective.
         self.label, self.subject = node.args[:2]
         # A search inside another for the same name still reads the outer unknown.

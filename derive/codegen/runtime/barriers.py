@@ -60,9 +60,8 @@ def kkt_point(gradient: Function, hessian: Function, both: np.ndarray, active: n
     else:
         return None
     residual, noise = gradient(both), 1e-9 * (abs(matrix) @ abs(both) + 1e-3)
-    is_met = np.all(np.where(kept, abs(residual), residual) <= noise)
     # Far along a flat direction, the noise would hide a slope in it.
-    is_met = is_met and not (is_flat.any() and abs(both).max() > 1e6)
+    is_met = np.all(np.where(kept, abs(residual), residual) <= noise) and not (is_flat.any() and abs(both).max() > 1e6)
     is_pressed = np.all(both[size:][unequal] >= -1e-9 * (1 + abs(both[size:]).max()))
     # At a minimum, each negative eigenvalue belongs to an independent active constraint.
     normals = matrix[size:, :size][active] / scales[size:, None] / scales[:size]
@@ -100,7 +99,7 @@ def constrained_minimum(
             has_value = is_finite(f(start)) and is_finite(grad(np.concatenate([start, np.zeros(len(kinds))])))
             near = central_path(grad, curvature, start, unequal, f) if has_value else None
             ends += [near[0]] if near else []
-            found += filter(None, [near and kkt_point(grad, curvature, *near, unequal)])
+            found += filter(None, [near and kkt_point(grad, curvature, near[0], near[1], unequal)])
             if len(found) >= (1 if convex else 16 if size <= 20 else 2) or (convex and len(ends) > 2):
                 break
     if not found:

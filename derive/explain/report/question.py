@@ -26,7 +26,7 @@ from derive.explain.report.sizes_found import sizes_asked
 from derive.explain.report.stated_values import definition_steps, given_steps, size_steps
 from derive.explain.worked.captions import caption_for, under_shared_captions
 from derive.explain.worked.eigen_statements import is_eigenspaces, matrix_of
-from derive.explain.worked.worked_programmes import with_fellow_results
+from derive.explain.worked.programme_names import with_fellow_results
 
 if TYPE_CHECKING:
     from derive.teaching.solution import Solution

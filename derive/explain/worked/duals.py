@@ -97,7 +97,9 @@ def _least(page: Page, tidy: Simplifier, curved: list[Node], slope: Node, start:
         return best, build.mul(tidy.visit(build.div(build.number(term.coefficient**2), half)), products)
     if len(curved) == 1 and curved[0].shape.is_column:
         matrix = page.planner.derived.lower(build.make("jacobian", slope, curved[0]))
-    elif len(places) > _MOST_WRITTEN or not (matrix := hessian.exact()):
+    elif len(places) <= _MOST_WRITTEN and (numbers := hessian.exact()):
+        matrix = numbers
+    else:
         return None
     inverse = build.make("inv", page.planner.derived.final_form(matrix))
     best, form = build.times(inverse, plain), reduce(build.times, [build.transpose(plain), inverse, plain])

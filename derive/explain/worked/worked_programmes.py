@@ -7,14 +7,13 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from derive.algebra.simplify import Simplifier, simplify
+from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.terms import write
 from derive.calculus.linear_system import LinearSystem
-from derive.calculus.programmes import Lagrangian, column, gap, minimised
+from derive.calculus.programmes import Lagrangian, column, gap
 from derive.core import build, detail
 from derive.core.errors import SheetError
 from derive.core.programme import Programme
-from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import transform
 from derive.core.tree import Node
@@ -25,10 +24,9 @@ from derive.exact.numbers.value import RATIONAL, Value
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.duals import dual_steps, problem_lines
 from derive.explain.worked.linearity import prepare_constants
-from derive.explain.worked.listings import phrase
 from derive.explain.worked.numerals import is_printable
+from derive.explain.worked.programme_names import posed, result_names
 from derive.explain.worked.quantity import Quantity
-from derive.explain.worked.scope import Scope
 from derive.explain.worked.worked_searches import by_searching
 from derive.explain.worked.worked_systems import solve_system
 from derive.solve.problem import entry_labels
@@ -46,45 +44,13 @@ def by_conditions(planner: Planner, task: Task, result: Quantity) -> None:
     scope, node = task.scope, planner.derived.guarded(task.node)
     if node.op != "joint" or result.value.is_formula:
         return by_searching(planner, task, result)
-    if (key := _posed(scope, task.node)) not in planner.programmes:
+    if (key := posed(scope, task.node)) not in planner.programmes:
         planner.programmes.add(key)
         prepare_constants(planner, task, list(key.unknowns))
         Page(planner, task, scope.evaluator.joint_search(node, scope.values)).write()
     if task.label not in planner.stated or not result.stays_exact:
         planner.calculate(task._replace(is_stated=True), result)
     return None
-
-
-def _name_of(sheet: Sheet, result: Node) -> Node | None:
-    return next((sheet.node(name) for name in sheet.definitions if sheet.formula_or_given(name) is result), None)
-
-
-def _result_names(sheet: Sheet, programme: Programme) -> list[Node]:
-    """The sheet's names for all the results, if it has them."""
-    names = [_name_of(sheet, programme.result(position)) for position in range(len(programme.unknowns))]
-    return [] if None in names else list(filter(None, names))
-
-
-def with_fellow_results(sheet: Sheet, definitions: Sequence[Step]) -> list[Step]:
-    """The definitions, with those of the results of one programme made one."""
-
-    def joined(definition: Step) -> Step:
-        node = definition.links[0].node if len(definition.links) == 1 else build.ZERO
-        names = _result_names(sheet, Programme.of(node)) if node.op == "joint" else []
-        if len(names) < 2 or definition.start not in names:
-            return definition
-        start = phrase(*listed([(name,) for name in names], last=", "))
-        return Step((), start, (Link("=", Programme.of(node).in_print()),))
-
-    return list(dict.fromkeys(map(joined, definitions)))
-
-
-def _posed(scope: Scope, node: Node) -> Programme:
-    """The same for all the results of one problem, whether it is posed as a maximum or as a minimum."""
-    typed = Programme.of(node)
-    objective = simplify(scope.shown(minimised(typed)))
-    stated, implied = (tuple(map(scope.shown, parts)) for parts in (typed.stated, typed.implied))
-    return Programme(typed.goal.replace("argmax", "argmin"), typed.unknowns, objective, stated, implied)
 
 
 class Page:
@@ -160,9 +126,9 @@ class Page:
 
     def _letters(self) -> Iterator[str]:
         """Names for multipliers. The sheet's own name for them comes first, where they are one vector."""
-        sheet, typed = self.planner.sheet, _posed(self.scope, self.task.node)
+        sheet, typed = self.planner.sheet, posed(self.scope, self.task.node)
         formulas = {name: sheet.formula_or_given(name) or build.ZERO for name in sheet.definitions}
-        own = [name for name, f in formulas.items() if f.goal == "multipliers" and _posed(self.scope, f) == typed]
+        own = [name for name, f in formulas.items() if f.goal == "multipliers" and posed(self.scope, f) == typed]
         weak = Lagrangian.constraints_of(self.programme)
         is_one = len(typed.stated) == (len(weak) if all(part.is_scalar for part in weak) else 1)
         yield from own[:1] if is_one and not self.scope.bound else ()
@@ -226,7 +192,7 @@ class Page:
     def _solution(self, lagrangian: Lagrangian) -> Iterator[Step]:
         """The value of each unknown and multiplier, under the sheet's name for it where it has one."""
         sheet, typed = self.planner.sheet, Programme.of(self.task.node)
-        names = {} if self.scope.bound else dict(zip(typed.unknowns, _result_names(sheet, typed)))
+        names = {} if self.scope.bound else dict(zip(typed.unknowns, result_names(sheet, typed)))
         names |= {letter: sheet.node(letter.name) for letter in lagrangian.letters if letter.name in sheet.definitions}
         self.planner.stated.update(names.values())
         for letter, value in self.values.items():
@@ -235,7 +201,9 @@ class Page:
             yield step if name.name.startswith(letter.name) else self._line(letter, Link("=", name), *step.links)
 
     def _lifting(self) -> Iterator[Step]:
-        pairs = [(letter, " for ", self.scope.shown(kink)) for kink, letter in self.search.letters.items()]
+        pairs: list[Phrase] = [
+            (letter, " for ", self.scope.shown(kink)) for kink, letter in self.search.letters.items()
+        ]
         if pairs:
             yield Step(("Write ", *listed(pairs), ". The same optimum is then that of a problem with no kinks:"))
             goal = "maximise" if self.programme.goal == "argmax" else "minimise"
@@ -243,7 +211,7 @@ class Page:
 
     def _lagrangian(self, lagrangian: Lagrangian, name: Node) -> Iterator[Step]:
         flipped = "To maximise the objective, minimise its negative. " * (self.programme.goal == "argmax")
-        pairs = [(weight, " for ", self.scope.shown(part)) for weight, part in lagrangian.pairs]
+        pairs: list[Phrase] = [(weight, " for ", self.scope.shown(part)) for weight, part in lagrangian.pairs]
         is_one = len(pairs) == 1 and lagrangian.letters[0].is_scalar
         yield Step((flipped + ("Take a multiplier " if is_one else "Take multipliers "), *listed(pairs), "."))
         yield self._line(name, Link("=", lagrangian.function))
@@ -339,7 +307,7 @@ class Page:
         unknowns, (left, constants) = build.matrix(problem.labels), [side.exact_form() for side in sides]
         planner.remark("In matrix form, the equations are")
         planner.note(Step((), build.compare("=", build.times(left, unknowns), constants)))
-        names = [] if self.scope.bound else _result_names(planner.sheet, Programme.of(self.task.node))
+        names = [] if self.scope.bound else result_names(planner.sheet, Programme.of(self.task.node))
         solved = build.times(build.make("inv" if matrix.rows == matrix.cols else "pinv", left), constants)
         whole = planner.new_quantity(unknowns, self.search.whole.value, self.decimals)
         task = Task(

@@ -45,7 +45,7 @@ class Stacked(Problem):
         self.label = typed.unknowns[0] if len(typed.unknowns) == 1 else column(typed.unknowns)
         if not self.is_plain:
             is_whole = self.count == 1 and SCALAR_DOMAINS["integer"](programme.unknowns[0]) in self.tests
-            self.domain = "integer" * is_whole
+            self.domain = "integer" if is_whole else ""
 
     def size_of(self, node: Node) -> tuple[int, int]:
         sides = (self.interpreter.value(side(node), self.bindings) for side in (build.rows, build.cols))
@@ -91,7 +91,7 @@ class Stacked(Problem):
     @cached_property
     def faces(self) -> dict[int, Face]:
         """The linear ones among the scalar constraints, by their places."""
-        found, start = {}, 0
+        found, start = dict[int, Face](), 0
         for constraint, node in zip(self.constraints, self.gaps):
             rows, cols = self.size_of(constraint)
             if self.degree(node) <= 1:

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cmp_to_key
 
+from flint import fmpq
+
 from derive.core.errors import TooLarge, Undefined, Unsettled
 from derive.exact.linalg import dense, elimination, inversion
 from derive.exact.numbers import certain
@@ -74,7 +76,7 @@ def _proposed(table: Value, parts: list[tuple[int, int]]) -> Iterator[list[int]]
     """Guesses of the places that have no slack. A small loosening of each row keeps the pivots from cycling."""
     import numpy as np
 
-    floats = np.array([float(x if table.kind == RATIONAL else ball(x)) for x in table.cells]).reshape(table.rows, -1)
+    floats = np.array([float(x if type(x) is fmpq else ball(x)) for x in table.cells]).reshape(table.rows, -1)
     (places, signs), size = np.array(parts).T, len(parts)
     matrix, offset = floats[np.ix_(places, places)] * np.outer(signs, signs), floats[places, -1] * signs
     for loosening in (1e-9, 1e-12, 1e-6) if np.isfinite(floats).all() else ():

@@ -17,6 +17,7 @@ from sympy import Matrix
 
 from derive.core import build
 from derive.core.operations import DERIVATIVES, FACTORS, SINGULAR
+from derive.core.programme import Programme
 from derive.core.substitute import substitute
 from derive.core.tree import RELATIONS, Node
 from derive.sympy_bridge.explicit import mpmath_routines as routines
@@ -383,12 +384,43 @@ def _search(scope: _EntryReader, node: Node) -> Any:
     if not node.domain and not program.varying(jacobian.flat(), unknowns) and set(unknowns).isdisjoint(jacobian.flat()):
         step = _product(scope, _by_mpmath(scope, "pinv", jacobian, jacobian.cols, jacobian.rows), Matrix(equations))
         return -step.reshape(*symbols.shape)
-    scope.formulas.has_guess = True
+    return Matrix(*symbols.shape, _by_newton(scope, equations, unknowns))
+
+
+def _joint(scope: _EntryReader, node: Node) -> Any:
+    """A point that meets the equations, or the KKT conditions. Strict conditions play no part there."""
+    program, programme, inner, blocks = scope.program, Programme.of(node), scope, []
+    if node.goal == "solutions":
+        raise Unreadable
+    for variable in programme.unknowns:
+        inner, symbols = inner.varying(variable, sympy.zeros(*scope.shape(variable)))
+        blocks.append(symbols)
+    kinds = ("=",) if node.goal == "solve" else ("=", "<=", ">=")
+    limits = [*programme.stated, *[part for part in programme.implied if part.relation in kinds]]
+    sides = [(part.relation, part.args[:: -1 if ">" in part.relation else 1]) for part in limits]
+    gaps = [(relation, gap) for relation, pair in sides for gap in inner.get(build.sub(*pair)).flat()]
+    unknowns, equations = [x for block in blocks for x in block.flat()], [gap for _, gap in gaps]
+    if node.goal != "solve":
+        weights = [program.variable(sympy.S.Zero) for _ in gaps]
+        objective = inner.get(build.neg(programme.objective) if node.goal == "argmax" else programme.objective)
+        parts = [program.gradient(part, unknowns) for part in (objective[0], *equations)]
+        equations = [slope + sum(w * x for w, x in zip(weights, pulls)) for slope, *pulls in zip(*parts)]
+        # Fischer and Burmeister's function is zero just where w ≥ 0, g ≤ 0 and wg = 0.
+        equations += [g if kind == "=" else w - g - sympy.sqrt(w**2 + g**2) for w, (kind, g) in zip(weights, gaps)]
+        unknowns, equations = [*unknowns, *weights], list(map(program.named, equations))
+    found = dict(zip(unknowns, _by_newton(scope, equations, unknowns)))
+    if node.goal == "multipliers":
+        return Matrix([found[weight] for weight in weights[: scope.shape(node)[0]]])
+    return blocks[node.position].xreplace(found)
+
+
+def _by_newton(scope: _EntryReader, equations: list[Any], unknowns: list[Any]) -> list[Any]:
+    program, scope.formulas.has_guess = scope.program, True
     lines = program.varying(equations, unknowns)
     read = dict.fromkeys([*[read for reads in lines.values() for read in reads], *equations])
     parameters = [symbol for symbol in read if symbol.is_Symbol and symbol not in lines and symbol not in unknowns]
     routine = routines.newton(program.lambdified([*unknowns, *parameters], equations), len(unknowns))
-    return Matrix(*symbols.shape, [program.call(routine, place, parameters) for place in range(len(unknowns))])
+    return [program.call(routine, place, parameters) for place in range(len(unknowns))]
 
 
 def _integral(scope: _EntryReader, node: Node) -> Any:
@@ -463,7 +495,8 @@ RULES: dict[str, _Rule] = {
     **dict.fromkeys(DERIVATIVES, _derivative),
     **dict.fromkeys(("argmin", "argmax", "solve"), _search),
     # These are one choice among many right answers, or a list that Newton's method cannot know to be whole.
-    **dict.fromkeys(("nullspace", "separator", "features", "every", "solutions", "joint"), _unreadable),
+    **dict.fromkeys(("nullspace", "separator", "features", "every", "solutions"), _unreadable),
+    "joint": _joint,
     **dict.fromkeys(("integral", "series"), _integral),
     **dict.fromkeys(("limit", "inf"), _unreadable),
     # These have values only where something above binds, replaces or reads them.
