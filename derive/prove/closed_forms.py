@@ -18,7 +18,7 @@ from derive.algebra.properties import conditions, existence
 from derive.algebra.properties.conditions import Requirement
 from derive.algebra.simplify import simplify
 from derive.algebra.simplify.terms import filled
-from derive.algebra.written import key, product_of
+from derive.algebra.written import joined, key, product_of
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.dependencies import rebound_names
@@ -173,7 +173,7 @@ def _with_input(sheet: Sheet, node: Node, rebound: set[Node]) -> Step | None:
     def after(end: Node) -> Node:
         count = build.size_node(build.span_length(first, end))
         total = build.fold("sum", t, build.span(first, end), product_of([raised(a, build.sub(end, t)), b]).node())
-        return build.add(product_of([raised(a, count), start]).node(), total)
+        return joined([(1, product_of([raised(a, count), start]).node()), (1, total)], x)
 
     before, one_step = after(build.sub(k, build.ONE)), build.add(build.times(a, x), b)
     given = (existence.is_whole(k), build.compare(">=", k, first))

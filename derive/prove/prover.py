@@ -119,8 +119,12 @@ def _in_blocks(setting: Setting, nodes: list[Node]) -> list[Reading]:
     """The readings of partitioned matrices, starting from the corner that the claim itself inverts."""
     cuts = {build.to_size(whole): build.to_size(first) for whole, first in cuts_in(nodes)}
     inverted = [node.args[0] for node in nodes if node.op in ("inv", "det", "eigenvalues")]
-    if not inverted or not any(node.shape.rows == node.shape.cols and node.shape.rows in cuts for node in nodes):
-        return []
+    if not (inverted or setting.kind == "pd") or not any(
+        node.shape.rows == node.shape.cols and node.shape.rows in cuts for node in nodes
+    ):
+        # An assumption on definiteness is then still taken as one on forms, which suits inverses.
+        is_assumed = any(build.definite_matrix(known.node) for known in setting.sheet.assumptions)
+        return [setting.reading._replace(pivot=1)] if is_assumed and any(node.op == "inv" for node in nodes) else []
     corners = [m for m in inverted if m.shape.rows not in cuts and not m.contains("inv")]
     pivots = (1, -1) if not corners or corners[0].shape.rows in cuts.values() else (-1, 1)
     is_whole = any(m.shape.rows in cuts for m in inverted)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from itertools import pairwise
+from operator import truediv
 
 from flint import fmpq_mat
 
@@ -94,8 +95,21 @@ class Sampler:
             solved = solved or (self._solve_for(point, unknown, equations) if broken in equations else None)
             rows, cols, _ = point.grids[unknown.node.name]
             is_usable = solved and self._holds(solved, broken) and _is_usable(solved, unknown)
-            point = solved if solved and is_usable else self._draw(point, unknown, rows, cols, None)
+            solved = solved if is_usable else self._as_stochastic(point, unknown, broken)
+            point = solved or self._draw(point, unknown, rows, cols, None)
         return point
+
+    def _as_stochastic(self, point: Point, unknown: Unknown, equation: Node) -> Point | None:
+        """A matrix with no negative entry most likely meets an equation once its rows, or columns, add up to 1."""
+        name = unknown.node.name
+        rows, cols, _ = point.grids[name]
+        entries = point.grids[name].fractions
+        if cols == 1 or not entries or not unknown.properties or unknown.properties - {"positive", "nonnegative"}:
+            return None
+        across = [sum(entries[k // cols * cols :][:cols]) for k in range(rows * cols)]
+        down = [sum(entries[k % cols :: cols]) for k in range(rows * cols)]
+        grids = (Grid(rows, cols, tuple(map(truediv, entries, totals))) for totals in (across, down) if all(totals))
+        return next((own for grid in grids if self._holds(own := point.with_grid(name, grid), equation)), None)
 
     def _as_labels(self, point: Point, unknown: Unknown, equation: Node) -> Point | None:
         """A vector that must solve a quadratic entry by entry is most likely one of labels."""

@@ -63,7 +63,7 @@ class Context(ABC):
         self.block_sizes: dict[Poly, dict[tuple[Poly, Poly], None]] = {}
         # The sizes that are read in two parts, each with its first; and which corner's inverse is taken first.
         self.cuts: dict[Poly, Poly] = {}
-        self.pivot = 1
+        self.pivot = 0
         self.atoms: dict[Hashable, Atom] = {}
         # The variable of the tree that each symbol or letter stands for.
         self.variables: dict[Atom, Node] = {}

@@ -51,7 +51,8 @@ class _Substitution:
         kept, parts = [], []
         for atom, exponent in term:
             new = self.atom(atom) if self.changes(atom) else atom.poly
-            if new.atom and (exponent == 1 or new.atom.kind == atom.kind == "exp"):
+            is_alike = atom.kind == "exp" or (atom.kind == "sum" and self.only_indices)
+            if new.atom and (exponent == 1 or (is_alike and new.atom.kind == atom.kind)):
                 kept.append((new.atom, exponent))
             elif new is atom.poly and not self.everything:
                 kept.append((atom, exponent))

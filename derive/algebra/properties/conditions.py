@@ -244,6 +244,8 @@ def assume(reader: Translator, condition: Node) -> None:
             cases = [(reader.scalar(build.sub(*test.args)), signs.OF_RELATION[test.relation]) for test in tests]
             ctx.scope.choices.append(cases)
     elif condition.op == "compare" and condition.relation == "=":
+        for bound in filter(None, (of_each_entry(build.compare(way, *condition.args)) for way in ("<=", ">="))):
+            assume(reader, bound)
         _assume_equal(reader, *condition.args)
     elif condition.op == "compare":
         if bound := of_each_entry(condition):

@@ -214,6 +214,7 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
     if (
         _is_sum_of_squares(fact)
         and not is_bounded
+        and all(known.is_scalar or known.relation == "=" for known in bench.assumed())
         and not tree.contains("fold", "reduce", "eigenvalues", *APPLICATIONS)
     ):
         return None

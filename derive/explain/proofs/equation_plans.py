@@ -27,6 +27,7 @@ from derive.explain.proofs.rewriting.mean_letters import with_means
 from derive.explain.proofs.rewriting.rewrite_search import Reached, Route, route
 from derive.explain.proofs.square_steps import completing_the_square
 from derive.prove.bounding.proof_phrases import PROOF
+from derive.prove.bounding.reshaping import magnitude, squared
 from derive.prove.setting import Setting
 
 OTHER_SIDE: Phrase = ("The other side comes to the same",)
@@ -233,6 +234,25 @@ def _by_induction(setting: Setting, left: Node, right: Node) -> list[Step]:
     return by_induction(Workbench(setting), size, 1, [])
 
 
+def _by_lengths(setting: Setting, left: Node, right: Node) -> list[Step]:
+    """An equation between numbers, from the lengths of two vectors that are assumed to be equal."""
+    bench = Workbench(setting)
+    equations = [known for known in bench.assumed() if known.relation == "=" and not known.is_scalar]
+    if not all(free.is_scalar for free in bench.unfolded(build.sub(left, right)).free) or len(equations) != 1:
+        return []
+    image, scaled = sorted(equations[0].args, key=lambda side: side.op != "matmul")
+    if image.op != "matmul" or not image.shape.is_column or product(scaled).chain != image.args[1:]:
+        return []
+    length = squared(magnitude(image.args[1]))
+    start = build.mul(squared(product(scaled).coefficient.node()), length)
+    steps = identity_steps.between(setting, squared(magnitude(image)), length)
+    if len(steps) != 1 or not bench.same(start, length):
+        return []
+    links = (Link("=", squared(magnitude(scaled))), Link("=", squared(magnitude(image)), ("as ", equations[0])))
+    ending = Step(("Divide by ", length, ", which is not zero"), left, (Link("=", right),))
+    return [Step(PROOF, start, (*links, *steps[0].links)), ending]
+
+
 def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
     """For a claim that is a case of one law, and has no proof from the others."""
     found = route(setting, left, right, cites=True)
@@ -244,6 +264,7 @@ PLANS: tuple[Plan, ...] = (
     _by_pythagoras,
     completing_the_square,
     by_null_spaces,
+    _by_lengths,
     by_deviations,
     directly,
     _clearing_inverses,

@@ -121,6 +121,10 @@ class FactWriter:
                 lines.append((self.writer.scalar(fact.poly), "multiply out"))
             lines.append((last, _rewriting(last)))
             links = [Link("=", b, (why,)) for (a, _), (b, why) in pairwise(lines) if unparse(a) != unparse(b)]
+            if start and links and not (start.reads_locals or last.reads_locals or self._cases):
+                with suppress(GiveUp):
+                    used = self._bench.equations_for(start, last)
+                    links[-1] = links[-1]._replace(rule=(*links[-1].rule, *(", with ", *used) * bool(used)))
             links += [_above_zero(fact, merged(reasons))] * (last is not build.ZERO)
             if links and first.op != "number":
                 self._add(Step(caption or _PLAIN, first, tuple(links)))

@@ -15,14 +15,14 @@ from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs import equation_steps, identity_steps, property_steps
 from derive.explain.proofs.block_steps import by_blocks, with_blocks_named
-from derive.explain.proofs.bounding.workbench import attempt
+from derive.explain.proofs.bounding.workbench import Workbench, attempt
 from derive.explain.proofs.conclusions import claimed
 from derive.explain.proofs.identity_steps import between
 from derive.explain.proofs.optimality_steps import by_optimality
 from derive.explain.proofs.quadratic_steps import in_coordinates
 from derive.explain.proofs.rewriting.mean_letters import introductions
 from derive.explain.proofs.semidefinite_steps import by_numerical_minors, by_trivial_null_space
-from derive.prove.bounding.proof_phrases import PROOF
+from derive.prove.bounding.proof_phrases import PROOF, SIMPLIFY
 from derive.prove.bounding.reshaping import with_distinct_indices
 from derive.prove.refolding import Names
 from derive.prove.setting import Setting
@@ -106,7 +106,10 @@ def _multiplied(setting: Setting, inverse: Node) -> Iterator[Step]:
         side._replace(chain=side.chain[2:]).node() if side.chain[:2] == (matrix, inverse) else side.node()
         for side in sides
     )
-    yield from between(setting, left, right)
+    used = ("as ", *Workbench(setting).equations_for(left, right))
+    for step in between(setting, left, right):
+        cited = [link._replace(rule=used) if link.rule == SIMPLIFY and used[1:] else link for link in step.links[-1:]]
+        yield step._replace(links=(*step.links[:-1], *cited))
     yield Step(("Multiply on the left by ", inverse), setting.stated[0], (Link("=", setting.stated[1]),))
 
 

@@ -16,6 +16,7 @@ from derive.core.steps import FLIPPED, Link, Step
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.explain.proofs import curvature_steps, identity_steps
+from derive.explain.proofs.block_steps import by_corner
 from derive.explain.proofs.bounding.workbench import Workbench, attempt, in_own_names
 from derive.explain.proofs.case_steps import case_by_case
 from derive.explain.proofs.closure_steps import by_rules
@@ -40,15 +41,19 @@ _OF_DEFINITE = {"kron": "products of those of its factors", "matroot": "square r
 
 
 def _inequality(setting: Setting, *facts: tuple[int, Fact]) -> Iterator[Step]:
-    left, right = setting.stated
+    # An iteration has been put in closed form above.
+    sides = (
+        setting.parts if any(side.contains("iterate") for side in setting.stated) and setting.solved else setting.stated
+    )
+    left, right = sides
     above = {"=": ">=", "!=": ">"}.get(setting.relation, setting.relation.replace("<", ">"))
     for side, fact in facts:
-        larger, smaller = setting.stated[::side]
+        larger, smaller = sides[::side]
         gap = larger if smaller is build.ZERO else build.sub(larger, smaller)
         write = partial(compared, left=left, relation=above if side > 0 else FLIPPED[above], right=right, fact=fact)
         # Of arrays that are written out, each entry has a fact of its own.
         if (gap.is_scalar or len(facts) == 1) and (found := attempt(setting, write)):
-            yield from with_extremes_as_written(found, setting.stated)
+            yield from with_extremes_as_written(found, [*sides, *[known.node for known in setting.sheet.assumptions]])
         elif gap.is_scalar:
             caption = PROOF if gap is larger else DIFFERENCE
             own, argument = _with_squashing_whole(setting, side) or (setting, fact)
@@ -113,6 +118,9 @@ def _definite(setting: Setting) -> Iterator[Step]:
     matrix = setting.parts[0]
     if (reason := _OF_DEFINITE.get(matrix.op)) and all(is_definite(setting.reader.matrix(a)) for a in matrix.args):
         yield sentence(f"Its eigenvalues are the {reason}, which are positive. So ", claimed(setting), ".")
+        return
+    if setting.reading.pivot and (steps := attempt(setting, by_corner)):
+        yield from steps
         return
     if excess := definite_excess(setting, matrix):
         why = ". A definite matrix plus a semidefinite one is definite. So "

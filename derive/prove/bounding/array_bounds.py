@@ -19,7 +19,7 @@ from derive.prove.bounding.classical_bounds import inner_product, inner_products
 from derive.prove.bounding.form_steps import quadratic_form, towards_squares
 from derive.prove.bounding.reshaping import added, magnitude, squared
 from derive.prove.bounding.spots import DOWN, UP, Lines, Rule, Spot
-from derive.prove.tactics import simplex
+from derive.prove.tactics import lemmas, simplex
 from derive.prove.tactics.inequalities import InequalityProver
 from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
@@ -49,6 +49,10 @@ def _has_no_negative_entry(spot: Spot, v: Node) -> bool:
 def _weighted(spot: Spot) -> Iterator[Lines]:
     """uᵀv, where one vector has a bound in each entry and the other has no negative entry."""
     found = inner_product(spot.node)
+    for known in spot.hints.known if found else ():
+        old, new = (known.smaller, known.larger)[:: spot.side]
+        if old.shape.is_column and not old.is_scalar and new.is_scalar and is_same(spot, build.total(old)):
+            yield (spot.to(build.mul(build.rows(old), new), *known.reason, ", summed over the entries"),)
     for known, (u, v) in product(spot.hints.known, (found[1:], found[:0:-1])) if found else ():
         old, new = (known.smaller, known.larger)[:: spot.side]
         if old.shape == u.shape == new.shape and is_same(spot, _dot(old, v)) and _has_no_negative_entry(spot, v):
@@ -129,14 +133,18 @@ def _at_eigenvector(spot: Spot) -> Iterator[Lines]:
         for matrix, end in _extreme_eigenvalues(spot, side):
             if matrix.op in ("add", "sub") and is_same(spot, end):
                 place = build.ONE if side == UP else build.rows(matrix)
-                yield tuple(towards_squares(spot.bench, build.index(end.args[0], place))) or (Link("=", spot.node),)
+                vector = build.index(build.make("eigenvectors", matrix), build.ALL, place)
+                u = build.make("call", vector, name=spot.bench.index("uvz").name)
+                form = quadratic_form(matrix, u)
+                words = ("for the unit eigenvector ", build.compare("=", u, vector))
+                yield Link("=", form, words), *towards_squares(spot.bench, form)
 
 
 def _extreme_eigenvalues(spot: Spot, side: int) -> Iterator[tuple[Node, Node]]:
     """Each matrix whose spectrum the claim or an assumption speaks of, with its greatest eigenvalue or its least."""
     assumed = [part for known in spot.hints.known for end in known[:2] for part in end.walk()]
     for values in dict.fromkeys(part for part in (*spot.hints.parts, *assumed) if part.op == "eigenvalues"):
-        yield values.args[0], build.make("reduce", values, kind="max" if side == UP else "min")
+        yield values.args[0], reshaping.over_entries("max" if side == UP else "min", values)
 
 
 def _rayleigh(spot: Spot) -> Iterator[Lines]:
@@ -153,7 +161,8 @@ def _rayleigh(spot: Spot) -> Iterator[Lines]:
         for m, value in choices if x.shape.rows == matrix.shape.rows else ():
             if is_same(spot, quadratic_form(m, x)):
                 bound = reshaping.product(value, squared(magnitude(x)))
-                yield (spot.to(bound, "Rayleigh's bound for ", m, " at ", x),)
+                instances = partial(lemmas.rayleigh, bench.reader, bench.unfolded(matrix), bench.matrix(x, spot.loops))
+                yield (spot.to(bound, "Rayleigh's bound for ", m, " at ", x, by=instances),)
 
 
 def _in_a_metric(spot: Spot) -> Iterator[Lines]:
@@ -180,11 +189,14 @@ def _in_a_metric(spot: Spot) -> Iterator[Lines]:
 
 
 def _projected(spot: Spot) -> Iterator[Lines]:
-    """A length is at least the component along a vector by whose length the claim divides."""
+    """A length is at least the component along a vector whose length is assumed, or is a divisor in the claim."""
     node = spot.node
     if spot.side == UP or node.op != "norm" or not node.args[0].shape.is_column:
         return
     below = [own for part in spot.hints.parts if part.op == "div" for own in part.args[1].walk() if own.op == "norm"]
+    below += [
+        side for known in spot.bench.assumed() if known.relation == "=" for side in known.args if side.op == "norm"
+    ]
     for length in dict.fromkeys(below):
         (u,), (w,) = node.args, length.args
         if w.shape == u.shape and w is not u and is_in_scope(spot, w) and spot.bench.is_positive(length, spot.loops):

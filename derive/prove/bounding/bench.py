@@ -77,6 +77,8 @@ class Bench:
 
     def declared(self, node: Node) -> set[str]:
         """What the sheet declares of a variable."""
+        if node.op == "inv":
+            return self.declared(node.args[0]) & {"positive definite", "positive semidefinite", "invertible"}
         brought_in = {variable: atom.properties for atom, variable in self.setting.writer.fresh_variables.items()}
         own = set(brought_in.get(node) or self.reader.properties(node) or self.properties(node))
         for matrix, is_strict in self.assumed_definite():

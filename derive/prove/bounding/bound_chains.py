@@ -98,7 +98,10 @@ def _moves(spot: Spot, rules: Sequence[Rule] = (*BOUNDS, *REWRITINGS)) -> Iterat
     """Each way to apply one rule to the node, or to a part with which it rises or falls."""
     bench, node = spot.bench, spot.node
     for rule in rules:
-        yield from rule(spot)
+        try:
+            yield from rule(spot)
+        except GiveUp:
+            bench.ctx.spend()
     parts = [part for part in _monotone_parts(spot) if part[1]]
     if node.function == "abs" or (is_square(node) and not parts and spot.loops):
         parts.append((0, 0, sign_sets.ANY))

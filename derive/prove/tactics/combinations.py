@@ -47,7 +47,7 @@ def of_forms(goal: Subgoal) -> Fact | None:
 
 
 def of_schur_forms(goal: Subgoal) -> Fact | None:
-    return _from_lemmas(goal, lemmas.schur_forms)
+    return _from_lemmas(goal, lemmas.schur_forms, lemmas.solution_forms, lemmas.residual_forms)
 
 
 def of_sums(goal: Subgoal) -> Fact | None:

@@ -97,7 +97,9 @@ def _tactics(goal: Subgoal, depth: int, splits: int) -> Iterator[Tactic]:
     if not has_denominator:
         yield from (combinations.of_known_facts, combinations.of_hints, _by_roots, squares.in_a_scalar)
         yield from (squares.above_a_length, analysis.by_ends)
-    yield from [combinations.of_forms, combinations.of_schur_forms] * bool(p.nested("inv"))
+    inverts_a_sum = any(node.op == "inv" and node.args[0].op == "add" for tree in goal.trees for node in tree.walk())
+    yield from [combinations.of_schur_forms] * (inverts_a_sum and not goal.reader.semidefinite)
+    yield from [combinations.of_forms] * bool(p.nested("inv"))
     yield from (_as_kernel, partial(_term_by_term, 1), combinations.of_sums, weighting.by_duality)
     yield from (squares.in_a_vector, combinations.of_theorems)
     yield from (analysis.by_jensen, _by_logarithms)
@@ -172,7 +174,7 @@ def _by_maximum(goal: Subgoal) -> Fact | None:
     ctx, atoms = goal.ctx, goal.p.nested("max")[::-1]
     lines = [(atom, goal.p.linear_in(atom)) for atom in atoms]
     above = [atom for atom, line in lines if not line or not signs.holds(ctx, line[0], signs.NONNEGATIVE)]
-    if atoms and not above and (fact := combinations.of_sums(goal)):
+    if atoms and not above and (fact := (_by_kinks if zero.kinks(goal.p) else combinations.of_sums)(goal)):
         return fact
     return facts.at_maximum(ctx, goal.p, goal.is_strict, (above or atoms)[0], goal.prove_restated) if atoms else None
 

@@ -8,7 +8,8 @@ from itertools import combinations, combinations_with_replacement, permutations,
 
 from derive.algebra.normal import inverses, matrices, rebuild, reduction, scalars, signs, sums, words
 from derive.algebra.normal.matrices import Matrix
-from derive.algebra.normal.poly import HALF, ONE, Atom, Poly, monomial
+from derive.algebra.normal.poly import HALF, ONE, ZERO, Atom, Poly, monomial
+from derive.algebra.normal.translate import Translator
 from derive.algebra.properties.definiteness import factors_of
 from derive.algebra.written import multiplied
 from derive.core import build
@@ -144,19 +145,24 @@ def _times_assumptions(goal: Subgoal, vectors: list[Matrix]) -> Iterator[Fact | 
                 yield length and facts.product(goal.ctx, [fact, length])
 
 
+def rayleigh(reader: Translator, matrix: Node, x: Matrix) -> Iterator[Fact | None]:
+    """Each bound on the eigenvalues, weighted by the squares of x's coordinates along the eigenvectors."""
+    ctx = reader.ctx
+    values, basis = (reader.matrix(build.make(op, matrix)) for op in ("eigenvalues", "eigenvectors"))
+    index = ctx.index(basis.rows)
+    along = facts.square(ctx, (basis.transposed @ x).at(index.poly))
+    for gap in (values.at() - values.at(index.poly), values.at(index.poly) - values.at(values.rows)):
+        bound = facts.by_signs(ctx, gap)
+        yield bound and facts.summed(ctx, [index], facts.product(ctx, [bound, along]))
+
+
 def spectral_bounds(goal: Subgoal) -> Iterator[Fact | None]:
-    """Each bound on the eigenvalues, weighted by the squares of a vector's coordinates along the eigenvectors."""
-    ctx = goal.ctx
-    introduced = [node for node in ctx.variables.values() if node.op == "eigenvalues"]
+    introduced = [node for node in goal.ctx.variables.values() if node.op == "eigenvalues"]
     for node in _claim_nodes(goal, "eigenvalues") or introduced:
-        values, basis = goal.reader.matrix(node), goal.reader.matrix(build.make("eigenvectors", *node.args))
-        vectors = [x for x in (*_written_vectors(goal), *_plain_vectors(goal)) if x.rows == basis.rows]
+        size = goal.reader.matrix(node).rows
+        vectors = [x for x in (*_written_vectors(goal), *_plain_vectors(goal)) if x.rows == size]
         for x in vectors:
-            index = ctx.index(basis.rows)
-            along = facts.square(ctx, (basis.transposed @ x).at(index.poly))
-            for gap in (values.at() - values.at(index.poly), values.at(index.poly) - values.at(values.rows)):
-                bound = facts.by_signs(ctx, gap)
-                yield bound and facts.summed(ctx, [index], facts.product(ctx, [bound, along]))
+            yield from rayleigh(goal.reader, node.args[0], x)
         yield from _times_assumptions(goal, vectors)
 
 
@@ -214,39 +220,67 @@ def forms(goal: Subgoal) -> Iterator[Fact | None]:
 
 
 def log_determinants(goal: Subgoal) -> Iterator[Fact | None]:
+    """The tangent of log det between two matrices, and the quadratic forms that the claim has beside it."""
+    ctx, read = goal.ctx, goal.reader.matrix
     inner = [atom for log in goal.p.atoms if log.kind == "log" for atom in log.arg.atoms if atom.kind == "det"]
-    for a, b in permutations([matrices.view(goal.ctx, atom.matrix) for atom in inner[:MOST_VECTORS]], 2):
-        yield theorems.log_det_below_tangent(goal.ctx, a, b)
+    for a, b in permutations([matrices.view(ctx, atom.matrix) for atom in inner[:MOST_VECTORS]], 2):
+        yield theorems.log_det_below_tangent(ctx, a, b)
+    for chain in map(factors_of, _claim_nodes(goal, "matmul") if inner else ()):
+        if len(chain) == 3 and chain[0] is build.transpose(chain[2]) and chain[2].shape.is_column:
+            yield facts.quadratic_form(ctx, read(chain[1]), read(chain[2]), partial(facts.by_signs, ctx))
 
 
 def _solved_vectors(goal: Subgoal) -> list[Matrix]:
     """Each N⁻¹r that the claim writes, as the u at which uᵀNu − 2rᵀu is least."""
+    goal = goal._replace(trees=[*goal.trees, *goal.reader.semidefinite])
+    chains = [[part for part in factors_of(node) if not part.is_scalar] for node in _claim_nodes(goal, "matmul")]
+    tails = [chain[place:] for chain in chains for place, part in enumerate(chain[:-1]) if part.op == "inv"]
+    tails += [[node] for node in _claim_nodes(goal, "inv") if not any(tail[0] is node for tail in tails)]
     found = []
-    for chain in map(factors_of, _claim_nodes(goal, "matmul")):
-        for place in (place for place, part in enumerate(chain[:-1]) if part.op == "inv"):
-            tail = goal.reader.matrix(multiplied([part for part in chain[place:] if not part.is_scalar] or chain))
-            found += [tail] if tail.cols == ONE else [tail @ x for x in _plain_vectors(goal) if x.rows == tail.cols]
+    for tail in map(goal.reader.matrix, dict.fromkeys(map(multiplied, tails))):
+        found += [tail] if tail.cols == ONE else [tail @ x for x in _plain_vectors(goal) if x.rows == tail.cols]
     return _distinct(found)
 
 
 def schur_forms(goal: Subgoal) -> Iterator[Fact | None]:
     """A Schur complement is the least value of a larger form, so these are forms at the vectors that give it."""
     ctx, reader = goal.ctx, goal.reader
-    if not (reader.semidefinite or goal.p.nested("inv")):
-        return
     solved, plain = _solved_vectors(goal), _plain_vectors(goal)
-    ends = [*plain, matrices.scalar(ctx, ONE)]
-    stacks = [[x, u * -ONE][::side] for x in ends for u in solved for side in (1, -1)]
-    for matrix, parts in product(reader.semidefinite, [*[[x] for x in (*plain, *solved)], *stacks]):
-        if len(parts) == 1 or ctx.cuts.get(parts[0].rows + parts[1].rows) == parts[0].rows:
-            yield theorems.known_form(reader, matrix, parts)
-    letters = [atom for atom in goal.p.nested("letter") if ONE not in atom.args]
-    metrics = [matrices.view(ctx, atom) for atom in letters if "positive semidefinite" in atom.properties]
-    maps = [matrices.view(ctx, atom) for atom in letters]
-    images = _distinct([*solved, *[b @ u for u in solved for m in maps for b in (m.transposed, m) if b.cols == u.rows]])
-    for z in [*solved, *[x - u for x in plain for u in images if x.rows == u.rows]]:
-        yield _squared_norm(goal, z)
-        yield from (facts.quadratic_form(ctx, m, z, partial(facts.by_signs, ctx)) for m in metrics if m.rows == z.rows)
+    for matrix in reader.semidefinite:
+        size = reader.matrix(matrix).rows
+        yield from (theorems.known_form(reader, matrix, [x]) for x in (*plain, *solved) if x.rows == size)
+        for x, side in product([*plain, matrices.scalar(ctx, ONE)], (1, -1)) if size in ctx.cuts else ():
+            others = [u * -ONE for u in solved] or [Matrix(ctx, size - x.rows, ONE, lambda i, j: ZERO)]
+            for parts in ([x, u][::side] for u in others if x.rows + u.rows == size):
+                yield theorems.known_form(reader, matrix, parts) if parts[0].rows == ctx.cuts[size] else None
+    yield from (_squared_norm(goal, u) for u in solved)
+
+
+def _in_each_metric(goal: Subgoal, vectors: list[Matrix]) -> Iterator[Fact | None]:
+    ctx = goal.ctx
+    metrics = [atom for atom in goal.p.nested("letter") if "positive semidefinite" in atom.properties]
+    for z in vectors:
+        fitting = [matrices.view(ctx, atom) for atom in metrics if atom.arg == z.rows]
+        yield from (facts.quadratic_form(ctx, m, z, partial(facts.by_signs, ctx)) for m in fitting)
+        yield None if fitting else _squared_norm(goal, z)
+
+
+def solution_forms(goal: Subgoal) -> Iterator[Fact | None]:
+    solved = _solved_vectors(goal)
+    return _in_each_metric(goal, [*[a - b for a, b in combinations(solved, 2) if a.rows == b.rows], *solved])
+
+
+def residual_forms(goal: Subgoal) -> Iterator[Fact | None]:
+    """The terms of a least-squares objective at its optimum N⁻¹r, for each matrix of which N is made."""
+    solved, plain = _solved_vectors(goal), _plain_vectors(goal)
+    inner = dict.fromkeys(part for node in _claim_nodes(goal, "inv") for part in node.args[0].walk())
+    maps = [goal.reader.matrix(part) for part in inner if part.op in ("transpose", "inv") and not part.reads_locals]
+    images = _distinct([*solved, *[b @ u for u in solved for m in maps for b in (m, m.transposed) if b.cols == u.rows]])
+    yield from (_squared_norm(goal, z) for z in images)
+    sides = (-ONE, ONE) if goal.reader.semidefinite else (-ONE,)
+    yield from _in_each_metric(
+        goal, [x + u * k for x in plain for u in images[::-1] for k in sides if x.rows == u.rows]
+    )
 
 
 def _distinct(vectors: list[Matrix]) -> list[Matrix]:

@@ -52,7 +52,7 @@ class NoValue(ArithmeticError):
 def is_false(ctx: Context, p: Poly) -> bool:
     """Whether p is clearly negative at some point that meets the facts in force."""
     replaced = [old.atom for old, _ in ctx.scope.replacements]
-    if ctx.scope.relations or ctx.cuts or not all(atom and atom.kind in ("symbol", "index") for atom in replaced):
+    if ctx.scope.relations or ctx.pivot or not all(atom and atom.kind in ("symbol", "index") for atom in replaced):
         return False
     if "points" not in ctx.memory:
         ctx.memory["points"] = [Point(Random(seed), _SCALES[seed % 3], 2 + seed % 4 // 3) for seed in range(4 * POINTS)]

@@ -17,7 +17,9 @@ MOST_MULTIPLIERS = 5
 def _of_each_entry(goal: Subgoal) -> Iterator[tuple[Atom, Fact | None]]:
     ctx = goal.ctx
     for known in list(ctx.scope.known):
-        if len(known.general) == 1 and known.signs in (signs.POSITIVE, signs.NONNEGATIVE):
+        # That a long formula is greatest at one place is seldom of use, and dear to multiply out.
+        is_idle = known.reason != signs.ASSUMED and known.poly.has_kind("sum")
+        if len(known.general) == 1 and not is_idle and known.signs in (signs.POSITIVE, signs.NONNEGATIVE):
             index = ctx.index(known.general[0].arg)
             yield index, facts.by_signs(ctx, rebuild.substitute(ctx, known.poly, {known.general[0]: index.poly}))
     for greatest in goal.p.nested("max"):
@@ -27,11 +29,13 @@ def _of_each_entry(goal: Subgoal) -> Iterator[tuple[Atom, Fact | None]]:
 
 
 def _without_bars(ctx: Context, fact: Fact) -> Iterator[Fact | None]:
-    """The fact, and from c ≥ |t| also c ≥ t and c ≥ −t."""
+    """The fact, and from c ≥ |t| also c ≥ t, c ≥ −t and c² ≥ t²."""
     found = [fact]
     for atom in fact.poly.atoms:
         if atom.kind == "abs" and fact.poly.terms.get(((atom, 1),)) == -1:
             found += [facts.total(ctx, [fact, theorems.absolute_bound(ctx, atom.arg * side)]) for side in (1, -1)]
+            if both := facts.by_signs(ctx, fact.poly + atom.poly * 2):
+                found.append(facts.product(ctx, [fact, both]))
     # In a case, some other bars may be gone.
     return (facts.restated(ctx, rebuild.refresh(ctx, each.poly), each) for each in found)
 
@@ -50,7 +54,7 @@ def _multipliers(goal: Subgoal, index: Atom, bound: Poly) -> list[Fact]:
     for letter in ctx.variables:
         if letter.kind == "letter" and letter.properties & {"positive", "nonnegative"}:
             for m in (matrices.view(ctx, letter), matrices.view(ctx, letter).transposed):
-                places = [place for place in goal.p.positions if signs.within(ctx, place, m.cols)]
+                places = [place for place in goal.p.positions if place != ONE and signs.within(ctx, place, m.cols)]
                 found += [m.at(index.poly, j) for j in ([ONE] if m.cols == ONE else places) if m.rows == index.arg]
     return [fact for p in list(dict.fromkeys(found))[:MOST_MULTIPLIERS] if (fact := facts.by_signs(ctx, p))]
 

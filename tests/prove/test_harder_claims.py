@@ -1,0 +1,31 @@
+"""Blocks, bounds term by term, duality and recurrences: each proof reads well and is true, and a near miss has none."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.internals import checked
+from tests.prove.judges import proofs_of
+from tests.prove.test_sentences import judge_proofs
+from tests.refute.corpus import lines_of
+from tests.sheets import one_line, solve
+
+CASES = [re.split(" => | !! ", line) for line in lines_of(Path(__file__).parent / "harder_claims.txt")]
+
+
+@pytest.mark.parametrize(("text", "page"), [case[:2] for case in CASES])
+def test_it_is_proved_in_true_steps_that_name_the_theorem(text, page):
+    solution = solve(text)
+    (verdict,) = solution.verdicts
+    assert verdict.verdict == "proved"
+    assert re.search(".*".join(map(re.escape, page.split(" … "))), one_line(solution))
+    assert judge_proofs(verdict.derived.sheet, verdict.claim, [finding.proof for finding in verdict.findings])
+
+
+@pytest.mark.parametrize(("text", "change"), [case[::2] for case in CASES])
+def test_a_near_miss_is_not_proved(text, change):
+    old, new = (part.strip() for part in change.split("~"))
+    assert old in text
+    sheet = checked(text.replace(old, new))
+    assert not all(proofs_of(sheet, sheet.claims[0]))
