@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import keyword
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -173,11 +173,11 @@ class Sheet(_Displayed):
 
         return lambdify(self._with_formulas(canonical(name)), canonical(name), backend)
 
-    def _with_formulas(self, name: str) -> Derived:
+    def _with_formulas(self, name: str, searches: Container[str] = ("joint",)) -> Derived:
         from derive.answers.closed_claims import with_formulas
 
         entry = self._derived.sheet.definitions.get(name)
-        return with_formulas(self._derived, entry.node) if entry else self._derived
+        return with_formulas(self._derived, entry.node, searches) if entry else self._derived
 
     def sympy(self, name: str, *, keep: Iterable[str] = (), entries: bool = False) -> sympy.Basic:
         """The formula for a name in the sheet's symbols and givens, and in the definitions in `keep`.
@@ -189,8 +189,11 @@ class Sheet(_Displayed):
         derived, sheet = self._with_formulas(_from_keyword(name)), self._derived.sheet
         node = sheet.node(_from_keyword(name))
         kept = {sheet.node(_from_keyword(key)).name for key in ([keep] if isinstance(keep, str) else keep)}
-        formula = derived.unfold(node, _without_rebound(derived, node, (self._inputs() | kept) - {node.name}))
+        kept = _without_rebound(derived, node, (self._inputs() | kept) - {node.name})
         _require_smooth_searches(derived, node)
+        formula = _with_closed_forms(sheet, derived.unfold(node, kept))
+        if formula.contains(*POINT_SEARCHES):
+            formula = self._with_formulas(node.name, POINT_SEARCHES).unfold(node, kept)
         if formula.contains(*LIMITING):
             closed = derived.integrals.without_givens.closed(formula)
             formula = closed.formula if all(closed.conditions.values()) else formula

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from derive.answers.eigenbases import with_other_eigenvectors
 from derive.answers.expectation import Expectation, all_true, has_bare_decimals
+from derive.answers.found import has_work_left
 from derive.core import build
 from derive.core.errors import Place
+from derive.core.operations import ALL_SEARCHES
 from derive.core.sheet import Check, Claim
 from derive.core.tree import Node
-from derive.exact.numbers.value import Value
+from derive.exact.numbers.value import Formula, Value
 from derive.solve.evaluator import Evaluator
 
 if TYPE_CHECKING:
@@ -75,6 +77,9 @@ class Checker:
             sides = ((check.subject, value), (check.stated, expectation.stated))
             numbers = [(side, number.exact()) for side, number in sides if self.derived.free_symbols(side)]
             verdict = all_true(holds("=", side, exact, known_equal=True) for side, exact in numbers if exact)
+        if verdict is not True and has_work_left(value) and self.derived.formula_of(check.subject).op in ALL_SEARCHES:
+            closed = self.evaluator.derivations.closed_form(check.subject, False)
+            value = Formula(closed.formula, self.derived.sheet) if closed and not closed.conditions else value
         return Outcome(check, VERDICTS[verdict], value, expectation, choice, tuple(decided))
 
 

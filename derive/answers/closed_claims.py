@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
@@ -23,6 +23,7 @@ from derive.solve.evaluator import Evaluator
 
 if TYPE_CHECKING:
     from derive.prove.verdicts import Verdict
+    from derive.solve.by_hand.derivations import Derivations
     from derive.solve.by_hand.write_up import Derivation
 
 
@@ -136,7 +137,8 @@ def _on_formulas(evaluator: Evaluator, claim: Claim, is_check: bool) -> Verdict 
         provisos = evaluator.derivations.algebra(build.local(""), tuple(needs_of(*map(derived.unfold, claim.parts))))
         if not all(map(provisos.provisos.holds, doubts)):
             return None
-    verdict.claim, verdict.opening = claim, tuple(_opening(evaluator.derivations.names, closing.found, asked))
+    verdict.claim = claim
+    verdict.opening = () if is_check else tuple(_opening(evaluator.derivations, closing.found, asked))
     return verdict
 
 
@@ -175,27 +177,26 @@ def _by_stationarity(evaluator: Evaluator, claim: Claim, searches: list[Node]) -
     return verdict if verdict.verdict == "proved" else None
 
 
-def _opening(names: dict[Node, Node], derivations: dict[Node, Derivation], asked: set[Node]) -> list[Step]:
-    """The derivations that the page does not have already, and the formulas that the verdict rests on."""
+def _opening(derivations: Derivations, used: dict[Node, Derivation], asked: set[Node]) -> Iterator[Step]:
+    """The workings that the page does not have already, and the formulas that the verdict rests on."""
     from derive.solve.by_hand.write_up import in_words
 
-    worked = dict.fromkeys(found.steps for search, found in derivations.items() if search not in asked)
-    steps = [step for own in worked for step in own]
-    for search, found in derivations.items():
-        provided = (", provided that ", *in_words(found.conditions)) if found.conditions else ()
-        steps.append(
-            Step(("As derived above", *provided, ","), names.get(search, search), (Link("=", found.answers[0]),))
-        )
-    return steps
+    derivations.printed.update(found.steps for search, found in used.items() if search in asked)
+    for search, found in used.items():
+        yield from () if found.steps in derivations.printed else found.steps
+        derivations.printed.add(found.steps)
+        provided = (", provided that ", *in_words(found.conditions), ",") if found.conditions else ()
+        label = derivations.names.get(search, search)
+        yield Step(("The search gives", *provided), label, (Link("=", found.answers[0]),))
 
 
-def with_formulas(derived: Derived, node: Node) -> Derived:
-    """The sheet with the formula of each programme that the node reads, if those hold for any values of the givens.
+def with_formulas(derived: Derived, node: Node, searches: Container[str]) -> Derived:
+    """The sheet with the formula of each search that the node reads, if one is of these kinds and all hold for any values of the givens.
 
     A formula is divided by a 0/1 test of its conditions, so that it has no value where they fail.
     """
     sheet = derived.sheet
-    if not any(part.op == "joint" for part in derived.parts(derived.lower(node))):
+    if not any(part.op in searches for part in derived.parts(derived.lower(node))):
         return derived
     from derive.solve.by_hand.provisos import Stuck
 

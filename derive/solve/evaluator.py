@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from derive.calculus.derived import Derived
+from derive.core.errors import Unsettled
 from derive.core.operations import LIMITING
 from derive.core.programme import Programme
 from derive.core.steps import Step
@@ -31,6 +32,8 @@ class Evaluator(Interpreter):
         super().__init__(derived, self._search_value, values)
         self._joint: dict[tuple[Programme, frozenset[tuple[Node, Value]]], JointSearch] = {}
         self._taken: dict[tuple[Node, frozenset[tuple[Node, Value]]], Taken] = {}
+        # The programmes on numbers that only their derivations could settle.
+        self.by_formula: set[Node] = set()
         self._recent: dict[tuple[Node, frozenset[tuple[Node, Value]]], Found] = {}
 
     @cached_property
@@ -92,11 +95,23 @@ class Evaluator(Interpreter):
 
     def _found(self, node: Node, bindings: Bindings) -> Found:
         # A sheet with no search starts faster without the solvers.
+        from derive.solve.outcomes import Found
         from derive.solve.searches import search
 
         key = (node, frozenset(bindings.items()))
         if key not in self._recent:
-            self._recent[key] = search(self, node, bindings, self.joint_search)
+            try:
+                self._recent[key] = search(self, node, bindings, self.joint_search)
+            except Unsettled:
+                value = (
+                    self.derivations.at_the_givens(node)
+                    if node.op == "joint" and not (bindings or self.values)
+                    else None
+                )
+                if value is None:
+                    raise
+                self.by_formula.add(node)
+                self._recent[key] = Found(value, tuple)
             if len(self._recent) > _REMEMBERED:
                 del self._recent[next(iter(self._recent))]
         return self._recent[key]

@@ -164,7 +164,7 @@ def test_problems(path, monkeypatch):
     for name, expression in asked.items():
         exact = exact_entries(sheet, name)
         if exact is None:
-            with pytest.raises(derive.SheetError, match="needs numbers|infinitely many"):
+            with pytest.raises(derive.SheetError, match="needs numbers|infinitely many|keeps to eigenvalues"):
                 sheet.solve(numpy=True)[name]
         # Many weights separate the same points, so there is nothing to compare.
         elif f"\n{expression} = separator(" not in text:

@@ -144,6 +144,15 @@ def test_a_coordinate_step_and_a_vote(text, formula):
     assert check_verdicts(f"{text} | check best = {formula}") == ["right"]
 
 
+def test_a_formula_serves_where_no_search_on_numbers_does():
+    rows = [[1, 2], [0, 1], [3, -1], [2, 2]]
+    solution = solve(
+        f"X = {rows} | m : vector(2) | S : matrix(2, 2), positive definite | r(i) = X[i, :]' - m"
+        " | m1, S1 = argmin(sum(log(det(S)) + r(i)'*inv(S)*r(i) for i in 1..4), m, S) | find m1, S1"
+    )
+    assert list(solution["S1"].value.floats()) == pytest.approx(list(numpy.cov(rows, rowvar=False, bias=True).flat))
+
+
 def test_checks_are_judged_on_the_formula():
     text = f"{SIMPLEX} | best = argmax(q'*log(p), p where sum(p) = 1) | check best = q/sum(q) | check best = q/n"
     assert check_verdicts(text) == ["right", "wrong"]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def is_derived(planner: Planner, node: Node, scope: Scope) -> bool:
-    if node.op != "joint" or scope.bound or not scope.value(node).is_formula:
+    if node.op != "joint" or scope.bound or not (scope.value(node).is_formula or node in scope.evaluator.by_formula):
         return False
     return scope.evaluator.derivations.of(planner.derived.lower(node)) is not None
 
@@ -41,6 +41,9 @@ def by_deriving_programme(planner: Planner, task: Task, result: Quantity) -> Non
             twice = build.TWO if test.args[1] is build.ONE else build.mul(build.TWO, test.args[1])
             planner.remark("The multiplier of ", test, " is ", twice, " times that of its square.")
     # The results are boxed below, but a multiplier or a name on the way to an answer is not plain from the working.
-    if search.goal == "multipliers" or task.label not in planner.asked:
+    if not result.value.is_formula:
+        planner.prepare(found.answers[0], task.scope)
+        planner.plan_from(task._replace(node=found.answers[0]), result)
+    elif search.goal == "multipliers" or task.label not in planner.asked:
         caption = ("Multiplier" + "s" * (not search.is_scalar),) if search.goal == "multipliers" else task.caption
         planner.conclude(task._replace(caption=caption), task.label, Link("=", found.answers[0]))

@@ -67,7 +67,7 @@ def _entries(algebra: Algebra, total: Node, power: Node | None = None) -> Node:
             return part
         if part.op in SPREADING:
             return build.rebuild(part, list(map(stacked, part.args)))
-        return simplified(algebra.provisos, build.fold("vcat", *total.args[:2], part, total.args[3]))
+        return simplified(algebra.provisos, build.fold("vcat", total.args[0], total.args[1], part, total.args[3]))
 
     return stacked(summand) if total.op == "fold" and summand.is_scalar else summand
 

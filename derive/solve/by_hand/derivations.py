@@ -17,9 +17,11 @@ from derive.core.errors import SheetError
 from derive.core.names import is_typed
 from derive.core.operations import ALL_SEARCHES, ITERATIONS, LIMITING, SUBSTITUTIONS
 from derive.core.programme import Programme
+from derive.core.steps import Step
 from derive.core.substitute import substitute, transform, unfold
 from derive.core.tree import Node
 from derive.exact.interpreter import Interpreter
+from derive.exact.numbers.value import Value
 from derive.solve.by_hand.covariances import best_covariance
 from derive.solve.by_hand.equation_solving import solve_equation
 from derive.solve.by_hand.one_entry import with_entry_in_place
@@ -33,7 +35,7 @@ from derive.solve.by_hand.textbook_order import in_order
 from derive.solve.by_hand.workroom import Tests, Worked, Workroom
 from derive.solve.by_hand.write_up import Derivation, WriteUp
 
-_LONGEST = 400
+_LONGEST, _BITS = 400, 200
 _SIGNS = {"positive": ">", "nonnegative": ">="}
 
 
@@ -51,6 +53,8 @@ class Derivations:
         self.interpreter, self.derived, self.sheet = interpreter, interpreter.derived, interpreter.sheet
         # In a `Workroom`: the names of the unknowns, and the conditions of the searches that its formulas read.
         self.sought, self.needs = sought, list[Node]()
+        # The workings that stand above an earlier claim.
+        self.printed: set[tuple[Step, ...]] = set()
         self._reads = Dependencies(self._meaning)
 
     def on(self, derived: Derived, sought: frozenset[str]) -> Derivations:
@@ -162,6 +166,22 @@ class Derivations:
         doubts = tuple(map(found.at_values, found.doubts))
         return Derivation((answer,), found.region + conditions, found.steps, found.region + doubts)
 
+    def at_the_givens(self, search: Node) -> Value | None:
+        """A result's formula in numbers, if those solve the equations or make each derivative zero."""
+        programme, found = Programme.of(search), self.of(search)
+        worked = self.programme(programme) if found and search.goal == programme.goal else None
+        if not found or not worked or worked.region or (programme.stated and programme.goal != "solve"):
+            return None
+        point = {unknown: worked.at_values(unknown) for unknown in programme.unknowns}
+        slopes = [build.make("grad", programme.objective, unknown) for unknown in point]
+        zeros = [build.sub(*equation.args) for equation in programme.stated] or slopes
+        tests = [*found.conditions, *[build.at(test, point) for test in programme.implied]]
+        with suppress(SheetError):
+            gaps = [x for zero in zeros for x in self.interpreter.value(build.at(zero, point)).balls(_BITS)]
+            if all(map(self.interpreter.truth, tests)) and all(gap.contains(0) for gap in gaps):
+                return self.interpreter.value(found.answers[0])
+        return None
+
     def result_names(self, programme: Programme) -> dict[Node, Node]:
         """The sheet's name for the value of each unknown that has one."""
         own = [search for search in self.names if search.goal != "multipliers" and Programme.of(search) == programme]
@@ -171,6 +191,8 @@ class Derivations:
         """Whether it is a product for which it is needless, or usual, to look only where each factor is positive."""
         terms = work.algebra.tidy.terms(objective)
         factors = work.algebra.split(terms[0])[1].factors if len(terms) == 1 else ()
+        if [(base.kind, power) for base, power in factors] in ([], [("sum", 1)]):
+            return False
         if all(work.provisos.side(base) == 1 for base, _ in factors):
             return any(has_log_law(base) and base.function != "sqrt" for base, _ in factors)
         # With numbers, the certified search shows that nothing outside is better.

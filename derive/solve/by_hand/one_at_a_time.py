@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -102,7 +102,7 @@ def _alone(room: Workroom, goal: str, unknown: Node, objective: Node, bounds: Te
         if definite[1] not in found.region or without(bounds, definite):
             raise Stuck
         return found._replace(region=without(found.region, definite))
-    methods = [partial(entry_by_entry, room), *[room.search] * (not bounds)]
+    methods: list[Callable[..., Worked]] = [partial(entry_by_entry, room), *[room.search] * (not bounds)]
     is_by_entries = any(
         part.is_scalar and part.op == "index" and part.args[0] is unknown for part in room.opened(objective).walk()
     )

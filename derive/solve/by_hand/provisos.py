@@ -135,7 +135,7 @@ class Provisos:
         if node.op == "fold" and node.kind == "sum" and node.args[3] is build.ALWAYS:
             is_full = node.args[1].op == "span" and not node.args[1].kind and self.side(build.rows(node.args[1])) > 0
             return is_full and self.holds(
-                build.fold("prod", *node.args[:2], build.compare(">", node.args[2], build.ZERO))
+                build.fold("prod", node.args[0], node.args[1], build.compare(">", node.args[2], build.ZERO))
             )
         if (node.op, node.kind) != ("reduce", "sum") or node.args[0].shape.unknown:
             return False

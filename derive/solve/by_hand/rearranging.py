@@ -22,7 +22,7 @@ from derive.solve.by_hand.provisos import FAILURES, NO_UNKNOWN, Provisos, Stuck,
 _MOST_DEGREE, _MOST_TERMS, _MOST_LETTERS = 24, 120, 16
 # How much longer a single fraction may be than the sum that it replaces.
 _FRACTION_ALLOWANCE = 2
-_MULTIPLIED_OUT = 6
+_MULTIPLIED_OUT, _LONGEST_ASSUMED = 6, 16
 
 
 class Algebra:
@@ -111,7 +111,8 @@ class Algebra:
         told = {free for equation in self.provisos.assumed_equations for free in opened(equation).free}
         changes = {}
         for part in node.walk():
-            is_constant = part.is_scalar and not self.varies(part) and part.free.keys() <= node.free.keys()
+            is_short = part.is_scalar and self.tidy.weight(part) <= _LONGEST_ASSUMED
+            is_constant = is_short and not self.varies(part) and part.free.keys() <= node.free.keys()
             if (
                 is_constant
                 and (part.kind == "sum" or part.op in ("matmul", "norm"))

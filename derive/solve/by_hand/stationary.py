@@ -118,7 +118,11 @@ class Optimisation:
         for loop, part in ((own, x) for own in loops for x in own.args[2].walk() if x.function == "exp"):
             sign, varying = algebra.split(algebra.tidy.term(part.args[0]))
             c, is_unit = write([sign]), build.compare("=", write([sign.raised(2)]), build.ONE)
-            if varying == atom(unknown) and c.free and self.provisos.holds(build.fold("prod", *loop.args[:2], is_unit)):
+            if (
+                varying == atom(unknown)
+                and c.free
+                and self.provisos.holds(build.fold("prod", loop.args[0], loop.args[1], is_unit))
+            ):
                 cases = formula("(1 + c)/2*exp(t) + (1 - c)/2*exp(-t)", c=c, t=unknown)
                 form = write(algebra.multiplied_out(replaced(self.objective, part, algebra.tidy.visit(cases))))
                 self.work.show(("Each ", c, " is 1 or −1, so"), self.label, Link("=", form))

@@ -154,7 +154,7 @@ def _as_numbers(task: Task, constraints: Tests) -> Worked | None:
     def in_entries(node: Node) -> Node:
         if node.op == "logic" and node.args[0].args[0] in back:
             # A line that holds at one entry's value is said of the whole vector with that entry.
-            cases = [dict([case.args]) for case in node.args]
+            cases = [{case.args[0]: case.args[1]} for case in node.args]
             points = [build.matrix([substitute(letter, case) for letter in back]) for case in cases]
             node = build.make("logic", *[build.compare("=", vector, point) for point in points], kind="or")
         return with_parts(node, back)

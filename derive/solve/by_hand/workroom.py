@@ -57,7 +57,8 @@ class Worked(NamedTuple):
     def then(self, later: Worked) -> Worked:
         return Worked(
             self.values | later.values,
-            *(tuple(dict.fromkeys(own + more)) for own, more in zip(self[1:3], later[1:3])),
+            tuple(dict.fromkeys(self.conditions + later.conditions)),
+            self.doubts + later.doubts,
             self.steps + later.steps,
             self.region + later.region,
             {**self.multipliers, **later.multipliers},
