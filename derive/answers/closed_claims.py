@@ -191,7 +191,7 @@ def _opening(derivations: Derivations, used: dict[Node, Derivation], asked: set[
 
 
 def with_formulas(derived: Derived, node: Node, searches: Container[str]) -> Derived:
-    """The sheet with the formula of each search that the node reads, if one is of these kinds and all hold for any values of the givens.
+    """The sheet with the formula of each search that the node reads, for any givens, if one is of these kinds.
 
     A formula is divided by a 0/1 test of its conditions, so that it has no value where they fail.
     """

@@ -31,6 +31,8 @@ def is_in_the_sheets_terms(sheet, node):
     is_whole = not any(part.op in DISPLAY_ONLY or part.op in ("table", "groups") for part in node.walk())
     # One result of several, or the multipliers, is described in words.
     is_whole = is_whole and not any(part.goal == "multipliers" or (part.goal and part.args[4:]) for part in node.walk())
+    # Where a line holds is not printed.
+    is_whole = is_whole and not (node.kind == "or" and len(node.args) == 1)
     has_letter = any(part.op == "call" and not part.bindings for part in node.walk())
     return (
         is_whole and not has_letter and all(variable.op == "name" and variable.name in names for variable in node.free)
