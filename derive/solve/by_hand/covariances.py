@@ -73,10 +73,12 @@ def best_covariance(work: WriteUp, objective: Node, takes_logarithm: bool) -> De
 def _without_minus(algebra: Algebra, node: Node) -> Node:
     """−Σ(x − μ)(μ − x)ᵀ as Σ(x − μ)(x − μ)ᵀ."""
     for part in node.walk() if algebra.tidy.term(node).coefficient < 0 else ():
-        if part.op == "matmul" and part.args[0].shape.is_column:
+        if part.op == "matmul" and part.args[0].shape.is_column and not part.shape.is_column:
             square = build.times(part.args[0], build.transpose(part.args[0]))
             plain = with_parts(algebra.tidy.visit(build.neg(node)), {part: square})
-            if square.shape == part.shape and algebra.provisos.same(plain, node):
+            if algebra.provisos.background.sheet.may_match(square.shape, part.shape) and algebra.provisos.same(
+                plain, node
+            ):
                 return plain
     return node
 
