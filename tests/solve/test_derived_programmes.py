@@ -138,9 +138,15 @@ def test_a_covariance_and_a_precision():
             " | best = argmin(sum(q[i]*exp(-t*u[i]) for i in 1..n), t)",
             "log(q'*(1 + u)/(q'*(1 - u)))/2",
         ),
+        ("u, z : vector(n) | assume 0 < u < 1 | best = solve(sigmoid(z) = u, z)", "log(u ./ (1 - u))"),
+        (
+            "X : matrix(n, d) | Y : matrix(n, k) | W : matrix(d, k) | P : matrix(k, k), positive definite"
+            " | best = argmin(tr(P*(Y - X*W)'*(Y - X*W)), W)",
+            "inv(X'*X)*X'*Y",
+        ),
     ],
 )
-def test_a_coordinate_step_and_a_vote(text, formula):
+def test_a_textbook_formula_is_right(text, formula):
     assert check_verdicts(f"{text} | check best = {formula}") == ["right"]
 
 

@@ -75,7 +75,7 @@ class Derivations:
             if search.op == "joint" or is_closed:
                 return self._result(search)
             found = self.within(search, Programme.of(search).implied, ())
-            return found or (self._result(search) if is_optimum and not unknown.is_scalar else None)
+            return found or (self._result(search) if search.op != "solutions" and not unknown.is_scalar else None)
         return None
 
     @cached_method

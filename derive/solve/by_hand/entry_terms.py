@@ -1,4 +1,4 @@
-"""An objective with a term for each entry of its unknown is optimised on a typical entry."""
+"""An objective with a term for each entry of its unknown is optimised on a typical entry. So is an equation solved."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from derive.algebra.simplify.terms import filled, write
 from derive.core import build
 from derive.core.names import scratch
 from derive.core.operations import SPREADING
-from derive.core.steps import Step
+from derive.core.steps import Phrase, Step
 from derive.core.substitute import fresh_local, replaced, substitute
 from derive.core.tree import Node
 from derive.solve.by_hand.provisos import Stuck
@@ -17,15 +17,20 @@ from derive.solve.by_hand.write_up import rewritten
 
 
 def entry_by_entry(room: Workroom, search: Node, bounds: Tests, known: Tests) -> Worked:
-    unknown, label = search.args
+    unknown, label = search.args[:2]
     typical = _TypicalEntry(room, unknown, (*known, *bounds))
-    term, letter, entry = typical.term_of(room.opened(label)), typical.letter, typical.entry
-    name = room.new_name([scratch("term")])
+    letter, entry, name = typical.letter, typical.entry, room.new_name([scratch("term")])
+    if is_equation := search.op == "solve":
+        if build.sub(*search.args[1:]).shape != unknown.shape:
+            raise Stuck
+        term, *sides = (typical.of(room.opened(side)) for side in search.args[1:])
+    else:
+        term, sides = typical.term_of(room.opened(label)), []
     own = tuple(build.rebuild(test, [typical.of(side) for side in test.args]) for test in bounds)
     said = room.sheet.properties(unknown.name)
     inside = room.with_names({letter: said, **dict.fromkeys(typical.picks, ("positive", "integer"))}, {name: term})
     ranges = [build.compare("<=", pick, size) for pick, size in typical.picks.items()]
-    found = inside.search(build.make(search.op, letter, name), own, (*known, *ranges))
+    found = inside.search(build.make(search.op, letter, term if is_equation else name, *sides), own, (*known, *ranges))
     indices = {pick: build.local(pick.name) for pick in typical.picks}
 
     def shown(node: Node) -> Node:
@@ -38,8 +43,15 @@ def entry_by_entry(room: Workroom, search: Node, bounds: Tests, known: Tests) ->
         return rewritten(step._replace(caption=caption), shown)
 
     subject = label if label.op == "name" else "the objective"
-    opening = ("Each entry of ", unknown, " can be found alone, as ", subject, " has a term for each. The term in ")
-    steps = (Step((*opening, shown(letter), " is ", shown(term), ".")), *map(written, found.steps))
+    opening: Phrase = (
+        "Each entry of ",
+        unknown,
+        " can be found alone, as ",
+        subject,
+        " has a term for each. The term in ",
+    )
+    opening += (shown(letter), " is ", shown(term), ".")
+    steps = (Step(("Entry by entry:",) if is_equation else opening), *map(written, found.steps))
     value = typical.whole(found.values[letter])
     value = value if value.shape == unknown.shape else typical.tidy.visit(build.mul(value, filled("ones", unknown)))
     conditions, doubts, region = (tuple(map(typical.everywhere, part)) for part in (*found[1:3], found.region))
@@ -59,9 +71,14 @@ class _TypicalEntry:
 
     def of(self, array: Node) -> Node:
         """The entry of what is worked entry by entry from the unknown."""
-        if not array.is_scalar and array.shape != self.unknown.shape:
+        picks, (rows, cols) = list(self.picks), self.unknown.shape
+        if array.shape.is_column and array.shape.rows in (rows, cols):
+            picks = [picks[array.shape.rows != rows]]
+        elif array.shape.is_row and array.shape.cols == cols and picks[1:]:
+            picks[0] = build.ONE
+        elif not array.is_scalar and array.shape != self.unknown.shape:
             raise Stuck
-        return self._in_letter(self.tidy.visit(build.entry_of_operands(array, *self.picks)))
+        return self._in_letter(self.tidy.visit(build.entry_of_operands(array, *picks)))
 
     def _in_letter(self, node: Node) -> Node:
         if self.algebra.varies(node := replaced(node, self.entry, self.letter)):

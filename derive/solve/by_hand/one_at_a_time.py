@@ -117,7 +117,10 @@ def solved_together(room: Workroom, unknowns: Tests, equations: Tests, bounds: T
     if len(equations) != len(unknowns) or len(unknowns) > len(_ORDINALS):
         raise Stuck
     if not unknowns[1:]:
-        return room.search(build.make("solve", *unknowns, *equations[0].args), bounds, known)
+        search = build.make("solve", *unknowns, *equations[0].args)
+        with suppress(*FAILURES if not search.is_scalar else ()):
+            return room.search(search, bounds, known)
+        return entry_by_entry(room, search, bounds, known)
     # An equation that is used up must still have a value.
     bounds = tuple(dict.fromkeys((*bounds, *reading(needs_of(*equations), unknowns))))
     moves = _eliminations(room, unknowns, equations, bounds, known)

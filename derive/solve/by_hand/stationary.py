@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from derive.algebra.properties.definiteness import factors_of
 from derive.algebra.properties.degree import degree, named
 from derive.algebra.simplify.log_expansion import LogExpander
 from derive.algebra.simplify.rational_functions import TooBig, is_sum
@@ -289,7 +290,21 @@ class Optimisation:
             spread = write(algebra.multiplied_out(gradient), gradient)
             if (plain := algebra.by_assumptions(spread)) is not spread:
                 lines.append(Line(gradient := plain, lines[0].right, ("as ", *in_words(equations))))
-        form = matrix_equations.linear_form(algebra, gradient, self.words.sign)
+        if weight := self._common_weight(gradient):
+            gradient = write(algebra.multiplied_out(build.times(gradient, build.make("inv", weight))), gradient)
+            lines.append(
+                Line(
+                    gradient,
+                    lines[0].right,
+                    ("multiply on the right by ", algebra.tidy.visit(build.make("inv", weight))),
+                )
+            )
+        try:
+            form = matrix_equations.linear_form(algebra, gradient, self.words.sign)
+        except Stuck:
+            # Sums over entries may come to matrix products.
+            lines.append(Line(gradient := simplified(self.provisos, gradient), lines[0].right, ("in matrix form",)))
+            form = matrix_equations.linear_form(algebra, gradient, self.words.sign)
         matrix = form.matrix
         require(algebra, write([form.scale.scaled(self.words.sign)]), ">")
         kind = "definite" if matrix.is_scalar else self.provisos.definiteness(matrix)
@@ -307,9 +322,26 @@ class Optimisation:
         if not (is_inverted and self.provisos.same(lines[-1].right, form.times(build.make("inv", matrix), form.right))):
             work.place(lines[-1].right, gradient)
         # That the matrix is definite is why it can be inverted, so that comes first.
-        self._show_definite(form, kind)
+        if weight and (kind == "" or not form.is_on_left):
+            raise Stuck
+        if weight:
+            product = ("The Hessian is a multiple of the Kronecker product of ", weight, " and ", matrix)
+            self._conclude(
+                *product, f", and is {self.sign} {kind}. So ", shape=f"is {self.words.convex}", is_early=True
+            )
+        else:
+            self._show_definite(form, kind)
         work.equations(("Set the gradient to zero, and solve for ", unknown, ":"), lines)
         return lines[-1].right
+
+    def _common_weight(self, gradient: Node) -> Node | None:
+        """P, if it is definite and the gradient by a matrix is (A·W − B)·P."""
+        if not gradient.shape.is_matrix:
+            return None
+        words = [factors_of(write([term.split_scalars()[1]])) for term in self.algebra.multiplied_out(gradient)]
+        last, *others = {word[-1] for word in words} or [gradient]
+        is_inside = any(self.work.unknown in word[1:-1] for word in words)
+        return last if is_inside and not others and self.provisos.definiteness(last) == "definite" else None
 
     def _show_definite(self, form: matrix_equations.Linear, kind: str) -> None:
         work, algebra, unknown, matrix = self.work, self.algebra, self.work.unknown, form.matrix
