@@ -89,7 +89,11 @@ def decided(evaluator: Evaluator, claim: Claim, is_check: bool = False, is_shown
     if not any(_has_symbols(derived, search) for search in searches):
         return decide(derived, claim, is_shown)
     # The prover has closed forms of its own for the plainest searches, and these rest on fewer conditions.
-    is_plain = all(search.op != "joint" for search in searches) and _prover_closes(derived, claim)
+    # Its audit runs the search, however, which is slow for a vector among exponentials.
+    is_slow = is_check and any(
+        part.function == "exp" for search in searches if not search.is_scalar for part in derived.parts(search)
+    )
+    is_plain = all(search.op != "joint" for search in searches) and not is_slow and _prover_closes(derived, claim)
     plain = decide(derived, claim, is_shown) if is_plain else None
     if plain and (plain.verdict != "undecided" or plain.fault):
         return plain

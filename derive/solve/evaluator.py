@@ -102,12 +102,9 @@ class Evaluator(Interpreter):
         if key not in self._recent:
             try:
                 self._recent[key] = search(self, node, bindings, self.joint_search)
-            except Unsettled:
-                value = (
-                    self.derivations.at_the_givens(node)
-                    if node.op == "joint" and not (bindings or self.values)
-                    else None
-                )
+            except Unsettled as error:
+                is_at_givens = node.op == "joint" and not (isinstance(error, Symbolic) or bindings or self.values)
+                value = self.derivations.at_the_givens(node) if is_at_givens else None
                 if value is None:
                     raise
                 self.by_formula.add(node)

@@ -170,6 +170,8 @@ class Derivations:
         """A result's formula in numbers, if those solve the equations or make each derivative zero."""
         programme, found = Programme.of(search), self.of(search)
         worked = self.programme(programme) if found and search.goal == programme.goal else None
+        if self.derived.free_symbols(search):
+            return None
         if not found or not worked or worked.region or (programme.stated and programme.goal != "solve"):
             return None
         point = {unknown: worked.at_values(unknown) for unknown in programme.unknowns}

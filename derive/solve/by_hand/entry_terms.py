@@ -72,11 +72,13 @@ class _TypicalEntry:
     def of(self, array: Node) -> Node:
         """The entry of what is worked entry by entry from the unknown."""
         picks, (rows, cols) = list(self.picks), self.unknown.shape
+        if array.is_scalar:
+            return self._in_letter(array)
         if array.shape.is_column and array.shape.rows in (rows, cols):
             picks = [picks[array.shape.rows != rows]]
         elif array.shape.is_row and array.shape.cols == cols and picks[1:]:
             picks[0] = build.ONE
-        elif not array.is_scalar and array.shape != self.unknown.shape:
+        elif array.shape != self.unknown.shape:
             raise Stuck
         return self._in_letter(self.tidy.visit(build.entry_of_operands(array, *picks)))
 
