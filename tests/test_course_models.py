@@ -49,3 +49,8 @@ def test_value_iteration():
         v = q.max(1)
     assert end == pytest.approx(last)
     assert list(policy) == list(q.argmax(1) + 1)
+
+
+def test_a_hard_margin_is_the_half_gap_between_the_classes():
+    givens = "use svm | X = [[3, 4], [6, 5], [0, 0], [-2, 1]] | y = [1, 1, -1, -1]"
+    assert floats("vcat(margin, support, sum(alpha))", givens) == pytest.approx([2.5, 1, 3, 4 / 25])

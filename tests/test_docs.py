@@ -125,6 +125,8 @@ CALLS = {
     "hessian(f, w)": "hessian(w'*w, w)",
     "argmin(f, w)": "argmin(norm(w - y)^2, w)",
     "argmax(f, w)": "argmax(-norm(w - y)^2, w)",
+    "argmin(f, w where g <= h)": "argmin(w'*w, w where y <= w)",
+    "multipliers(f, w where g <= h)": "multipliers(w'*w, w where y <= w)",
     "solve(a = b, x)": "solve(x^3 = b, x)",
     "solutions(a = b, x)": "solutions(x^2 = b, x)",
     "norm(v, p)": "norm(v, 3)",

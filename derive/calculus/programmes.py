@@ -34,7 +34,9 @@ def is_constraint(condition: Node) -> bool:
     """Whether it can have multipliers. Any other condition can only be tested once the optimum is known."""
     is_whole = condition.op == "compare" and condition is SCALAR_DOMAINS["integer"](condition.args[1])
     return (
-        condition.op == "compare" and condition.relation != "!=" and not (is_whole or condition.contains("eigenvalues"))
+        condition.op == "compare"
+        and condition.relation != "!="
+        and not (is_whole or condition.args[0].op == "eigenvalues")
     )
 
 

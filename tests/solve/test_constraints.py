@@ -105,6 +105,7 @@ def test_the_multiplier_on_a_sphere_is_the_eigenvalue_though_the_point_ties():
     ("search", "truth"),
     [
         ("argmin((v[1] + v[2] - 3)^2, v where v[1] >= 2)", "[2, 1]"),
+        ("argmin(v'*v, v where eigenvalues([[2, 0], [0, 1]]) <= v)", "[2, 1]"),
         ("argmax(k*(7 - 2*k), k where k <= 1.5)", "1"),
         ("argmax(v[1] - sum(v .* log(v)), v where sum(v) = 1)", "[exp(1)/(exp(1) + 1), 1/(exp(1) + 1)]"),
         ("solve([[0.9, 0.5], [0.1, 0.5]]*v = v, v where sum(v) = 1 and v >= 0)", "[5/6, 1/6]"),

@@ -36,6 +36,9 @@ MODELS = {
 }
 # These have no closed form.
 SEARCHES = {"t_star", "w_all", "logistic-fit.w_hat", "logistic-fit.chance", "separable.w", "xor.w", "xor.u"}
+SEARCHES |= {f"kernel-dual.{name}" for name in ("a_star", "b", "score")}
+SEARCHES |= {f"{kind}-margin.{name}" for kind in ("hard", "soft") for name in ("w_star", "b_star", "alpha", "support")}
+SEARCHES |= {"hard-margin.margin", "soft-margin.margin", "soft-margin.xi_star"}
 
 
 def model(name):

@@ -104,7 +104,9 @@ class JointSearch:
         try:
             found = self._on_polyhedron(*self.quadratic) if self.quadratic else self._on_curved_set()
             found = self._within_strict_limits(found)
-        except (NoOptimum, ManyOptima):
+        except (NoOptimum, ManyOptima) as reason:
+            if self.letters and isinstance(reason, ManyOptima):
+                raise Unsettled("there may be several optima, or only several values of a slack variable") from None
             if len(problem.tests) > bool(problem.domain):
                 raise Unsettled(f"this search can't keep to {brief(problem.tests[-1])}") from None
             with optimum.reported(problem, words):

@@ -30,12 +30,12 @@ class Stacked(Problem):
     def __init__(self, interpreter: Interpreter, typed: Programme, programme: Programme, bindings: Bindings) -> None:
         self.typed, self.programme = typed, programme
         self.is_solving = typed.goal in ("solve", "solutions")
-        conditions = programme.implied if self.is_solving else (*programme.stated, *programme.implied)
+        stated = () if self.is_solving else programme.stated
         # With no more than a declaration to keep to, it is a plain search.
-        domain = shared_domain(programme) if conditions == programme.implied else None
+        domain = None if stated else shared_domain(programme)
         self.is_plain = domain == "" or (domain is not None and "integer" in domain)
-        self.constraints = [] if self.is_plain else list(filter(is_constraint, conditions))
-        self.tests = [] if self.is_plain else [part for part in conditions if not is_constraint(part)]
+        self.constraints = [] if self.is_plain else [*stated, *filter(is_constraint, programme.implied)]
+        self.tests = [] if self.is_plain else [part for part in programme.implied if not is_constraint(part)]
         self.stack = Stack(programme.unknowns, programme.result(0), *bindings)
         sides = (column(equations(programme)), build.ZERO) if self.is_solving else (programme.objective,)
         node = build.make(typed.goal, self.stack.vector, *map(self.stack.put, sides), domain=domain or "")
@@ -83,8 +83,8 @@ class Stacked(Problem):
         bindings = {**self.bindings, **dict(zip(self.typed.unknowns, self.split(point).values()))}
         for part in (self.typed.objective, *[side for stated in self.typed.stated for side in stated.args]):
             self.interpreter.value(part, bindings)
-        for part in self.typed.implied:
-            is_kept = is_constraint(part) and (part.relation == "=" or not self.is_solving)
+        for part, put_in in zip(self.typed.implied, self.programme.implied):
+            is_kept = is_constraint(put_in) and (put_in.relation == "=" or not self.is_solving)
             if not is_kept and not certain.sign(self.interpreter.value(_as_one(part), bindings).cells[0]):
                 raise Undefined(f"{brief(part)} does not hold")
 
