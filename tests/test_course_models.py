@@ -1,4 +1,4 @@
-"""The problems on clustering, trees and decisions, against NumPy and SciPy."""
+"""The problems on clustering, trees, decisions and margins, against NumPy and SciPy."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from scipy.cluster.vq import kmeans2
 from scipy.stats import entropy, norm
 
 import derive
+from tests.sheets import floats
 
 PROBLEMS = Path(__file__).parents[1] / "problems"
 
