@@ -26,6 +26,7 @@ from derive.core.steps import Step
 from derive.core.tree import Node
 
 if TYPE_CHECKING:
+    from derive.algebra.simplify import Simplifier
     from derive.calculus.integrals.closing import Closed, Integrals
 
 
@@ -97,6 +98,10 @@ class Derived:
             return None
         closed = self.integrals.closed(whole)
         return closed._replace(formula=self.integrals.neat(closed.formula)) if closed.is_finished else None
+
+    @property
+    def tidy(self) -> Simplifier:
+        return self._lowering.tidy
 
     def tidied(self, node: Node) -> Node:
         """A lowered formula, as short as the declarations allow. It may have a value in more places."""

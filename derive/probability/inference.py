@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from derive.algebra.properties.sign import constant
 from derive.calculus.derived import Derived
@@ -59,6 +59,7 @@ class Inference:
         self.random_names = {whole(target).name for draw in typed.draws for target in draw.targets}
         self.random_names |= {name for name, symbol in typed.symbols.items() if "random" in symbol.properties}
         self._reads = Dependencies(self._meaning)
+        self._answers: dict[Node, Node] = {}
 
     @cached_property
     def model(self) -> Model:
@@ -67,6 +68,11 @@ class Inference:
     @cached_property
     def unrolled(self) -> Model:
         return self.model.unrolled(with_positions)
+
+    @cached_method
+    def kept(self, reading: Callable[[Inference], Any]) -> Any:
+        """What a method has worked out of this model, made once."""
+        return reading(self)
 
     @cached_method
     def lowered(self, node: Node) -> Node:
@@ -165,17 +171,33 @@ class Inference:
         self.symbols[name.name] = Symbol(name, self.place)
         return name
 
+    def stand_for(self, node: Node) -> Node:
+        """The name of a random variable that prints as the expression."""
+        if node.op != "name":
+            node = self._stand_in(node)
+            self.random_names.add(node.name)
+        return node
+
     def is_stand_in(self, node: Node) -> bool:
         """Whether the node reads a local of the query, and so takes values that the sheet says nothing of."""
         return any(name in self.labels and name not in self.definitions for name in self._reads.of(node))
 
-    @cached_method
     def _answer(self, node: Node) -> Node:
+        return self.once(node, lambda: self.reduced(node))
+
+    def reduced(self, node: Node) -> Reduction:
+        """The formula for a query, by the first method that has one."""
         opened = Query.of(build.rebuild(node, [self.opened(arg) for arg in node.args]))
         for method in self.methods[opened.kind]:
             if found := method(self, opened):
-                return self.define(node, *found)
+                return found
         raise Unsettled(f"no method is known for {brief(node, 60)} in this model")
+
+    def once(self, label: Node, reduction: Callable[[], Reduction]) -> Node:
+        """The name that prints as the label. It is defined when it is first wanted."""
+        if label not in self._answers:
+            self._answers[label] = self.define(label, *reduction())
+        return self._answers[label]
 
     def define(self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = ()) -> Node:
         """A new name for the formula, which prints as the label."""

@@ -8,16 +8,31 @@ from dataclasses import replace
 from derive.core.assumed import with_assumed_constraints
 from derive.core.sheet import Sheet
 from derive.core.unparse import unparse
-from derive.probability import by_definition
+from derive.probability import by_definition, gaussian_queries
 from derive.probability.inference import Inference, Method
 
 # For each kind of query, the first method that gives a formula is taken.
 METHODS: dict[str, Sequence[Method]] = {
-    "P": (by_definition.expectation,),
-    "density": (by_definition.expectation,),
-    "E": (by_definition.expectation,),
-    "Var": (by_definition.covariance,),
-    "Cov": (by_definition.covariance,),
+    "P": (
+        gaussian_queries.answer,
+        by_definition.expectation,
+    ),
+    "density": (
+        gaussian_queries.answer,
+        by_definition.expectation,
+    ),
+    "E": (
+        gaussian_queries.answer,
+        by_definition.expectation,
+    ),
+    "Var": (
+        gaussian_queries.answer,
+        by_definition.covariance,
+    ),
+    "Cov": (
+        gaussian_queries.answer,
+        by_definition.covariance,
+    ),
     "distribution": (),
     "mode": (),
     "entropy": (),
