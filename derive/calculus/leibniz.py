@@ -24,8 +24,11 @@ def _under_the_sign(d: Differential, node: Node, _: Node) -> Node | None:
         x, body = other, substitute(body, {x: other})
     change = d.of(body)
     has_moving_end = d.of(low) or d.of(high)
-    if (change and _jumps(change)) or (has_moving_end and (not x.is_scalar or node.op == "series")):
+    # Over a vector, the derivative of a closed form is simpler than the integral of a derivative.
+    is_closed = change and not x.is_scalar and d.lowering.integrals.closed(node).is_finished
+    if is_closed or (change and _jumps(change)) or (has_moving_end and (not x.is_scalar or node.op == "series")):
         return _of_closed_form(d, node, _)
+    d.lowering.has_derived_integral = True
     top, bottom = (d.scaled(substitute(body, {x: end}), end) for end in (high, low))
     return added([top, bottom and build.neg(bottom), change and build.make(node.op, x, change, low, high)])
 

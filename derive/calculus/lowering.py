@@ -44,6 +44,7 @@ class Lowering:
         self.opened = Dependencies(self.opened_formula)
         # Each equation as it was typed, by its lowered form.
         self.equations: dict[Node, Node] = {}
+        self.has_derived_integral = False
         self._chain = cache(lambda expression, variable: Chain(self, expression, variable))
 
     @cached_property

@@ -93,7 +93,7 @@ class _Taking:
     def _refuse_edge(self) -> None:
         """A derivative need not pass under the sign where the integral only just converges."""
         node, general = self.node, self.integrals.without_givens
-        if node in self.derived.sheet.places or node.op == "limit":
+        if node in self.derived.sheet.places or node.op == "limit" or not self.integrals.lowering.has_derived_integral:
             return
         with suppress(Undefined):
             for test, is_needed in general.closed(general.opened(node)).conditions.items():

@@ -186,7 +186,8 @@ class Solution:
             self._spot_check(node, found.answers[0], ())
             value = self.evaluator.value(found.answers[0])
         conditions: tuple[Node, ...] = ()
-        if isinstance(value, Formula) and (polynomial := taylor_form(self.evaluator, typed)):
+        polynomial = taylor_form(self.evaluator, typed) if value.is_formula else None
+        if polynomial and not polynomial.formula.contains("matrix"):
             self._spot_check(node, polynomial.formula, ())
             value = Formula(polynomial.formula, self.sheet)
         elif value.is_formula and (stated := self._in_closed_form(node)):

@@ -74,8 +74,8 @@ def _antiderivatives(on: Stretch, f: Any) -> Iterator[tuple[Any, Phrase]]:
     if len(f.free_symbols) > _MOST_LETTERS:
         return
     u = sympy.Dummy(positive=True)
-    for rise in sorted(f.atoms(sympy.exp), key=sympy.default_sort_key):
-        if not (rate := rise.exp.diff(x)).has(x) and not (g := f.subs(rise, u)).has(x) and g.is_rational_function(u):
+    for rise in sorted((spread := sympy.expand_power_exp(f)).atoms(sympy.exp), key=sympy.default_sort_key):
+        if rise.has(x) and not (rate := rise.exp.diff(x)).has(x) and not (g := spread.subs(rise, u)).has(x):
             if (found := run(_CALLS, partial(sympy.integrate, g / u, u))) is not None:
                 yield sympy.expand_log(found.subs(u, rise)) / rate, ("by substitution for ", on.letters.visit(rise))
             break

@@ -19,7 +19,8 @@ from derive.algebra.simplify.as_written import regrouped
 from derive.calculus.integrals.circumstances import FAILURES, Circumstances, Diverges, Fork, Stuck, compared
 from derive.calculus.integrals.limits_taken import limit
 from derive.calculus.integrals.of_derivatives import by_fundamental_theorem
-from derive.calculus.integrals.over_vectors import OverVector, as_powers, neumann, shortest
+from derive.calculus.integrals.over_entries import Separable, as_powers, neumann
+from derive.calculus.integrals.over_vectors import OverVector, shortest
 from derive.calculus.integrals.scalar_letters import ARITHMETIC, Letters
 from derive.calculus.integrals.splitting import by_linearity, in_pieces, on_one_side, stretch
 from derive.calculus.integrals.summing import series
@@ -163,6 +164,8 @@ class Integrals:
             own = frozenset(node.domain.split())
             return around.within({v: own | self.sheet.properties(v.name) if v.op == "name" else own for v in variables})
         is_range = node.op == "fold" and node.args[1].op == "span"
+        if node.op == "limit" and not node.args[2].contains("inf") and variables[0] not in node.args[2].free:
+            return around.within({variables[0]: frozenset(node.domain.split())}, build.compare("!=", *node.args[::2]))
         if node.op not in ("integral", "series") and not is_range:
             return around.within(dict.fromkeys(variables, frozenset(node.domain.split()))) if variables else around
         (x,), (low, high) = variables, node.args[1].args if is_range else node.args[2:]
@@ -237,7 +240,16 @@ class Integrals:
         def close(formula: Node) -> Node:
             return self._visit(formula, around, work.substeps)
 
-        if node.args[1].op == "matrix":
+        body = node.args[1]
+        is_partial = (
+            body.kind == "sum" and body.op == "fold" and body.args[1].op == "span" and body.args[1].args[1] is x
+        )
+        if is_partial and node.args[2:] == (build.INF,) and body.args[3] is build.ALWAYS:
+            index, first, term = body.args[0], body.args[1].args[0], body.args[2]
+            if x not in (*first.free, *term.free):
+                work.then(whole := build.make("series", index, term, first, build.INF), "the limit of its partial sums")
+                work.then(close(whole), "from above")
+        elif body.op == "matrix":
             work.then(
                 entries := build.rebuild(node.args[1], [build.with_argument(node, 1, e) for e in node.args[1].args]),
                 "entry by entry",
@@ -247,7 +259,11 @@ class Integrals:
             work.then(neumann(self.lowering.tidy, around, node), "the geometric series of a matrix")
         elif not x.is_scalar:
             over = OverVector(self.lowering, around, node, work)
-            work.then(self.neat(over.simplified(over.value(close))), "simplify")
+            try:
+                value = over.value()
+            except Stuck:
+                value = Separable(self.lowering, around, node).value(work, close, self.neat)
+            work.then(self.neat(over.simplified(value)), "simplify")
             work.substeps = [step.with_lines(regrouped) for step in work.substeps]
             work.links = [link._replace(node=regrouped(link.node)) for link in work.links]
         elif node.op == "integral" and node.is_scalar and (line := by_fundamental_theorem(self.lowering, around, node)):

@@ -1,8 +1,7 @@
-"""Integrals over a vector of any size: a quadratic times a Gaussian or over a cube, and products over the entries."""
+"""Integrals over a vector of any size: a quadratic times a Gaussian, or over a cube."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
 from typing import TYPE_CHECKING
@@ -13,20 +12,17 @@ from derive.algebra.normal.readback import Writer
 from derive.algebra.properties import conditions
 from derive.algebra.properties.degree import degree
 from derive.algebra.sign_sets import POSITIVE
-from derive.algebra.simplify import Simplifier
-from derive.algebra.simplify.terms import UNIT, filled, write
+from derive.algebra.simplify.terms import filled, write
 from derive.calculus.integrals.circumstances import Circumstances, Stuck
 from derive.calculus.integrals.written_lines import Working
 from derive.core import build
 from derive.core.build import INF, ONE, TWO, ZERO, add, div, entrywise, make, mul, neg, sub, times, transpose
 from derive.core.steps import Link, Step
-from derive.core.substitute import fresh_local, replaced, substitute, transform
+from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 
 if TYPE_CHECKING:
     from derive.calculus.lowering import Lowering
-
-_TESTED_POWER = 512
 
 
 def shortest(lowering: Lowering, around: Circumstances, node: Node) -> Node:
@@ -37,72 +33,12 @@ def shortest(lowering: Lowering, around: Circumstances, node: Node) -> Node:
         reader = around.reader()
         normal = Writer(reader.ctx, [free.name for free in node.free]).matrix(reader.matrix(node), settled=True)
         forms += [tidy.visit(normal)] if normal.shape == node.shape else []
-    return min(forms, key=lambda form: tidy.weight(form) + 3 * form.contains("zeros"))
-
-
-def as_powers(tidy: Simplifier, product: Node, x: Node) -> Node | None:
-    """A product over data, with each power of what varies with x gathered into one."""
-    if product.op == "reduce" and product.args[0].shape.is_column:
-        i = fresh_local("i", product)
-        product = build.fold(
-            "prod", i, build.span(ONE, build.rows(*product.args)), build.entry_of_operands(*product.args, i)
-        )
-    if product.op != "fold" or x in (*product.args[1].free, *product.args[3].free):
-        return None
-    i, source, body, condition = product.args
-    term = tidy.term(body)
-    varying, fixed = term.split(base for base, _ in term.factors if x in base.free)
-
-    def total(each: Node) -> Node:
-        return tidy.visit(
-            reduce(add, [build.fold("sum", i, source, write([own]), condition) for own in tidy.terms(each)])
-        )
-
-    factors = (
-        [build.fold("prod", i, source, own, condition)]
-        if (own := write([fixed._replace(coefficient=term.coefficient)])) is not ONE
-        else []
+    return min(
+        forms,
+        key=lambda form: (
+            tidy.weight(form) + 5 * sum(part.op == "zeros" or part.function == "exp" for part in form.walk())
+        ),
     )
-    factors = [build.power(own, total(ONE))] if factors and i not in own.free else factors
-    for base, power in varying.factors:
-        root, exponent = (
-            base.args if base.op == "pow" else (None, base.args[0]) if base.function == "exp" else (base, ONE)
-        )
-        if root and i in root.free:
-            return None
-        whole = total(mul(build.number(power), exponent))
-        factors.append(build.power(root, whole) if root else entrywise("exp", whole))
-    return reduce(mul, factors)
-
-
-def neumann(tidy: Simplifier, around: Circumstances, node: Node) -> Node:
-    """Σ cᵏ L Mᵏ R as L (I − cM)⁻¹ R."""
-    k, body, first, _ = node.args
-    powers = [part for part in body.walk() if part.op == "matpow" and part.args[1] is k and k not in part.args[0].free]
-    scales = [part for part in body.walk() if part.op == "pow" and part.args[1] is k and k not in part.args[0].free]
-    if len(powers) != 1 or scales[1:] or not first.is_integer or first.value < 0:
-        raise Stuck
-    ratio = reduce(times, [part.args[0] for part in (*scales, *powers)])
-    mark, unit = build.local("power", ratio.shape), build.local("scale")
-    rest = replaced(reduce(lambda tree, part: replaced(tree, part, unit), scales, body), powers[0], mark)
-    counts = [
-        degree(rest, lambda part, own=own: 0 if own not in part.free else 1 if part is own else None)
-        for own in (mark, unit)
-    ]  # type: ignore[misc]
-    if (
-        k in rest.free
-        or counts != [1, len(scales)]
-        or rest.contains("add", "sub")
-        or not all(part.is_scalar for part in scales)
-    ):
-        raise Stuck
-    # The powers tend to 0 if any one of them is small. With symbols the plainest such test is stated.
-    is_open = bool(around.opened(ratio, with_givens=True).free)
-    size = make("spectral_norm", ratio) if is_open else make("norm", make("matpow", ratio, build.number(_TESTED_POWER)))
-    around.ask(build.compare("<", size, ONE), is_needed=False)
-    whole = make("inv", sub(make("eye", build.rows(ratio)), ratio))
-    whole = whole if first is ZERO else times(ratio if first is ONE else make("matpow", ratio, first), whole)
-    return tidy.visit(substitute(rest, {mark: whole, unit: ONE}))
 
 
 class OverVector:
@@ -111,13 +47,10 @@ class OverVector:
         self.x, self.body, self.low, self.high = node.args
         self.size = build.rows(self.x)
 
-    def value(self, close: Callable[[Node], Node]) -> Node:
-        if not self.x.shape.is_column:
-            raise Stuck
-        for rule in (self._gaussian, self._cube):
-            with suppress(Stuck):
-                return rule()
-        return self._product(close)
+    def value(self) -> Node:
+        with suppress(Stuck):
+            return self._gaussian()
+        return self._cube()
 
     def degree(self, node: Node) -> float:
         return degree(node, lambda part: 0 if self.x not in part.free else 1 if part is self.x else None)
@@ -229,39 +162,3 @@ class OverVector:
         each = self.tidy.visit(div(add(self.low, self.high), TWO))
         self.work.then(value, "the entries are uncorrelated, with mean ", each, " and variance ", variance)
         return value
-
-    def _product(self, close: Callable[[Node], Node]) -> Node:
-        """The integral of a product over the entries is the product of integrals."""
-        x, term = self.x, self.tidy.term(self.body)
-        constant, rest = term.split(base for base, _ in term.factors if x not in base.free)
-        t, i = fresh_local("t", self.node, x), fresh_local("i", self.node, x)
-        factors = UNIT
-        for base, power in rest.factors:
-            loop = base.args[0] if base.function == "exp" else base
-            scale, inner = self.tidy.term(loop).split(b for b, _ in self.tidy.term(loop).factors if x not in b.free)
-            loop = write([inner])
-            if loop.kind != ("sum" if base.function == "exp" else "prod"):
-                raise Stuck
-            if loop.op == "fold" and not (self.tidy.covers(loop.args[1], x.shape.rows) and loop.args[3] is ONE):
-                raise Stuck
-            if loop.op == "reduce" and loop.args[0].shape != x.shape:
-                raise Stuck
-            entry = (
-                substitute(loop.args[2], {loop.args[0]: i})
-                if loop.op == "fold"
-                else build.entry_of_operands(loop.args[0], i)
-            )
-            entry = replaced(entry, build.index(x, i), t)
-            factor = entrywise("exp", mul(write([scale]), entry)) if base.function == "exp" else entry
-            factors = factors.times(self.tidy.term(factor).raised(power))
-        single = make("integral", t, write([factors]), self.low, self.high)
-        if x in single.free:
-            raise Stuck
-        whole = (
-            build.fold("prod", i, build.span(ONE, self.size), single)
-            if i in single.free
-            else build.power(single, self.size)
-        )
-        line = whole if write([constant]) is ONE else mul(write([constant]), whole)
-        self.work.then(line, "one factor for each entry")
-        return close(line)

@@ -74,6 +74,8 @@ def _standard(work: Working, on: Stretch, polynomial: Any, kernel: Any) -> Any:
     if not is_exponential and not (letters.require(1 - r) and letters.require(1 + r)):
         is_certain = not below.degree() and not any(letters.sign(part) & NIL for part in (constant, terms[0][1]))
         raise Diverges("its terms do not tend to 0") if is_certain else Stuck
+    if kernel.subs(k, first).has(S.NaN, S.ComplexInfinity):
+        kernel = sympy.combsimp(kernel.replace(sympy.factorial, lambda n: sympy.gamma(n + 1)))
     start = kernel.subs(k, first)
     if start.has(S.NaN, S.ComplexInfinity):
         raise Stuck

@@ -177,7 +177,8 @@ def _confirm(letters: Letters, g: Any, t: Any, found: Any) -> None:
     try:
         with mpmath.workdps(12 * _NEARER):
             function = in_numbers(g, t, point)
-            near, nearer = (function(mpmath.mpf(10) ** power) for power in (_NEAR, _NEARER))
+            has_tower = any(part.exp.has(sympy.exp) for part in g.atoms(sympy.exp))
+            near, nearer = (function(mpmath.mpf(10) ** power) for power in ((1, 2) if has_tower else (_NEAR, _NEARER)))
             if found is S.NaN or found.is_infinite:
                 is_borne_out = found is S.NaN or (nearer - near) * int(sympy.sign(found)) > 0.1 * abs(near)
             else:

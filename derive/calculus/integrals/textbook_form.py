@@ -31,6 +31,7 @@ def _shortest(*forms: Any) -> Any:
 
 def _neat(formula: Any) -> Any:
     formula = formula.replace(sympy.exp, lambda power: sympy.exp(_rational(sympy.expand(power))))
+    formula = formula.replace(lambda part: part.is_Mul, _with_roots_cancelled)
     opened = formula.replace(
         lambda part: part.func in _RECURRENT, lambda part: part.expand(func=True, deep=False, mul=False)
     )
@@ -63,6 +64,16 @@ def _neat(formula: Any) -> Any:
             for form in (sympy.gammasimp(formula.rewrite(sympy.factorial, sympy.gamma)), *forms)
         ]
     return _shortest(*[_with_turned_factors(sympy.powsimp(form, combine="exp")) for form in forms])
+
+
+def _with_roots_cancelled(product: Any) -> Any:
+    roots = [
+        factor for factor in product.args if factor.is_Pow and abs(factor.exp) is sympy.S.Half and factor.base.args
+    ]
+    if len(roots) < 2:
+        return product
+    joined = sympy.sqrt(sympy.factor(sympy.Mul(*[root**2 for root in roots])))
+    return _shortest(product, product / sympy.Mul(*roots) * joined)
 
 
 def _as_factorial(x: Any) -> Any:

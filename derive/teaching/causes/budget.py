@@ -8,7 +8,7 @@ from derive.calculus.derived import Derived
 from derive.core.cost import Costs
 from derive.core.dependencies import parts_reached
 from derive.core.errors import SheetError
-from derive.core.operations import OPS, SOLVED
+from derive.core.operations import LIMITING, OPS, SOLVED
 from derive.core.tree import Node, Shape
 from derive.solve.evaluator import Evaluator
 
@@ -29,6 +29,7 @@ _NONLINEAR_COST = 5
 _UNKNOWN_ITERATIONS = 10
 # Formulas go through SymPy.
 _FORMULA_COST = 100
+_CLOSING = 30_000
 
 
 class _Allowance:
@@ -56,6 +57,7 @@ class Budget:
         self._costs = Costs(derived.meaning, self._dimensions, self._iteration_count)
         self._quick, self._slow, self._reserve = _Allowance(_QUICK), _Allowance(_SLOW), _Allowance(0)
         self._cost_factor = 1
+        self._typed = derived.sheet.places
 
     @property
     def is_spent(self) -> bool:
@@ -106,6 +108,8 @@ class Budget:
             is_nonlinear = any(part.op == "map" for part in self._parts(search))
             passes = _PASSES * (_NONLINEAR_COST if is_nonlinear else 1) * self._costs.of(search.args)
             cost += passes - OPS[search.op].cost.fixed
+        # An integral that a slip has changed must be closed afresh.
+        cost += _CLOSING * sum(part.op in LIMITING for part in self._parts(node, known) if part not in self._typed)
         return round(cost / _OPERATION)
 
     def _dimensions(self, shape: Shape) -> tuple[int, int]:
