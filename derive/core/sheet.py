@@ -82,7 +82,8 @@ class Signature(NamedTuple):
     result: Shape
     place: Place
     properties: frozenset[str] = frozenset()
-    # Whether a trial takes a function that dies away, so that the sheet's integrals of it have values.
+    # Whether a trial takes a function whose integrals have closed forms, and one that dies away, so that they converge.
+    is_integrated: bool = False
     decays: bool = False
 
     @property

@@ -13,7 +13,7 @@ from derive.algebra.simplify import simplify
 from derive.calculus.derived import Derived
 from derive.calculus.lexical import expressions
 from derive.core import build, declared
-from derive.core.operations import APPLICATIONS, DERIVATIVES
+from derive.core.operations import APPLICATIONS, DERIVATIVES, LIMITING
 from derive.core.sheet import Sheet, Signature, Symbol
 from derive.core.substitute import fresh_local, fresh_name, transform
 from derive.core.tree import SINGLE, Node, Shape, Size
@@ -131,9 +131,8 @@ def _formula(signature: Signature, inputs: Sequence[Node] | Node, coefficients: 
         inner, shift = weighted(coefficients.get(f"{place}p")), coefficients.get(f"{place}q")
         return build.mul(weights[place], formula(term.g, x=build.add(inner, shift) if shift else inner))
 
-    # A quotient times the bell would have no integral in closed form.
     whole = reduce(
-        build.add, [value(*pair) for pair in enumerate(terms) if not (signature.decays and "/" in pair[1].g)]
+        build.add, [value(*pair) for pair in enumerate(terms) if not (signature.is_integrated and "/" in pair[1].g)]
     )
     return build.mul(whole, formula("exp(-x)", x=weighted(None, "x^2"))) if signature.decays else whole
 
@@ -141,9 +140,11 @@ def _formula(signature: Signature, inputs: Sequence[Node] | Node, coefficients: 
 def testable(derived: Derived) -> Derived:
     """The sheet with its formulas made fit for trials."""
     sheet = derived.sheet
-    if sheet.signatures and any(root.contains("inf") for root in expressions(sheet)):
+    if sheet.signatures and any(root.contains(*LIMITING) for root in expressions(sheet)):
+        is_improper = any(root.contains("inf") for root in expressions(sheet))
         decaying = {
-            name: own._replace(decays=not own.properties & declared.SHAPING) for name, own in sheet.signatures.items()
+            name: own._replace(is_integrated=True, decays=is_improper and not own.properties & declared.SHAPING)
+            for name, own in sheet.signatures.items()
         }
         sheet = replace(sheet, signatures=decaying)
     changed = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from derive.solve.scalarised import Scalars
 _CHECKED_BITS, _CHECKING_EFFORT = 24, 60
 _MOST_NESTED = 4
 _LEAST_BITS = 20
+_OPPOSITE = {"<": ">", ">": "<"}
 # For a sheet's own values, and for the trials of its claims.
 _MOST_JOBS = {"closed forms": (60, 4), "quadratures": (500, 24)}
 
@@ -63,6 +65,15 @@ class _Taking:
                     return Taken(value, general, True)
             if False not in holds and None in holds:
                 raise Symbolic
+            # A trial has no use for a point at which it diverges, and showing that it does is slow.
+            needed = [
+                test for test, is_needed in general.conditions.items() if is_needed and test.relation in _OPPOSITE
+            ]
+            opposites = (
+                build.compare(_OPPOSITE[test.relation], *test.args) for test in needed if self.interpreter.values
+            )
+            if any(self.interpreter.holds(test, self.bindings) for test in opposites):
+                raise Unsettled(f"{brief(self.node)} has no value here")
         is_all_tried = general and not general.formula.free and all(part.is_scalar for part in general.formula.walk())
         return self._with_numbers(may_close=not is_all_tried or general.is_finished)
 
@@ -138,11 +149,13 @@ class _Taking:
         last = Step((), node, (Link("=", whole, ("entry by entry",)),))
         return Taken(value, Closed(whole, {}, (*[step for form in closed for step in form.steps], last)))
 
-    def _is_afforded(self, job: str) -> bool:
-        """Counts a slow job. The trials of a claim would ask for very many."""
+    def _is_afforded(self, job: str, key: Hashable) -> bool:
+        """Counts a slow job, unless it has been done before. The trials of a claim would ask for very many."""
         is_trial = bool(self.interpreter.values)
-        self.integrals.jobs[job, is_trial] += 1
-        return self.integrals.jobs[job, is_trial] <= _MOST_JOBS[job][is_trial]
+        done = self.integrals.jobs[job, is_trial]
+        if len(done) < _MOST_JOBS[job][is_trial]:
+            done.add(key)
+        return key in done
 
     def _outer_symbols(self) -> Bindings:
         """The unknowns of the searches and integrals around it, which a closed form may have in it."""
@@ -164,9 +177,8 @@ class _Taking:
         for place, unknown in reversed(list(enumerate(scalars.unknowns, 1))):
             x = fresh_local(node.args[0].name + str(place) * (len(scalars.unknowns) > 1), body)
             body = Node(node.op, (x, substitute(body, {unknown: x}), *filter(None, limits)), *node.detail)
-        if body not in self.integrals.tried and not self._is_afforded("closed forms"):
+        if not self._is_afforded("closed forms", body):
             return None
-        self.integrals.tried.add(body)
         try:
             closed = self.integrals.closed(body)
         except Undefined as error:
@@ -187,13 +199,15 @@ class _Taking:
 
     def _quadrature(self, scalars: Scalars, entry: Node, ends: list[Number | None]) -> Number:
         block, sign = self._block(scalars, entry, ends)
-        if not self._is_afforded("quadratures"):
-            raise TooLarge(
-                f"too many integrals and sums with no closed form: the limit is {_MOST_JOBS['quadratures'][0]}"
-            )
+        numbers = [str(ball_at(x)) for x in (*scalars.constants.values(), *ends) if x is not None]
+        if not self._is_afforded("quadratures", (entry, *numbers)):
+            limit = _MOST_JOBS["quadratures"][0]
+            raise TooLarge(f"too many integrals and sums have no closed form: the limit is {limit}")
         digits = block.entry(0)
-        size = magnitude(ball_at(digits))
-        if not magnitude(ball_at(digits).rad()) < min(0, size) - _LEAST_BITS and not size < -3 * _LEAST_BITS:
+        if (
+            not magnitude(ball_at(digits).rad())
+            < max(magnitude(ball_at(digits)), block.scale - _LEAST_BITS) - _LEAST_BITS
+        ):
             raise Symbolic
         return sign * digits
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from math import inf
 
 from flint import acb, arb, ctx, fmpq
 
@@ -46,6 +47,8 @@ class Quadrature(Block):
     def __init__(self, scalars: Scalars, f: Node, low: Number | None, high: Number | None, is_sum: bool) -> None:
         self.scalars, self.x, self.low, self.high, self.is_sum = scalars, scalars.unknowns[0], low, high, is_sum
         self.f = transform(f, _by_definition)
+        # The power of 2, from 0 down, of which the errors are small fractions. A likelihood may be tiny throughout.
+        self.scale = 0
 
     def enclose(self) -> Sequence[arb]:
         return [self.within(ctx.prec * 5 // 8)]
@@ -75,8 +78,11 @@ class Quadrature(Block):
                     )
                     end -= way * width
                 ends.append(ball(end))
+            f = self._integrand(self.f)
+            sizes = [magnitude(f(acb(ball(first + (last - first) * fmpq(k, 16))), False).real) for k in range(1, 16)]
+            self.scale = int(min(0, max([size for size in sizes if abs(size) < inf], default=0)))
             cuts = [self._cut(g, bits) for g in tails]
-            total = self._integral(self._integrand(self.f), *ends, bits, effort)
+            total = self._integral(f, *ends, bits, effort)
             for g, (start, bound) in zip(tails, cuts):
                 total += self._integral(self._in_logarithm(g), arb(0), arb(start).log(), bits, effort) + arb(0, bound)
             return total
@@ -97,7 +103,9 @@ class Quadrature(Block):
 
     def _integral(self, f: Integrand, low: arb, high: arb, bits: int, effort: int) -> arb:
         tolerance = arb(2) ** -bits
-        found = acb.integral(f, low, high, rel_tol=tolerance, abs_tol=tolerance, eval_limit=effort * bits)
+        found = acb.integral(
+            f, low, high, rel_tol=tolerance, abs_tol=tolerance * arb(2) ** self.scale, eval_limit=effort * bits
+        )
         if not found.is_finite():
             raise Imprecise
         return found.real
@@ -115,7 +123,7 @@ class Quadrature(Block):
                         f"the {'sum' if self.is_sum else 'integral'} diverges, by comparison with that of 1/x"
                     )
                 best = start, bound
-                if magnitude(bound) < -bits:
+                if magnitude(bound) < self.scale - bits:
                     break
         if best is None:
             raise Imprecise

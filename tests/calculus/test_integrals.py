@@ -177,9 +177,10 @@ def test_integrals_over_a_vector_of_any_size():
     check integral(exp(y'*x)*N, x, -inf, inf) = exp(y'*m + y'*S*y/2)
     check integral(norm(x - y)^2, x, 0, 1) = d/12 + norm(y - 1/2)^2
     check integral(exp(-sum(abs(x))), x, -inf, inf) = 2^d
+    check integral(sum(x.^2)^2, x, 0, 1) = d/5 + d*(d - 1)/9
     check integral(norm(x)^2*N, x, -inf, inf) = tr(S)
     """
-    assert check_verdicts(text) == ["right"] * 4 + ["wrong"]
+    assert check_verdicts(text) == ["right"] * 5 + ["wrong"]
     given = "A = [[2, 1], [1, 3]] | x : vector(2)"
     by_entries = "integral(integral(u*v*exp(u - u^2 - u*v - 3*v^2/2), u, -inf, inf), v, -inf, inf)"
     assert digits("integral(x[1]*x[2]*exp(x[1] - x'*A*x/2), x, -inf, inf)", given) == digits(by_entries)
@@ -199,6 +200,8 @@ def test_derivatives_pass_under_the_sign():
     [
         ("diff(integral(f(x), x, 0, t^2), t) = 2*t*f(t^2)", "proved"),
         ("diff(integral(f(x), x, t, 1), t) = f(t)", "refuted"),
+        ("integral(f(x), x, m, t) + integral(f(x), x, t, 1) = integral(f(x), x, m, 1)", "proved"),
+        ("integral(f(x)^2, x, 1, t) >= 0", "refuted"),
         ("integral(diff(f(x), x) + t, x, 0, 1) = f(1) - f(0) + t", "proved"),
         (r"$\int_0^\infty x^2 e^{-ax}\,dx = \frac{2}{a^3}$", "proved"),
         (r"$\sum_{k=1}^{\infty} p^k = \frac{1}{1 - p}$", "refuted"),

@@ -25,7 +25,7 @@ from derive.algebra.sign_sets import declared
 from derive.core import build
 from derive.core.by_cases import made_total
 from derive.core.declared import split_name
-from derive.core.operations import LIMITING, SINGULAR, SPECTRAL
+from derive.core.operations import LIMITING, OPS, SINGULAR, SPECTRAL
 from derive.core.sheet import Sheet
 from derive.core.substitute import substitute
 from derive.core.tree import Node, Size
@@ -201,26 +201,38 @@ class Translator:
     def _limiting(self, node: Node, known: Locals) -> Matrix:
         """An integral with no closed form is a function, of which little is known, of the variables that it reads."""
         variable, body, *ends = node.args
+        each = sign(body, lambda p: declared(self.properties(p)) if p.op == "name" and p is not variable else None)
+        if node.op != "integral" or any(end.contains("inf") for end in ends):
+            is_upwards = node.op != "integral" or ends[1] is build.INF or ends[0] is build.neg(build.INF)
+            return self._unclosed(node, known, {}, is_upwards and not each & signs.NEGATIVE)
+        low, high = (self.scalar(end, known) for end in ends)
+        is_signed = not each & signs.NEGATIVE and signs.holds(self.ctx, high - low, signs.NONNEGATIVE)
+        is_whole = all(
+            OPS[part.op].is_total or (part.op == "pow" and part.args[1].is_integer and part.args[1].value > 0)
+            for part in body.walk()
+            if variable in part.free and part is not variable
+        )
+        if not (is_whole and variable.is_scalar and node.is_scalar):
+            return self._unclosed(node, known, {}, is_signed)
+        # With an integrand that has a value everywhere, it is the difference of two integrals from 0.
+        top = build.local("~top")
+        whole = build.rebuild(node, [variable, body, build.ZERO, top])
+        upper, lower = (self._unclosed(whole, known, {top: end}, False).at() if end else ZERO for end in (high, low))
+        return self._signed(matrices.scalar(self.ctx, upper - lower), is_signed)
+
+    def _unclosed(self, node: Node, known: Locals, ends: Locals, is_nonnegative: bool) -> Matrix:
+        variable, body = node.args[:2]
         plain = build.local("~", variable.shape)
-        name = repr(build.rebuild(node, [plain, substitute(body, {variable: plain}), *ends]))
+        name = repr(build.rebuild(node, [plain, substitute(body, {variable: plain}), *node.args[2:]]))
         self.ctx.integrals.setdefault(name, node)
-        operands = [matrices.table(self.matrix(free, known), self.ctx.canonical) for free in node.free]
-        is_upwards = (
-            node.op != "integral"
-            or build.INF is ends[1]
-            or ends[0] is build.neg(build.INF)
-            or (
-                not node.args[2].contains("inf")
-                and not node.args[3].contains("inf")
-                and signs.holds(self.ctx, self.scalar(build.sub(*ends[::-1]), known), signs.NONNEGATIVE)
-            )
-        )
-        each = sign(
-            body, lambda part: declared(self.properties(part)) if part.op == "name" and part is not variable else None
-        )
-        has = {"nonnegative"} if is_upwards and not each & signs.NEGATIVE else set()
-        atom = matrices.named(self.ctx, "derived", *map(self.size, node.shape), *operands, name=name, has=has)
-        return matrices.view(self.ctx, atom)
+        operands = [matrices.table(self.matrix(free, {**known, **ends}), self.ctx.canonical) for free in node.free]
+        atom = matrices.named(self.ctx, "derived", *map(self.size, node.shape), *operands, name=name, has=set())
+        return self._signed(matrices.view(self.ctx, atom), is_nonnegative and node.is_scalar)
+
+    def _signed(self, value: Matrix, is_nonnegative: bool) -> Matrix:
+        if is_nonnegative and not value.at().indices and not value.at().is_number:
+            signs.learn(self.ctx, value.at(), signs.NONNEGATIVE, (), "the integrand is not negative")
+        return value
 
     def _determinant(self, node: Node, known: Locals) -> Poly:
         whole = self.matrix(node.args[0], known)

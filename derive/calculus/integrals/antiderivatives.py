@@ -26,7 +26,7 @@ from derive.core.steps import Phrase
 
 _CALLS = 130_000
 # With more, a single call of SymPy's can take seconds.
-_MOST_LETTERS = 5
+_MOST_LETTERS = 4
 
 
 def by_antiderivative(work: Working, on: Stretch, f: Any) -> Any:
@@ -72,6 +72,13 @@ def _antiderivatives(on: Stretch, f: Any) -> Iterator[tuple[Any, Phrase]]:
         reason = "by parts" if "by parts" in reasons else "term by term" if len(reasons) > 1 else reasons.pop()
         yield sympy.Add(*[found for found, _ in filter(None, tabled)]), (reason,)
     if len(f.free_symbols) > _MOST_LETTERS:
+        (kernel, polynomial), *others = on.by_kernels(f).items()
+        if not others and polynomial.is_polynomial(x) and len(kernel.free_symbols) <= _MOST_LETTERS:
+            constant, terms = monomials(on, polynomial)
+            found = run(
+                3 * _CALLS, lambda: sum(c * sympy.integrate(x**k * kernel, x, meijerg=False) for (k,), c in terms)
+            )
+            yield from [] if found is None else [(constant * _usual_branch(found), ("term by term",))]
         return
     u = sympy.Dummy(positive=True)
     for rise in sorted((spread := sympy.expand_power_exp(f)).atoms(sympy.exp), key=sympy.default_sort_key):

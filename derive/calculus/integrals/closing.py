@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Container
+from collections import defaultdict
+from collections.abc import Callable, Container, Hashable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 from math import factorial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,6 +16,7 @@ from derive.algebra.properties.degree import degree
 from derive.algebra.properties.existence import is_symmetric, is_whole
 from derive.algebra.sign_sets import NEGATIVE, POSITIVE
 from derive.algebra.simplify.as_written import regrouped
+from derive.algebra.simplify.terms import write
 from derive.calculus.integrals.circumstances import FAILURES, Circumstances, Diverges, Fork, Stuck, compared
 from derive.calculus.integrals.limits_taken import limit
 from derive.calculus.integrals.of_derivatives import by_fundamental_theorem
@@ -76,11 +77,9 @@ class Integrals:
         self.lowering, self.sheet, self.meaning = lowering, lowering.sheet, meaning
         self._reads = Dependencies(meaning)
         self._taken: dict[tuple, tuple[Step, dict[Node, bool]]] = {}
-        # For the evaluators of the sheet: the closed forms that they have compared with quadrature, the integrals of
-        # numbers that they have had closed, and how many slow jobs they have done.
+        # For the sheet's evaluators: the closed forms that they have compared with quadrature, and their slow jobs.
         self.compared: set[Node] = set()
-        self.tried: set[Node] = set()
-        self.jobs: Counter[tuple[str, bool]] = Counter()
+        self.jobs: defaultdict[tuple[str, bool], set[Hashable]] = defaultdict(set)
 
     @cached_property
     def without_givens(self) -> Integrals:
@@ -268,7 +267,18 @@ class Integrals:
             work.links = [link._replace(node=regrouped(link.node)) for link in work.links]
         elif node.op == "integral" and node.is_scalar and (line := by_fundamental_theorem(self.lowering, around, node)):
             work.links.append(line)
-        elif node.is_scalar:
+        elif not node.is_scalar:
+            terms = self.lowering.tidy.terms(body)
+            pairs = [term.split(base for base, _ in term.factors if x in base.free) for term in terms]
+            if not terms or not all(base.is_scalar for varying, _ in pairs for base, _ in varying.factors):
+                raise Stuck
+            line = reduce(
+                build.add,
+                [build.mul(build.with_argument(node, 1, write([own])), write([rest], body)) for own, rest in pairs],
+            )
+            work.then(line, "linearity")
+            work.then(self.lowering.tidy.visit(close(line)), "from above")
+        else:
             letters = Letters(around)
             value = neat(self._scalar(work, letters, self._in_powers(work, node), variable, close))
             if value.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo):

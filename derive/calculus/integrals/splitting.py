@@ -48,6 +48,8 @@ def first_kink(body: Node, variable: Node) -> tuple[Node, Node, tuple[Node, Node
         return tuple(arg for arg in part.args if variable in arg.free) if is_open else ()
 
     for part in sorted(reachable([body], inside), key=lambda part: part.depth):
+        if inside(part) and part.function == "sqrt" and part.args[0].op == "pow" and part.args[0].args[1] is build.TWO:
+            return part, part.args[0].args[0], _BRANCHES["abs"](part.args[0].args[0])
         if inside(part) and (part.op == "compare" or part.function in _BRANCHES):
             gap = build.sub(*part.args) if part.args[1:] else part.args[0]
             if part.op == "map":
@@ -106,7 +108,18 @@ def _pieces(on: Stretch, body: Node, count: list[int]) -> Iterator[tuple[Stretch
                 raise Fork(letters.visit(-margin if margin.could_extract_minus_sign() else margin), is_continuous=True)
     if kink is not None:
         raise Stuck
+    for part, signs in needs:
+        if on.sign(part) & ~signs:
+            _keep_positive(on, part, is_needed=signs == POSITIVE)
     yield on, f
+
+
+def _keep_positive(on: Stretch, g: Any, is_needed: bool) -> None:
+    """Asks for the symbols to be such that g is positive throughout, where its least value is plain."""
+    end = {POSITIVE: on.low, NEGATIVE: on.high}.get(on.sign(g.diff(on.x)))
+    least = S.Zero if end is None else g.subs(on.x, end)
+    if least.free_symbols and not least.has(S.Infinity, S.NegativeInfinity, S.ComplexInfinity):
+        on.letters.require(least, is_needed=is_needed)
 
 
 def _roots(letters: Letters, gap: Any, x: Any) -> list[Any]:

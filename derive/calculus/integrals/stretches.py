@@ -54,6 +54,11 @@ class Stretch(NamedTuple):
             return POSITIVE if base == POSITIVE else sign_sets.raised(base, int(g.exp)) if g.exp.is_Integer else ANY
         if g.is_Pow:
             return sign_sets.raised(base, int(g.exp)) if g.exp.is_Integer and g.exp > 0 else ANY
+        if g.func in (sympy.sin, sympy.cos) and g.args[0].diff(x).is_number and (self.high - self.low).is_finite:
+            # It keeps its sign within each half turn.
+            turns = [g.args[0].subs(x, end) / S.Pi + S.Half * int(g.func is sympy.cos) for end in (self.low, self.high)]
+            if all(turn.is_number for turn in turns) and sympy.ceiling(max(turns)) - sympy.floor(min(turns)) == 1:
+                return NEGATIVE if sympy.floor(min(turns)) % 2 else POSITIVE
         if g.func is sympy.log:
             return self.sign(g.args[0] - 1, depth)
         if (found := evident_sign(g)) in (POSITIVE, NEGATIVE):
