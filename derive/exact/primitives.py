@@ -249,6 +249,10 @@ def _search(env: Environment, node: Node) -> Value:
     return value
 
 
+def _limiting(env: Environment, node: Node) -> Value:
+    return env.interpreter.search(node, env.bindings())
+
+
 def _loop_only(_: Environment, node: Node) -> Value:
     raise SheetError(f"{brief(node)} has no value of its own; it can stand only in a loop or an index")
 
@@ -315,6 +319,6 @@ RULES: dict[str, Rule] = {
     "iterate": trajectory.last_state,
     "iterates": trajectory.all_states,
     **dict.fromkeys(SOLVED, _search),
-    **dict.fromkeys(LIMITING, lambda env, node: env.interpreter.search(node, env.bindings())),
+    **dict.fromkeys(LIMITING, _limiting),
     **dict.fromkeys((*DERIVATIVES, "features"), lambda env, node: env.get(env.interpreter.derived.guarded(node))),
 }

@@ -74,8 +74,9 @@ class _Taking:
             )
             if any(self.interpreter.holds(test, self.bindings) for test in opposites):
                 raise Unsettled(f"{brief(self.node)} has no value here")
-        is_all_tried = general and not general.formula.free and all(part.is_scalar for part in general.formula.walk())
-        return self._with_numbers(may_close=not is_all_tried or general.is_finished)
+        if general and not general.formula.free and all(part.is_scalar for part in general.formula.walk()):
+            return self._with_numbers(may_close=general.is_finished)
+        return self._with_numbers(may_close=True)
 
     def _general(self) -> Closed | None:
         """The closed form in the sheet's names. With other values, it is right if `_tests` hold."""
@@ -195,7 +196,8 @@ class _Taking:
             is_turned = self.node.args[2] is build.INF or self.node.args[3] is build.neg(build.INF)
         else:
             is_turned = certain.sign(high - low) < 0
-        return Quadrature(scalars, entry, *ends[:: -1 if is_turned else 1], self.node.op == "series"), 1 - 2 * is_turned
+        low, high = (high, low) if is_turned else (low, high)
+        return Quadrature(scalars, entry, low, high, self.node.op == "series"), 1 - 2 * is_turned
 
     def _quadrature(self, scalars: Scalars, entry: Node, ends: list[Number | None]) -> Number:
         block, sign = self._block(scalars, entry, ends)

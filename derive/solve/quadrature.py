@@ -82,7 +82,7 @@ class Quadrature(Block):
             sizes = [magnitude(f(acb(ball(first + (last - first) * fmpq(k, 16))), False).real) for k in range(1, 16)]
             self.scale = int(min(0, max([size for size in sizes if abs(size) < inf], default=0)))
             cuts = [self._cut(g, bits) for g in tails]
-            total = self._integral(f, *ends, bits, effort)
+            total = self._integral(f, ends[0], ends[1], bits, effort)
             for g, (start, bound) in zip(tails, cuts):
                 total += self._integral(self._in_logarithm(g), arb(0), arb(start).log(), bits, effort) + arb(0, bound)
             return total

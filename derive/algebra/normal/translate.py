@@ -20,8 +20,6 @@ from derive.algebra.normal.function_atoms import Application, located
 from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.operator_norm import spectral_norm
 from derive.algebra.normal.poly import ONE, ZERO, Atom, GiveUp, Poly, multiply
-from derive.algebra.properties.sign import sign
-from derive.algebra.sign_sets import declared
 from derive.core import build
 from derive.core.by_cases import made_total
 from derive.core.declared import split_name
@@ -201,12 +199,12 @@ class Translator:
     def _limiting(self, node: Node, known: Locals) -> Matrix:
         """An integral with no closed form is a function, of which little is known, of the variables that it reads."""
         variable, body, *ends = node.args
-        each = sign(body, lambda p: declared(self.properties(p)) if p.op == "name" and p is not variable else None)
+        is_nonnegative = node.is_scalar and self._is_never_negative(node, known)
         if node.op != "integral" or any(end.contains("inf") for end in ends):
             is_upwards = node.op != "integral" or ends[1] is build.INF or ends[0] is build.neg(build.INF)
-            return self._unclosed(node, known, {}, is_upwards and not each & signs.NEGATIVE)
+            return self._unclosed(node, known, {}, is_upwards and is_nonnegative)
         low, high = (self.scalar(end, known) for end in ends)
-        is_signed = not each & signs.NEGATIVE and signs.holds(self.ctx, high - low, signs.NONNEGATIVE)
+        is_signed = is_nonnegative and signs.holds(self.ctx, high - low, signs.NONNEGATIVE)
         is_whole = all(
             OPS[part.op].is_total or (part.op == "pow" and part.args[1].is_integer and part.args[1].value > 0)
             for part in body.walk()
@@ -220,14 +218,23 @@ class Translator:
         upper, lower = (self._unclosed(whole, known, {top: end}, False).at() if end else ZERO for end in (high, low))
         return self._signed(matrices.scalar(self.ctx, upper - lower), is_signed)
 
+    def _is_never_negative(self, node: Node, known: Locals) -> bool:
+        variable, body = node.args[:2]
+        anywhere = build.local(f"~{node!r}", variable.shape)
+        try:
+            return signs.holds(self.ctx, self.scalar(substitute(body, {variable: anywhere}), known), signs.NONNEGATIVE)
+        except GiveUp:
+            return False
+
     def _unclosed(self, node: Node, known: Locals, ends: Locals, is_nonnegative: bool) -> Matrix:
         variable, body = node.args[:2]
         plain = build.local("~", variable.shape)
         name = repr(build.rebuild(node, [plain, substitute(body, {variable: plain}), *node.args[2:]]))
         self.ctx.integrals.setdefault(name, node)
         operands = [matrices.table(self.matrix(free, {**known, **ends}), self.ctx.canonical) for free in node.free]
-        atom = matrices.named(self.ctx, "derived", *map(self.size, node.shape), *operands, name=name, has=set())
-        return self._signed(matrices.view(self.ctx, atom), is_nonnegative and node.is_scalar)
+        rows, cols = map(self.size, node.shape)
+        atom = matrices.named(self.ctx, "derived", rows, cols, *operands, name=name, has=set())
+        return self._signed(matrices.view(self.ctx, atom), is_nonnegative)
 
     def _signed(self, value: Matrix, is_nonnegative: bool) -> Matrix:
         if is_nonnegative and not value.at().indices and not value.at().is_number:

@@ -272,12 +272,12 @@ class Integrals:
             pairs = [term.split(base for base, _ in term.factors if x in base.free) for term in terms]
             if not terms or not all(base.is_scalar for varying, _ in pairs for base, _ in varying.factors):
                 raise Stuck
-            line = reduce(
+            spread = reduce(
                 build.add,
                 [build.mul(build.with_argument(node, 1, write([own])), write([rest], body)) for own, rest in pairs],
             )
-            work.then(line, "linearity")
-            work.then(self.lowering.tidy.visit(close(line)), "from above")
+            work.then(spread, "linearity")
+            work.then(self.lowering.tidy.visit(close(spread)), "from above")
         else:
             letters = Letters(around)
             value = neat(self._scalar(work, letters, self._in_powers(work, node), variable, close))
@@ -294,7 +294,8 @@ class Integrals:
             return in_pieces(work, letters, node, close)
         if node.op == "limit":
             return limit(work, letters, node, self._domain(node, variable, letters.circumstances))
-        on = stretch(letters, x, *map(letters.read, node.args[2:]), "series")
+        low, high = map(letters.read, node.args[2:])
+        on = stretch(letters, x, low, high, "series")
         plain, kink = on_one_side(on._replace(low=on.low - sympy.S.Half), body)
         if kink is not None:
             raise Stuck

@@ -131,9 +131,7 @@ def _explain(work: Working, on: Stretch, node: Node, f: Any, outer: Any) -> None
         if not (all(end == 0 for end in ends) or all(end.is_infinite for end in ends)):
             break
         slopes = [part.diff(x) for part in (above, below)]
-        simpler = on.letters.budget.run(
-            _CALLS, lambda slopes=slopes: sympy.powsimp(sympy.factor(slopes[0] / slopes[1]))
-        )  # type: ignore[misc]
+        simpler = on.letters.budget.run(_CALLS, partial(_factored, slopes[0] / slopes[1]))
         if simpler is None or sympy.count_ops(simpler) > 2 * sympy.count_ops(f) or tends(simpler) != tends(f):
             break
         if below.is_Pow and below.exp.is_negative:
@@ -143,9 +141,13 @@ def _explain(work: Working, on: Stretch, node: Node, f: Any, outer: Any) -> None
             f"l'Hôpital's rule for {'0/0' if ends[0] == 0 else '∞/∞'}",
         )
         line(tree(f := simpler), "simplify")
-    parts = sorted(f.atoms(sympy.exp, sympy.Pow), key=sympy.default_sort_key)
+    powers = sorted(f.atoms(sympy.exp, sympy.Pow), key=sympy.default_sort_key)
     vanishing = [
-        (tree(part),) for part in parts if part.has(x) and not part.as_base_exp()[0].is_Add and tends(part) == 0
+        (tree(part),) for part in powers if part.has(x) and not part.as_base_exp()[0].is_Add and tends(part) == 0
     ]
     reason = (*listed(vanishing), " tend to 0" if vanishing[1:] else " tends to 0") if vanishing else ()
     return work.then(outer(tree(neat(tends(f)))), *reason)
+
+
+def _factored(f: Any) -> Any:
+    return sympy.powsimp(sympy.factor(f))

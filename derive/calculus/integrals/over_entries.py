@@ -77,7 +77,7 @@ class Separable:
             each = substitute(node.args[2], {node.args[0]: i}) if node.args[3] is build.ALWAYS else None
         vector = node.args[0] if node.op == "reduce" and node.kind == kind else None
         if kind == "sum" and node.op == "pow" and node.args[0].op == "norm" and node.args[1] is TWO:
-            vector = build.power(*node.args[0].args, TWO)
+            vector = build.power(node.args[0].args[0], TWO)
         if kind == "sum" and node.op == "matmul" and node.is_scalar:
             vector = mul(build.flipped(node.args[0]), node.args[1])
         if vector and vector.shape == x.shape:
@@ -168,12 +168,9 @@ def neumann(tidy: Simplifier, around: Circumstances, node: Node) -> Node:
     if len(powers) != 1 or scales[1:] or not first.is_integer or first.value < 0:
         raise Stuck
     ratio = reduce(times, [part.args[0] for part in (*scales, *powers)])
-    mark, unit = build.local("power", ratio.shape), build.local("scale")
+    mark, unit = build.local("~power", ratio.shape), build.local("~scale")
     rest = replaced(reduce(lambda tree, part: replaced(tree, part, unit), scales, body), powers[0], mark)
-    counts = [
-        degree(rest, lambda part, own=own: 0 if own not in part.free else 1 if part is own else None)
-        for own in (mark, unit)
-    ]  # type: ignore[misc]
+    counts = [degree(rest, named(own.name)) for own in (mark, unit)]
     if (
         k in rest.free
         or counts != [1, len(scales)]

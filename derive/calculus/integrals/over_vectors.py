@@ -86,8 +86,8 @@ class OverVector:
             raise Stuck
         term = self.tidy.term(transform(self.body, self._logarithm_split))
         bells, rest = term.split(b for b, _ in term.factors if b.function == "exp" and b.is_scalar and x in b.free)
-        constant, rest = rest.split(base for base, _ in rest.factors if x not in base.free and base.is_scalar)
-        constant = write([constant._replace(coefficient=term.coefficient)])
+        fixed, rest = rest.split(base for base, _ in rest.factors if x not in base.free and base.is_scalar)
+        constant = write([fixed._replace(coefficient=term.coefficient)])
         powers = [mul(build.number(power), base.args[0]) for base, power in bells.factors]
         if not powers or self.degree(exponent := self.tidy.visit(reduce(add, powers))) != 2:
             raise Stuck

@@ -227,8 +227,8 @@ class Letters(SympyReader):
     def sample(self, *formulas: Any) -> dict[Any, Any]:
         """Numbers of no significance for the letters, with the signs that are known. Raises Stuck if none are found."""
         known = {gap: signs for gap, signs in self._signs.items() if signs != ANY}
-        letters = set().union(*[S(formula).free_symbols for formula in (*formulas, *known)])
-        letters = sorted(letters.intersection(self._letters.values()), key=str)
+        read = set().union(*[S(formula).free_symbols for formula in (*formulas, *known)])
+        letters = sorted(read.intersection(self._letters.values()), key=str)
         random = Random(0)
         for _ in range(_DRAWS):
             point = {

@@ -137,7 +137,9 @@ def integral(notation: Notation, node: Node) -> Form:
     else:
         is_whole = low.contains("inf") and high is build.INF
         side = (
-            Glyph("R", "letter", "double") if is_whole else Fence(listed(map(notation.script, (low, high))), "[", "]")
+            Glyph("R", "letter", "double")
+            if is_whole
+            else Fence(listed([notation.script(low), notation.script(high)]), "[", "]")
         )
         sign = Scripts(Glyph("∫", "large"), Scripts(side, sup=notation.script(build.rows(variable))))
     form = notation.body([variable], body)
@@ -147,9 +149,8 @@ def integral(notation: Notation, node: Node) -> Form:
 
 def between(notation: Notation, node: Node) -> Form:
     variable, body, low, high = node.args
-    return Form(
-        Scripts(Fence(notation.body([variable], body).box, "[", "]"), *map(notation.script, (low, high))), POWER
-    )
+    bracket = Fence(notation.body([variable], body).box, "[", "]")
+    return Form(Scripts(bracket, notation.script(low), notation.script(high)), POWER)
 
 
 def limit(notation: Notation, node: Node) -> Form:

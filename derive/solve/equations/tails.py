@@ -153,9 +153,9 @@ class Tail:
             case "exp":
                 return self._exp(series)
             case "abs" | "sign" if series:
-                if not (side := certain.sign(self._shortened(series, 1)[0][1])):
+                if not (sign := certain.sign(self._shortened(series, 1)[0][1])):
                     raise Imprecise
-                return self._product([(FLAT, fmpq(side))], series if name == "abs" else [(FLAT, ONE)])
+                return self._product([(FLAT, fmpq(sign))], series if name == "abs" else [(FLAT, ONE)])
         if not series or compare_lists(series[0][0], FLAT) <= 0:
             return self._linearised(name, series)
         if name in ("sin", "cos"):
