@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.simplify.final_form import assumed_values, final_form, without_jumps
 from derive.algebra.simplify.shortening import multiplied_out, without_inverses
-from derive.calculus.guards import Guards
+from derive.calculus.guards import Guards, guard
 from derive.calculus.lowering import Lowering
 from derive.calculus.working.by_entries import typical_entry
 from derive.calculus.working.derivation import derivation
@@ -23,7 +23,7 @@ from derive.core.operations import APPLICATIONS, DERIVATIVES, ITERATIONS, LIMITI
 from derive.core.programme import is_identity
 from derive.core.sheet import Sheet
 from derive.core.steps import Step
-from derive.core.tree import Node
+from derive.core.tree import HAS_VALUE, Node
 
 if TYPE_CHECKING:
     from derive.algebra.simplify import Simplifier
@@ -66,7 +66,8 @@ class Derived:
     @cached_method
     def guarded_meaning(self, name: str) -> Node | None:
         typed = self.typed(name)
-        return self.guarded(typed) if typed else None
+        guards = map(self.guarded, self.sheet.query_guards.get(name, ()))
+        return guard(HAS_VALUE, self.guarded(typed), guards) if typed else None
 
     def formula(self, name: str) -> Node | None:
         """The lowered formula, whether or not a given stands in for it."""

@@ -415,7 +415,7 @@ _SHAPES: dict[str, _ShapeRule] = {
     "solutions": lambda args, *_: Shape(UNKNOWN, entry_count(args[0].shape)),
     "joint": _joint,
     "query": _query,
-    **dict.fromkeys(("law", "drawn"), lambda *_: SCALAR),
+    **dict.fromkeys(("law", "drawn", "over"), lambda *_: SCALAR),
     "separator": lambda args, *_: _vector(args[0].shape.cols.plus(SINGLE)),
     "grad": lambda args, *_: args[1].shape,
     "jacobian": lambda args, *_: Shape(entry_count(args[0].shape), entry_count(args[1].shape)),

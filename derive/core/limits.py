@@ -38,5 +38,8 @@ EIGENVALUE_SIDE = 200
 MULTIPLICATIONS = 400_000_000
 # Entries worked out in all the steps of an iteration, and terms of all the sums in them.
 ITERATION_WORK = 100_000_000
+# Entries of one table in variable elimination, and of all the tables of one query.
+FACTOR_ENTRIES = 2**16
+ELIMINATION_ENTRIES = 2**19
 # Steps of an iteration whose state is a formula.
 FORMULA_STEPS = 1_000

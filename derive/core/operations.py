@@ -225,6 +225,7 @@ _DISPLAY_ONLY = (
     Op("query", "(base or 1, subject, …, condition, …): a `core.queries.Query`", "name", "subject_count"),
     Op("law", "the parameters of a distribution", "name"),
     Op("drawn", "(variable, law, the range of each index as a `declared`)"),
+    Op("over", "(e, random variable, …): the sum, max or argmax of e over their values", "kind"),
     Op("dots", "⋯, ⋮ or ⋱", "text"),
     Op("augmented", "(left, right): a matrix with a bar"),
     Op("between", "(variable, e, from, to): [e] between its limits", binds=_running),

@@ -223,6 +223,10 @@ class Sheet:
     labels: Mapping[str, Node] = field(default_factory=dict)
     # What the working says before such a name's own step.
     query_steps: Mapping[str, tuple[Step, ...]] = field(default_factory=dict)
+    # The names whose values the working quotes with no step, each with the names that are worked before it.
+    quoted: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
+    # What must have a value for such a name's formula to hold, also under `at` and in generated code.
+    query_guards: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
     # The error, in the model's terms, where a formula has no value or an assumption that the model implies is broken.
     failures: Mapping[Node, str] = field(default_factory=dict)
 

@@ -110,13 +110,14 @@ def _div(env: Environment, node: Node) -> Value:
     except Undefined as error:
         if error.message != "division by zero" or node.args[1].op == "number":
             raise
+        if node in env.interpreter.sheet.failures:
+            raise Undefined(env.interpreter.sheet.failures[node]) from None
         # Calculus guards a derivative by dividing it by what must not be zero.
         guards = node.args[0] is build.ZERO or node.args[1].op in ("compare", "reduce")
         if guards and node not in env.interpreter.sheet.places:
             raise Undefined("no derivative can be given here: a part of the function jumps or has a kink") from None
         where = "" if b.rows == b.cols == 1 else "an entry of "
-        cause = env.interpreter.sheet.failures.get(node) or f"division by zero: {where}{brief(node.args[1])} is 0"
-        raise Undefined(cause) from None
+        raise Undefined(f"division by zero: {where}{brief(node.args[1])} is 0") from None
 
 
 def _pow(env: Environment, node: Node) -> Value:

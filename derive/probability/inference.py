@@ -34,6 +34,8 @@ class Reduction(NamedTuple):
     caption: str = ""
     # What the working says before it.
     steps: tuple[Step, ...] = ()
+    # What must have a value for the formula to hold, such as a quotient by the probability of a condition.
+    guards: tuple[Node, ...] = ()
 
 
 # A method gives None for a query that is not of its kind. The query has no local and no bare condition, and each
@@ -49,6 +51,8 @@ class Inference:
         self.definitions, self.symbols = dict(typed.definitions), dict(typed.symbols)
         self.labels: dict[str, Node] = {}
         self.steps: dict[str, tuple[Step, ...]] = {}
+        self.quoted: dict[str, tuple[Node, ...]] = {}
+        self.guards: dict[str, tuple[Node, ...]] = {}
         self.failures: dict[Node, str] = {}
         self.required: list[Condition] = []
         self.sheet = replace(typed, definitions=self.definitions, symbols=self.symbols, labels=self.labels)
@@ -190,6 +194,7 @@ class Inference:
         opened = Query.of(build.rebuild(node, [self.opened(arg) for arg in node.args]))
         for method in self.methods[opened.kind]:
             if found := method(self, opened):
+<<<<<<< HEAD
                 return found
         raise Unsettled(f"no method is known for {brief(node, 60)} in this model")
 
@@ -200,10 +205,21 @@ class Inference:
         return self._answers[label]
 
     def define(self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = ()) -> Node:
+=======
+                if self.labels.get(found.formula.name) is opened.node and not any(found[1:]):
+                    self.labels[found.formula.name] = node
+                    return found.formula  # The method has named it already, on the way to another answer.
+                return self.define(node, *found)
+        raise Unsettled(f"no method is known for {brief(node, 60)} in this model")
+
+    def define(
+        self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = (), guards: tuple[Node, ...] = ()
+    ) -> Node:
+>>>>>>> 6a5cb20 (Infer exactly in finite models, by variable elimination)
         """A new name for the formula, which prints as the label."""
         name = self._new_name(label, formula)
         self.definitions[name.name] = Definition(name, self.place, formula, caption=caption)
-        self.steps[name.name] = steps
+        self.steps[name.name], self.guards[name.name] = steps, guards
         return name
 
     def _new_name(self, label: Node, like: Node) -> Node:

@@ -9,19 +9,23 @@ from derive.core.assumed import with_assumed_constraints
 from derive.core.sheet import Sheet
 from derive.core.unparse import unparse
 from derive.probability import by_definition, gaussian_queries
+from derive.probability.finite import finite_queries
 from derive.probability.inference import Inference, Method
 
 # For each kind of query, the first method that gives a formula is taken.
 METHODS: dict[str, Sequence[Method]] = {
     "P": (
+        finite_queries.on_a_network(finite_queries.probability),
         gaussian_queries.answer,
         by_definition.expectation,
     ),
     "density": (
+        finite_queries.on_a_network(finite_queries.probability),
         gaussian_queries.answer,
         by_definition.expectation,
     ),
     "E": (
+        finite_queries.on_a_network(finite_queries.expectation),
         gaussian_queries.answer,
         by_definition.expectation,
     ),
@@ -33,8 +37,8 @@ METHODS: dict[str, Sequence[Method]] = {
         gaussian_queries.answer,
         by_definition.covariance,
     ),
-    "distribution": (),
-    "mode": (),
+    "distribution": (finite_queries.on_a_network(finite_queries.distribution),),
+    "mode": (finite_queries.on_a_network(finite_queries.mode),),
     "entropy": (),
     "information": (),
     "KL": (),
@@ -63,6 +67,8 @@ def lowered(sheet: Sheet) -> Sheet:
             assumptions=(*work.required, *plain.assumptions),
             labels=work.labels,
             query_steps=work.steps,
+            quoted=work.quoted,
+            query_guards=work.guards,
             failures=work.failures,
         )
     )

@@ -153,6 +153,7 @@ class Planner:
                 continue
             opened.add(name)
             pending.append((name, True))
+            pending += [(earlier, False) for earlier in self.sheet.quoted.get(name.name, ())]
             if meaning := self.derived.meaning(name.name):
                 meaning = self.formula_behind(meaning, scope) or meaning
                 pending += [(inner, False) for inner in reversed(self.read_by(meaning, scope))]
@@ -292,6 +293,7 @@ class Planner:
             return None
         definition = self.sheet.definitions.get(node.name)
         is_plain = definition and not definition.given and not self.sheet.is_size(node.name)
+        is_plain = is_plain and node.name not in self.sheet.quoted
         return definition.formula if definition and is_plain else None
 
     def _work_part(self, task: Task) -> None:
@@ -313,6 +315,7 @@ class Planner:
         if (
             formula is None
             or typed
+            or name.name in self.sheet.quoted
             or self._is_only_restated(name, scope)
             or formula.op == "table"
             or self.sheet.is_size(name.name)
@@ -322,8 +325,12 @@ class Planner:
             self._known[_key(label)] = Quantity(label, value, self.precision, scope.in_decimals(name), typed or ())
             return
         self._names.pop(formula, None)
-        self.add_derivation(*self.sheet.query_steps.get(name.name, ()))
-        caption = self.sheet.definitions[name.name].caption
+        # A name for a query shares that query's step, and so its rule and what is said before it.
+        sharing, behind = [name.name], formula
+        while behind.name in self.sheet.labels and (inner := self.formula_behind(behind, scope)):
+            sharing, behind = [*sharing, behind.name], inner
+        self.add_derivation(*[step for own in sharing for step in self.sheet.query_steps.get(own, ())])
+        caption = next(filter(None, [self.sheet.definitions[own].caption for own in sharing]), "")
         words = (caption,) if caption else caption_for(label, formula)
         if not caption and formula.op == "name" and (size := re.fullmatch(r"(rows|cols)\((\w+)\)", formula.name)):
             words = (f"Number of {size[1].replace('cols', 'columns')} of ", self.sheet.node(size[2]))

@@ -45,6 +45,12 @@ def fold(notation: Notation, node: Node) -> Form:
     return _large_operator(node.kind, _stacked(under), over, notation.body([index], body))
 
 
+def over_values(notation: Notation, node: Node) -> Form:
+    with notation.style(in_script=True):
+        under = listed(notation.boxes(node.args[1:]))
+    return _large_operator(node.kind, under, None, notation.form(node.args[0]))
+
+
 def _stacked(lines: list[Box]) -> Box:
     return lines[0] if len(lines) == 1 else Array([[line] for line in lines], "", "")
 

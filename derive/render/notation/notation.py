@@ -352,6 +352,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("iterate", "iterates"), recurrence_notation.iteration),
     **dict.fromkeys(("argmin", "argmax"), binder_notation.extremum),
     "query": probability_notation.query,
+    "over": list_notation.over_values,
     "law": probability_notation.law,
     "drawn": probability_notation.drawn,
     "joint": binder_notation.joint,

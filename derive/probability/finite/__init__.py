@@ -1,0 +1,1 @@
+"""Exact inference where every hidden variable has finitely many values."""

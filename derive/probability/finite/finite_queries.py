@@ -1,0 +1,251 @@
+"""The methods for queries on a finite model. Observed variables may be of any kind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property, cmp_to_key
+from typing import NamedTuple
+
+from derive.core import build
+from derive.core.build import ONE, ZERO
+from derive.core.idioms import extreme_position
+from derive.core.queries import Query
+from derive.core.steps import Step, listed
+from derive.core.tree import Node
+from derive.probability.finite import bayes_rule, shown_elimination
+from derive.probability.finite.bayes_rule import MOST_TERMS
+from derive.probability.finite.chains import chain_of, value_at
+from derive.probability.finite.entries_read import NotFinite
+from derive.probability.finite.factors import multiplied
+from derive.probability.finite.named_tables import Page
+from derive.probability.finite.network import FINITE, Events, Problem, equations, scope_of
+from derive.probability.finite.specialising import combined, specialised
+from derive.probability.inference import Inference, Method, Reduction
+
+
+class Asked:
+    """Expressions under conditions, with only the conditions that bear on them."""
+
+    def __init__(self, page: Page, subjects: Sequence[Node], conditions: Sequence[Node]) -> None:
+        self.page, self.typed, self.conditions = page, tuple(conditions), page.events(conditions)
+        self.read = page.read_by(subjects)
+        self.evidence, self.given = page.relevant(self.read, self.conditions)
+        observed, _ = page.observations(self.conditions)
+        self.subjects = [specialised(subject, observed) for subject in subjects]
+        self.guards: tuple[Node, ...] = ()
+        if len(self.evidence) < len(self.conditions):
+            # Conditions that cancel must still be possible.
+            self.must_be_possible(page.node(page.weight(self.conditions)))
+
+    @cached_property
+    def problem(self) -> Problem:
+        return self.page.problem(self.evidence, self.given, self.read)
+
+    def must_be_possible(self, weight: Node) -> None:
+        if self.typed and not weight.value:
+            self.guards += (self.page.work.conditional(ZERO, build.add(weight, ZERO), self.typed),)
+
+    def probability(self, events: Events) -> Node:
+        page, conditions = self.page, (*self.evidence, *self.given)
+        if not self.evidence:
+            return bayes_rule.conditional(page, events, (), self.given, self.typed)  # type: ignore[return-value]
+        return page.named(
+            events, conditions, lambda: bayes_rule.conditional(page, events, self.evidence, self.given, self.typed)
+        )
+
+    def cases(self) -> list[tuple[list[Node], Node]]:
+        """The values of the subjects in each case of what they read, with its probability."""
+        page = self.page
+        variables = page.operands(Node("roots", tuple(self.subjects)))
+        cases = list(page.cases(variables))
+        if not variables:
+            self.must_be_possible(page.node(page.weight(self.conditions)))
+            chances = [ONE]
+        elif len(cases) <= MOST_TERMS and all(own in page.variables for own in variables):
+            chances = [self.probability(equations(case)) for case in cases]
+        else:
+            column = shown_elimination.table(page, variables, self.evidence, self.given, self.read)
+            if self.evidence:
+                label = page.label(tuple(build.compare("=", own, own) for own in variables), self.conditions)
+                column = page.define(label, page.work.conditional(column, build.total(column), self.typed), "Normalise")
+            chances = [build.entry(column, place, 0) for place in range(len(cases))]
+        return [([page.outcome(part, case) for part in self.subjects], p) for case, p in zip(cases, chances)]
+
+    def finished(self, found: Reduction) -> Reduction:
+        """With the guards, and with the reason for any conditions that were left out."""
+        page, steps = self.page, found.steps
+        dropped = tuple(event for event in self.conditions if event not in {*self.evidence, *self.given})
+        if dropped and self.read:
+            kept = page.shortened((*self.given, *self.evidence))
+            opening = ("Given ", *listed([(event,) for event in kept]), ", the") if kept else ("The",)
+            ending = listed([(event,) for event in page.shortened(dropped)])
+            steps = (Step((*opening, " rest is independent of ", *ending, ".")), *steps)
+        return found._replace(steps=steps, guards=(*self.guards, *page.guards()))
+
+
+def page_of(work: Inference) -> Page:
+    return work.kept(Page)
+
+
+def on_a_network(rule: Callable[[Page, Query], Reduction | None], linked_only: bool = False) -> Method:
+    """With `linked_only`, independent variables are left to the methods that know their formulas."""
+
+    def method(work: Inference, query: Query) -> Reduction | None:
+        if not any(variable.law.node.name in FINITE for variable in work.model.variables.values()):
+            return None
+        with suppress(NotFinite):
+            page = page_of(work)
+            is_event = query.kind in ("P", "density")
+            parts = page.events(query.subjects) if is_event else [page.written_out(part) for part in query.subjects]
+            asked = page.read_by(parts)
+            variables = page.ancestry((*asked, *page.read_by(page.events(query.conditions))))
+            if query.kind == "P" and not all(page.variables[own].law.is_discrete for own in asked):
+                return None
+            if any(map(page.is_finite, variables)) and (not linked_only or any(map(page.parents, variables))):
+                return rule(page, query)
+        return None
+
+    return method
+
+
+def probability(page: Page, query: Query) -> Reduction:
+    events = page.events(query.subjects)
+    _, tests = page.observations((*page.events(query.conditions), *events))
+    if not all(page.variables[own].law.is_discrete for own in page.read_by(test for test in tests if test in events)):
+        raise NotFinite
+    asked = Asked(page, events, query.conditions)
+    name = asked.probability(events)
+    if {*asked.evidence, *asked.given} != {*asked.conditions}:
+        return asked.finished(
+            Reduction(name, "Conditional independence" if asked.evidence or asked.given else "Independence")
+        )
+    if asked.guards:
+        own = page.work.definitions[name.name]
+        return asked.finished(
+            Reduction(own.formula or name, own.caption or "From the model", page.work.steps[name.name])
+        )
+    page.guard(name)
+    page.work.labels[name.name] = query.node
+    return Reduction(name)
+
+
+def expectation(page: Page, query: Query) -> Reduction:
+    asked = Asked(page, [page.written_out(query.subjects[0])], query.conditions)
+    terms = [value if p is ONE else build.mul(value, p) for (value,), p in asked.cases()]
+    return asked.finished(Reduction(combined("sum", terms), "Expectation"))
+
+
+class JointTable(NamedTuple):
+    # For each expression, its values in ascending order.
+    values: list[list[Node]]
+    # For each choice of values that an outcome gives, its probability. That may still be 0.
+    probabilities: dict[tuple[Node, ...], Node]
+
+
+def joint_table(work: Inference, expressions: Sequence[Node], conditions: Sequence[Node] = ()) -> JointTable | None:
+    """Of opened expressions, given events; None if they are not finite. A vector counts as its entries."""
+    with suppress(NotFinite):
+        page = page_of(work)
+        asked = Asked(page, _scalars(page, expressions), conditions)
+        table = _joint_table(asked)
+        for name in table.probabilities.values():
+            page.guard(name)
+        for guard in asked.guards:
+            work.require(build.compare("!=", guard.args[1], ZERO), work.failures[guard])
+        return table
+    return None
+
+
+def _scalars(page: Page, expressions: Sequence[Node]) -> list[Node]:
+    return [part for expression in expressions for part in page.entries(page.written_out(expression))]
+
+
+def _joint_table(asked: Asked) -> JointTable:
+    page, cases = asked.page, asked.cases()
+
+    def compared(a: Node, b: Node) -> int:
+        above, below = (page.whole_truth(build.compare(relation, a, b)) for relation in "><")
+        return above - below
+
+    values, names = [], []
+    for axis in range(len(asked.subjects)):
+        found: list[Node] = []
+        same = {}
+        settled = {own[axis]: page.settled(own[axis]) for own, _ in cases}
+        for value in sorted(settled, key=cmp_to_key(lambda a, b: compared(settled[a], settled[b]))):  # noqa: B023
+            found += [settled[value]] * (not found or compared(found[-1], settled[value]) != 0)
+            same[value] = found[-1]
+        values.append(found)
+        names.append(same)
+    terms: dict[tuple[Node, ...], list[Node]] = {}
+    for own, p in cases:
+        terms.setdefault(tuple(same[value] for same, value in zip(names, own)), []).append(p)
+    places = [{value: place for place, value in enumerate(found)} for found in values]
+    probabilities = {}
+    for key in sorted(terms, key=lambda key: [place[value] for place, value in zip(places, key)]):
+        probabilities[key] = total = combined("sum", terms[key])
+        if total.op != "name":
+            label = Query("P", tuple(map(build.compare, "=" * len(key), asked.subjects, key)), asked.typed).node
+            is_worked = total.op == "add" and terms[key][0].op == "name"
+            probabilities[key] = (
+                page.define(label, total, "Sum over the outcomes in the event")
+                if is_worked
+                else page.quoted(label, total)
+            )
+    return JointTable(values, probabilities)
+
+
+def distribution(page: Page, query: Query) -> Reduction:
+    asked = Asked(page, _scalars(page, query.subjects), query.conditions)
+    rows = [part for key, p in _joint_table(asked).probabilities.items() for part in (*key, p)]
+    return asked.finished(Reduction(build.matrix(rows, len(asked.subjects) + 1), "Each value, and its probability"))
+
+
+def mode(page: Page, query: Query) -> Reduction:
+    """Of equally likely values it takes the first, at each choice."""
+    subjects = _scalars(page, query.subjects)
+    if not all(subject.shape.is_column for subject in query.subjects):
+        raise NotFinite
+    asked = Asked(page, subjects, query.conditions)
+    variables, problem = page.read_by(asked.subjects), asked.problem
+    is_plain = all(own in page.variables or not page.read(own) for own in asked.subjects)
+    chain = chain_of(page, problem) if is_plain and set(variables) == set(problem.hidden) else None
+    if chain:
+        positions, best = chain.best_path()
+        values = build.scalar_or_matrix(_values_at(asked, positions))
+        found = Reduction(values, "The likeliest path")
+    elif is_plain and page.count(variables) > MOST_TERMS:
+        found, best = _by_max_product(asked, variables)
+    else:
+        table = _joint_table(asked).probabilities
+        place = extreme_position("max", build.matrix(table.values())) if len(table) > 1 else ONE
+        if not subjects[1:]:
+            return asked.finished(Reduction(value_at([key[0] for key in table], place), "The likeliest value"))
+        columns = build.matrix([key[axis] for axis in range(len(subjects)) for key in table], len(table))
+        return asked.finished(Reduction(build.index(columns, build.ALL, place), "The likeliest values"))
+    asked.must_be_possible(best)
+    return asked.finished(found)
+
+
+def _values_at(asked: Asked, positions: dict[Node, Node]) -> list[Node]:
+    return [value_at(asked.page.values(own), positions[own]) if own in positions else own for own in asked.subjects]
+
+
+def _by_max_product(asked: Asked, variables: Sequence[Node]) -> tuple[Reduction, Node]:
+    page = asked.page
+    tables = shown_elimination.Tables(page, asked.problem)
+    tables.eliminate([own for own in scope_of(tables.left) if own not in variables])
+    positions: dict[Node, Node] = {}
+    for variable, used, result in reversed(tables.eliminate(variables, "max")):
+        scores = shown_elimination.laid_out(page, multiplied(used), (variable, *result.scope))
+        column = ONE
+        for other in result.scope:
+            column = build.add(build.mul(build.sub(column, ONE), build.number(page.size(other))), positions[other])
+        scores = build.index(scores, build.ALL, column) if result.scope else scores
+        positions[variable] = extreme_position("max", scores) if page.size(variable) > 1 else ONE
+    joint = page.label((*page.stated(asked.read, asked.problem), *asked.evidence), asked.given)
+    label = build.make("over", joint, *page.shortened(asked.read), kind="argmax")
+    values = page.quoted(label, build.scalar_or_matrix(_values_at(asked, positions)), tables.shown[-1:])
+    caption = "Go back through the tables, and take the values that gave each maximum"
+    return Reduction(values, caption, tables.said()), page.node(multiplied(tables.left).table.get((), ZERO))

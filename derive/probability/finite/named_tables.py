@@ -1,0 +1,123 @@
+"""Gives names to the probabilities and tables on the way, so that the page works each once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from derive.core import build
+from derive.core.caching import cached_method
+from derive.core.queries import Query
+from derive.core.steps import Step
+from derive.core.tree import Node
+from derive.core.unparse import unparse
+from derive.probability.finite.factors import Entry, Factor, as_node
+from derive.probability.finite.network import Events, Network, Problem
+from derive.probability.finite.specialising import specialised
+
+if TYPE_CHECKING:
+    from derive.probability.finite.chains import Chain
+    from derive.probability.inference import Inference, Reduction
+
+_MOST_EVENTS = 8
+
+
+class Page(Network):
+    def __init__(self, work: Inference) -> None:
+        super().__init__(work)
+        self._named: dict[tuple[frozenset[Node], frozenset[Node]], Node] = {}
+        # The events as they were typed, such as v = data, with the scalar ones that each stands for.
+        self._typed: dict[Node, Events] = {}
+        self.table_count = 0
+        self.chains: dict[tuple[object, ...], Chain | None] = {}
+
+    def events(self, typed: Iterable[Node]) -> Events:
+        found = {event: self.split(event) for event in typed}
+        self._typed |= {event: parts for event, parts in found.items() if parts[1:]}
+        return tuple(dict.fromkeys(part for parts in found.values() for part in parts))
+
+    @cached_property
+    def has_decimals(self) -> bool:
+        laws = [variable.law.node for variable in self.work.model.variables.values()]
+        return any(part.digits for part in self.work.derived.parts(*laws))
+
+    def node(self, entry: Entry) -> Node:
+        return as_node(entry, self.has_decimals)
+
+    def shortened(self, events: Events) -> Events:
+        for typed, parts in self._typed.items():
+            if len(parts) <= len(events) and (inside := set(parts)).issubset(events):
+                events = tuple(dict.fromkeys(typed if event in inside else event for event in events))
+        return events if len(events) <= _MOST_EVENTS else (*events[:2], build.dots(), *events[-2:])
+
+    def label(self, events: Events, given: Events = ()) -> Node:
+        is_discrete = all(self.variables[own].law.is_discrete for own in self.read_by(events))
+        return Query("P" if is_discrete else "density", self.shortened(events), self.shortened(given)).node
+
+    def stated(self, variables: Iterable[Node], problem: Problem) -> Events:
+        """Each with its value if it is observed. x = x prints as x."""
+        return tuple(build.compare("=", variable, problem.observed.get(variable, variable)) for variable in variables)
+
+    def label_of(self, factor: Factor, problem: Problem) -> Node:
+        owner = factor.owner
+        assert owner
+        if owner in self.variables:
+            return self.label(self.stated([owner], problem), self.stated(self.parents(owner), problem))
+        return owner if owner in problem.tests else build.compare("=", owner, factor.scope[-1])
+
+    def define(self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = ()) -> Node:
+        return self.work.define(label, formula, caption, steps, self.guards())
+
+    @cached_method
+    def shared(self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = ()) -> Node:
+        """One name for all the queries that need it. With no caption it is quoted."""
+        return self.define(label, formula, caption, steps) if caption else self.quoted(label, formula)
+
+    def quoted(self, label: Node, formula: Node, after: Sequence[Node] = ()) -> Node:
+        """A name whose value the page takes with no working, once it has worked the names `after` which it comes."""
+        name = self.define(label, formula)
+        self.work.quoted[name.name] = tuple(after)
+        return name
+
+    def guards(self) -> tuple[Node, ...]:
+        return (self._pinned(len(self.pins)),) if self.pins else ()
+
+    def guard(self, name: Node) -> None:
+        """For a name that may be older than the last pin."""
+        self.work.guards[name.name] = tuple(dict.fromkeys((*self.work.guards.get(name.name, ()), *self.guards())))
+
+    @cached_method
+    def _pinned(self, _: int) -> Node:
+        guard = build.div(build.ZERO, build.make("logic", *self.pins, kind="and"))
+        names = ", ".join(dict.fromkeys(unparse(free) for pin in self.pins for free in pin.free))
+        self.work.failures[guard] = (
+            f"the tables of this model were laid out for the sheet's own values of {names}; "
+            "to change those, change the sheet or use `given`"
+        )
+        return guard
+
+    def named(self, events: Events, given: Events, rule: Callable[[], Reduction | Node]) -> Node:
+        """The name of P(events | given), which the rule works out or names if it is new."""
+        key = frozenset(events), frozenset(given)
+        if key not in self._named:
+            found = rule()
+            self._named[key] = found if isinstance(found, Node) else self.define(self.label(events, given), *found[:3])
+        return self._named[key]
+
+    def knows(self, events: Events, given: Events) -> bool:
+        return (frozenset(events), frozenset(given)) in self._named
+
+    def table_entry(self, variable: Node, problem: Problem) -> Node:
+        """P(x = a | its parents), read from the model."""
+        events, given = self.stated([variable], problem), self.stated(self.parents(variable), problem)
+
+        def rule() -> Node:
+            law = specialised(self.law(variable), problem.observed)
+            formula, label = self.chance(law, variable, problem.observed[variable]), self.label(events, given)
+            if all(part.op in ("number", "name", "index", "sub") for part in formula.walk()):
+                return self.quoted(label, formula)
+            name = law.name.removeprefix("Multivariate")
+            return self.define(label, formula, "The density" if name == "Density" else f"{name} distribution")
+
+        return self.named(events, given, rule)
