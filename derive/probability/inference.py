@@ -194,28 +194,21 @@ class Inference:
         opened = Query.of(build.rebuild(node, [self.opened(arg) for arg in node.args]))
         for method in self.methods[opened.kind]:
             if found := method(self, opened):
-<<<<<<< HEAD
                 return found
         raise Unsettled(f"no method is known for {brief(node, 60)} in this model")
 
     def once(self, label: Node, reduction: Callable[[], Reduction]) -> Node:
         """The name that prints as the label. It is defined when it is first wanted."""
         if label not in self._answers:
-            self._answers[label] = self.define(label, *reduction())
+            found = reduction()
+            # A method may have named it already, on the way to another answer.
+            is_named = self.labels.get(found.formula.name) is label and not any(found[1:])
+            self._answers[label] = found.formula if is_named else self.define(label, *found)
         return self._answers[label]
-
-    def define(self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = ()) -> Node:
-=======
-                if self.labels.get(found.formula.name) is opened.node and not any(found[1:]):
-                    self.labels[found.formula.name] = node
-                    return found.formula  # The method has named it already, on the way to another answer.
-                return self.define(node, *found)
-        raise Unsettled(f"no method is known for {brief(node, 60)} in this model")
 
     def define(
         self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = (), guards: tuple[Node, ...] = ()
     ) -> Node:
->>>>>>> 6a5cb20 (Infer exactly in finite models, by variable elimination)
         """A new name for the formula, which prints as the label."""
         name = self._new_name(label, formula)
         self.definitions[name.name] = Definition(name, self.place, formula, caption=caption)
