@@ -13,7 +13,7 @@ from derive.core.steps import Step
 from derive.core.substitute import replaced
 from derive.core.tree import Node
 from derive.probability.affine_terms import NotLinear, column
-from derive.probability.gaussian_network import Network, stack, transposed
+from derive.probability.gaussian_network import Network, transposed
 from derive.probability.inference import Inference, Reduction
 from derive.probability.model import Variable
 from derive.probability.stated_laws import Law

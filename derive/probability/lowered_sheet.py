@@ -11,30 +11,42 @@ from derive.core.unparse import unparse
 from derive.probability import by_definition, gaussian_queries
 from derive.probability.finite import finite_queries
 from derive.probability.inference import Inference, Method
+from derive.probability.rule_chains import by_rules, if_direct
+from derive.probability.stated_densities import check_density
 
 # For each kind of query, the first method that gives a formula is taken.
 METHODS: dict[str, Sequence[Method]] = {
     "P": (
+        if_direct,
         finite_queries.on_a_network(finite_queries.probability),
         gaussian_queries.answer,
+        by_rules,
         by_definition.expectation,
     ),
     "density": (
+        if_direct,
         finite_queries.on_a_network(finite_queries.probability),
         gaussian_queries.answer,
+        by_rules,
         by_definition.expectation,
     ),
     "E": (
+        if_direct,
         finite_queries.on_a_network(finite_queries.expectation),
         gaussian_queries.answer,
+        by_rules,
         by_definition.expectation,
     ),
     "Var": (
+        if_direct,
         gaussian_queries.answer,
+        by_rules,
         by_definition.covariance,
     ),
     "Cov": (
+        if_direct,
         gaussian_queries.answer,
+        by_rules,
         by_definition.covariance,
     ),
     "distribution": (finite_queries.on_a_network(finite_queries.distribution),),
@@ -78,6 +90,8 @@ def _check_model(work: Inference) -> None:
     model = work.model
     model.ancestry(*model.variables)
     for variable in model.variables.values():
+        if variable.law.node.name == "Density":
+            check_density(work, variable)
         for test, cause in variable.law.requirements():
             if not work.is_random(test) and not variable.loops:
                 work.require(test, f"{unparse(variable.node)} ~ {unparse(variable.law.node)}: {cause}", variable.place)

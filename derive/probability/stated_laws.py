@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from derive.core import build
 from derive.core.distributions import FAMILIES, Family
+from derive.core.moment_formulas import MOMENTS, Moments
 from derive.core.programme import conjuncts
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
@@ -23,6 +24,10 @@ class Law(NamedTuple):
     @property
     def family(self) -> Family | None:
         return FAMILIES.get(self.node.name)
+
+    @property
+    def moments(self) -> Moments:
+        return MOMENTS.get(self.node.name, Moments())
 
     @property
     def values(self) -> Node | None:

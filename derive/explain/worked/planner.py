@@ -11,7 +11,7 @@ from derive.core import build, detail
 from derive.core.document import Block
 from derive.core.errors import SheetError
 from derive.core.names import is_typed
-from derive.core.operations import REBINDERS
+from derive.core.operations import ALL_SEARCHES, LIMITING, REBINDERS
 from derive.core.programme import Programme
 from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_name, transform
@@ -162,6 +162,10 @@ class Planner:
         """Plans the steps of a task and returns its result. `prepare` first plans the names that it reads."""
         if prepare:
             self.prepare(task.node, task.scope)
+        if self.sheet.query_steps and task.node.contains(*ALL_SEARCHES):
+            # A search's working starts from the formula of a likelihood.
+            for name in self.derived.depends_on(task.node):
+                self.add_derivation(*self.sheet.query_steps.get(name, ()))
         result = self.new_quantity(task.label, task.scope.value(task.node), task.scope.in_decimals(task.node))
         outer = self._current_task
         if not task.minor:
@@ -329,13 +333,33 @@ class Planner:
         sharing, behind = [name.name], formula
         while behind.name in self.sheet.labels and (inner := self.formula_behind(behind, scope)):
             sharing, behind = [*sharing, behind.name], inner
-        self.add_derivation(*[step for own in sharing for step in self.sheet.query_steps.get(own, ())])
+        steps = [step for own in sharing for step in self.sheet.query_steps.get(own, ())]
         caption = next(filter(None, [self.sheet.definitions[own].caption for own in sharing]), "")
         words = (caption,) if caption else caption_for(label, formula)
         if not caption and formula.op == "name" and (size := re.fullmatch(r"(rows|cols)\((\w+)\)", formula.name)):
             words = (f"Number of {size[1].replace('cols', 'columns')} of ", self.sheet.node(size[2]))
         is_minor = bool(self.iteration_depth) and not caption and name not in self.asked
+        for part in (free for step in steps for line in step.lines for free in line.free):
+            if part.name in self.sheet.query_steps and part.name not in sharing:
+                self.prepare(part, scope)
+        if steps and not scope.bound and self._is_end_of(steps[-1], behind):
+            *earlier, last = steps
+            asked = self.sheet.node(sharing[-1])
+            lines = [asked] * (asked is not name) + last.lines[:1] * (last.start is not self.sheet.labels[asked.name])
+            links = (*[Link("=", line) for line in lines], *last.links)
+            self.add_derivation(*earlier)
+            self.note(Step(words, label, links), minor=False)
+            for known in (label, asked):
+                self.remember(known, self.new_quantity(label, scope.value(name), False))
+            return
+        self.add_derivation(*steps)
         self.work(Task(label, formula, scope, () if is_minor else words, is_minor))
+
+    def _is_end_of(self, chain: Step, formula: Node) -> bool:
+        """Whether a query's chain ends in its answer, with no numbers or names left to put in."""
+        is_last = chain.start and chain.start.op == "query" and chain.lines[-1] is formula
+        is_plain = (formula.free or formula.op == "number") and not formula.contains(*LIMITING, *REBINDERS)
+        return bool(is_last and is_plain) and self._are_symbols(formula.free, self.root)
 
     def _is_only_restated(self, name: Node, scope: Scope) -> bool:
         """Whether the name's step would say only what the question does, as it has no numbers and takes no work."""

@@ -1,0 +1,286 @@
+"""Answers E, Var, Cov, P and density by a chain of rules, one a line, where no evidence lies below the subject."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+
+from derive.algebra.normal.poly import GiveUp
+from derive.algebra.simplify import Simplifier
+from derive.algebra.simplify.as_written import is_rearranged, rebuilt
+from derive.algebra.simplify.rational_functions import TooBig
+from derive.core import build
+from derive.core.errors import Unsettled
+from derive.core.operations import LIMITING
+from derive.core.queries import Query, is_event
+from derive.core.steps import Link, Phrase, Step
+from derive.core.substitute import substitute, transform
+from derive.core.tree import Node
+from derive.core.unparse import brief
+from derive.probability import event_rules, moment_rules
+from derive.probability.inference import Inference, Reduction
+from derive.probability.viewpoint import Facts, Rewrite, Viewpoint
+from derive.solve.by_hand.provisos import Stuck, needs_of
+from derive.solve.by_hand.rearranging import simplified
+
+_MOST_LINES = 60
+_MOST_QUERIES = 400
+Rule = Callable[..., Rewrite | None]
+_SPREAD: Sequence[Rule] = (
+    moment_rules.no_covariance,
+    moment_rules.scaling,
+    moment_rules.of_sums,
+    moment_rules.of_entries,
+    moment_rules.quadratic_form,
+    moment_rules.total_covariance,
+    moment_rules.known_variance,
+    moment_rules.from_moments,
+)
+# For each kind of query, the first rule that applies is taken.
+RULES: dict[str, Sequence[Rule]] = {
+    "E": (
+        moment_rules.linearity,
+        moment_rules.independent_factors,
+        moment_rules.second_moment,
+        moment_rules.by_values,
+        moment_rules.by_entries,
+        moment_rules.tower,
+        moment_rules.known_mean,
+        moment_rules.exponential,
+        moment_rules.polynomial,
+        event_rules.defining_sum,
+    ),
+    "Var": _SPREAD,
+    "Cov": _SPREAD,
+    "P": (event_rules.logic, event_rules.joint_probability, event_rules.of_one_variable, event_rules.total_probability),
+    "density": (
+        event_rules.joint_density,
+        event_rules.known_density,
+        event_rules.change_of_variable,
+        event_rules.total_density,
+    ),
+}
+# These put in the parameters, so they wait until no other rule has work to do.
+_LAST = (moment_rules.known_mean, moment_rules.known_variance, event_rules.defining_sum, event_rules.of_one_variable)
+_GIVING_UP = (Stuck, GiveUp, TooBig)
+
+
+def by_rules(work: Inference, query: Query) -> Reduction | None:
+    with suppress(*_GIVING_UP, Unsettled):
+        return _Chain(Facts(work), query).reduction()
+    return None
+
+
+def if_direct(work: Inference, query: Query) -> Reduction | None:
+    """As `by_rules`, but the methods for tables, and those that integrate a parent out, get their turn first."""
+    variables = work.model.ancestry(*query.subjects, *query.conditions)
+    parents = [parent for own in variables for parent in work.model.parents(own)]
+    is_finite = all(own.law.is_discrete and own.law.support[1] for own in variables)
+    is_marginal = (
+        query.kind in ("P", "density") and not query.conditions and not all(own.law.is_discrete for own in parents)
+    )
+    return None if is_marginal or (is_finite and (query.conditions or parents)) else by_rules(work, query)
+
+
+class _Chain:
+    def __init__(self, facts: Facts, query: Query) -> None:
+        self.facts, self.work, self.query = facts, facts.work, query
+        self.view = cache(lambda conditions: Viewpoint(facts, conditions))
+        self.rewrite = cache(self._rewrite)
+
+    def reduction(self) -> Reduction | None:
+        start = line = self.query.node
+        links: list[Link] = []
+        if first := self._conditioned():
+            links.append(Link("=", line := first[0], first[1]))
+        while queries := [part for part in line.walk() if part.op == "query" and not _holds_query(part)]:
+            if len(links) > _MOST_LINES or len(queries) > _MOST_QUERIES:
+                raise Stuck
+            found = {part: self.rewrite(part) for part in queries}
+            named = {part: value for part, (rule, value, _) in found.items() if rule is None}
+            rule = min((own for own, *_ in found.values()), key=lambda own: (own is not None, own in _LAST))
+            taken = {part: own for part, own in found.items() if own[0] is rule or (rule in _LAST and own[0] in _LAST)}
+            line = _replaced(line, {part: value for part, (_, value, _) in taken.items()})
+            if not named:
+                links.append(Link("=", line, _joined([reason for *_, reason in taken.values()])))
+        if (known := self._with_answers(line)) is not line:
+            links.append(Link("=", line := known, ("from above",)))
+        formula = self._finished(line)
+        links.append(links.pop()._replace(node=formula) if is_rearranged(formula, line) else Link("=", formula))
+        has_work_left = formula.contains(*LIMITING) or not self.work.derived.free_symbols(formula)
+        if has_work_left and not links[1:] and links[0].rule[0] in ("as ", *event_rules.BY_DEFINITION):
+            return Reduction(formula)
+        chain = Step((), start, tuple(links)).with_nodes(self._in_names)
+        return Reduction(formula, steps=(chain,))
+
+    def _in_names(self, node: Node) -> Node:
+        """With the sheet's names for random formulas, but for a subject whose formula the chain works on."""
+        names = {
+            part: name
+            for part, name in self.facts.names.items()
+            if part not in self.query.subjects or part.op == "cases"
+        }
+        return substitute(node, {part: name for part, name in names.items() if part in node.walk()})
+
+    def _with_answers(self, line: Node) -> Node:
+        """The line with the formulas of earlier answers put in, where all are in symbols."""
+        derived = self.work.derived
+        answers = {
+            name: self.work.definitions[name.name].formula
+            for name in line.free
+            if name.name in self.work.labels and name.name in self.work.definitions
+        }
+        read = [free for formula in answers.values() if formula for free in formula.free]
+        if any(not formula or formula.contains(*LIMITING) for formula in answers.values()) or any(
+            free.name in self.work.labels for free in read
+        ):
+            return line
+        return substitute(line, answers) if derived.free_symbols(line) and not line.contains(*LIMITING) else line
+
+    def _conditioned(self) -> Rewrite | None:
+        """Checks the conditions. Those on a range are dealt with here, by the definition."""
+        query, plain = self.query, self.view(())
+
+        def is_value(event: Node) -> bool:
+            is_drawn = event.relation == "=" and (plain.law(x := event.args[0]) or (x.op == "name" and plain.units(x)))
+            return bool(is_drawn) and not self.work.is_random(event.args[1]) and x.shape == event.args[1].shape
+
+        values = tuple(filter(is_value, query.conditions))
+        ranges = [event for event in query.conditions if event not in values]
+        view = self.view(values)
+        if len(view.values) < len(values) or not view.is_closed(*query.subjects, *ranges):
+            raise Stuck
+        for event in values:
+            self._require_possible(event, [other for other in values if other is not event])
+        if query.kind == "density" and any(x in part.walk() for x in view.values for part in query.subjects):
+            raise Stuck
+        if not ranges:
+            return None
+        laws = [view.typical_law(unit) for event in ranges for unit in view.units(event)]
+        if any(part.relation == "=" for event in ranges for part in event.walk()) and not all(
+            law.is_discrete for law in laws
+        ):
+            raise Stuck
+        u, v = query.subjects[0], query.subjects[-1]
+        if query.kind in ("Var", "Cov"):
+            raise Stuck
+        if query.kind == "density":
+            if u is not v or not all(view.units(view.put_in(event)) == u.args[:1] for event in ranges):
+                raise Stuck
+            tests = [substitute(event, {u.args[0]: u.args[1]}) for event in ranges]
+            joint = event_rules.only_if(
+                [test for test in tests if not self.facts.holds(test)], view.query("density", u)
+            )
+        elif query.kind == "P":
+            joint = view.query("P", *query.subjects, *ranges)
+        else:
+            joint = view.query("E", event_rules.only_if(ranges, u))
+        parts = [
+            self.work.ask(Query.of(joint)) if joint.op == "query" else joint,
+            self.work.probability(ranges, values),
+        ]
+        return self.work.conditional(*parts, ranges), ("the definition of conditioning",)
+
+    def _require_possible(self, event: Node, others: Sequence[Node]) -> None:
+        x, value = event.args
+        plate = self.facts.plate(x) if x.op == "name" else None
+        law = self.view(tuple(others)).law(plate.node if plate else x)
+        tests = list(law.within_support(value)) if law else []
+        if law and law.is_discrete and not plate:
+            tests.append(build.compare(">", law.density(value), build.ZERO))
+        for test in tests:
+            if self.facts.truth(test) is not None and (test.free or not self.facts.truth(test)):
+                self.work.require(test, f"the condition {brief(event)} is impossible: it has probability 0")
+
+    def _rewrite(self, node: Node) -> tuple[Rule | None, Node, Phrase]:
+        """The rule that applies, and what it gives; or no rule, and the answer that has a step of its own."""
+        query = Query.of(node)
+        view, is_root = self.view(query.conditions), node is self.query.node
+        subjects = query.subjects * (2 if query.kind == "Var" else 1)
+        if (known := tuple(map(view.put_in, subjects))) != subjects:
+            return (
+                Viewpoint.put_in,
+                query._replace(subjects=known[: len(query.subjects)]).node,
+                ("put in what is given",),
+            )
+        named = tuple(self.facts.names.get(part, part) for part in query.subjects)
+        is_named = named != query.subjects and all(part.op == "name" for part in named) and subjects[0].op != "cases"
+        if is_named and not is_root and not query.conditions:
+            return None, self.work.ask(query._replace(subjects=named)), ()
+        for rule in RULES[query.kind]:
+            with suppress(*_GIVING_UP):
+                if not (found := rule(view, *subjects)):
+                    continue
+                is_closed = all(map(is_event, query.conditions))
+                if is_root or not is_closed or not found[0].contains(*LIMITING) or found[0].reads_locals:
+                    self._explain_failure(node, found[0])
+                    return rule, *found
+                # Every draw of the plate gives this integral, so the first stands for all.
+                first = {free: build.ONE for free in node.free if free.op == "local"}
+                return None, self.work.ask(Query.of(substitute(node, first))), ()
+        if is_root or query.kind in ("Var", "Cov") or node.reads_locals or len(view.values) < len(query.conditions):
+            raise Stuck
+        return None, self.work.ask(query), ()
+
+    def _explain_failure(self, query: Node, formula: Node) -> None:
+        if formula.op in LIMITING and query.name == "E":
+            noun = "sum" if formula.op == "series" else "integral"
+            cause = f"{brief(self._in_names(query))} does not exist, as its {noun} diverges"
+            self.work.failures[formula] = cause
+
+    def _finished(self, line: Node) -> Node:
+        """The last line in its shortest form. Numbers are left for the working to put in."""
+        for test in needs_of(*self.query.subjects):
+            # They may cancel, as (XᵀX)⁻¹XᵀX does.
+            if test.free and self.facts.truth(test) is not None:
+                self.work.require(test, f"{brief(self.query.node)} has no value unless {brief(test)}")
+        line = transform(line, _counted)
+        is_plain = not line.free and not line.contains("map", "fold")
+        if is_plain or line.contains("cases", *LIMITING) or self.query.kind == "density":
+            return line
+        tidy = Simplifier(self.work.sheet)
+        forms = [tidy.visit(line)]
+        with suppress(*_GIVING_UP):
+            forms.append(simplified(self.facts.provisos(), line))
+
+        def is_fit(form: Node) -> bool:
+            # An answer that cancels may be one that does not exist; and the normal form writes a power by a logarithm.
+            keeps_answers = all(free in form.free for free in line.free if free.name in self.work.labels)
+            return keeps_answers and _has_log(form) <= _has_log(line)
+
+        return min([*filter(is_fit, forms)] or [line], key=lambda form: tidy.weight(form) + 4 * form.contains("fold"))
+
+
+def _has_log(node: Node) -> bool:
+    return any(part.function == "log" for part in node.walk())
+
+
+def _counted(part: Node) -> Node:
+    """A product of like factors as a power."""
+    is_like = (part.op, part.kind) == ("fold", "prod") and part.args[0] not in part.args[2].free
+    return build.power(part.args[2], build.rows(part.args[1])) if is_like and part.args[3] is build.ALWAYS else part
+
+
+def _holds_query(query: Node) -> bool:
+    return any(arg.contains("query") for arg in query.args)
+
+
+def _replaced(line: Node, values: dict[Node, Node]) -> Node:
+    @cache
+    def visit(part: Node) -> Node:
+        if part in values:
+            return values[part]
+        args = [visit(arg) for arg in part.args]
+        return rebuilt(part, args) if part.op in ("add", "sub", "neg", "transpose") else build.rebuild(part, args)
+
+    return visit(line)
+
+
+def _joined(reasons: Sequence[Phrase]) -> Phrase:
+    distinct = list(dict.fromkeys(reasons))
+    if len(distinct) > 2:
+        return ("the moments of each distribution",) if distinct[0][0] == "as " else distinct[0][:0]
+    if distinct[1:] and distinct[0][0] == distinct[1][0] == "as ":
+        return (*distinct[0], " and ", *distinct[1][1:])
+    return (*distinct[0], "; ", *distinct[1]) if distinct[1:] else distinct[0]
