@@ -371,6 +371,10 @@ class Derivations:
             if self.reads_search(formula) and self._without_definitions(formula).contains(*ALL_SEARCHES):
                 return None
             provisos = Provisos(self._background())
+            if typed.op == "joint" and not any(self._truth_in_numbers(test) is not None for test in needs):
+                # A programme's conditions are as plain as they can be made already.
+                formula = in_order(self.sheet, Algebra(provisos).tidy.visit(formula))
+                return ClosedForm(formula, tuple(needs), formula)
             for test in needs:
                 for plain in tests_for(Algebra(provisos), test) if not is_search else [test]:
                     provisos.require(plain)

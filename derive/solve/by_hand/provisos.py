@@ -132,7 +132,8 @@ class Provisos:
 
     def _adds_up_to_positive(self, node: Node) -> bool:
         """Whether it is a sum of positive entries, or of all the entries of a definite matrix."""
-        if node.op == "fold" and node.kind == "sum" and node.args[3] is build.ALWAYS:
+        # A sum of squared residuals is costly to try, and can always be zero.
+        if node.op == "fold" and node.kind == "sum" and node.args[3] is build.ALWAYS and node.args[2].op != "pow":
             is_full = node.args[1].op == "span" and not node.args[1].kind and self.side(build.rows(node.args[1])) > 0
             return is_full and self.holds(
                 build.fold("prod", node.args[0], node.args[1], build.compare(">", node.args[2], build.ZERO))
