@@ -13,13 +13,14 @@ from derive.core.declared import split_name
 from derive.core.dependencies import parts_reached
 from derive.core.document import Block, Equations, Heading, Paragraph, Prose
 from derive.core.names import split_label
-from derive.core.operations import ALL_SEARCHES, APPLICATIONS, DERIVATIVES, SINGULAR, SPECTRAL
+from derive.core.operations import ALL_SEARCHES, APPLICATIONS, DERIVATIVES, SPECTRAL
 from derive.core.programme import Programme
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
 from derive.explain.phrases import claim_step, in_words
 from derive.explain.report.abridging import after_substeps
+from derive.explain.report.defining_sentences import defining_sentence
 from derive.explain.report.introductions import assumed_parts, declarations, index_ranges, model_steps
 from derive.explain.report.results import size_in_words
 from derive.explain.report.sizes_found import sizes_asked
@@ -166,18 +167,6 @@ def _restates(block: Block, sheet: Sheet, asked: list[Node]) -> bool:
     )
 
 
-def _decomposition(sheet: Sheet, name: str) -> Node | None:
-    """A = U diag(s) Vᵀ, if the name is one of the three of an svd."""
-    formula = sheet.formula_or_given(name)
-    if not formula or formula.op not in SINGULAR:
-        return None
-    names = {entry.formula: entry.node for entry in reversed([*sheet.definitions.values()])}
-    u, s, v = (names.get(build.make(op, *formula.args)) for op in SINGULAR)
-    if not (u and s and v) or name not in (u.name, s.name, v.name):
-        return None
-    return build.compare("=", formula.args[0], build.times(build.times(u, build.make("diag", s)), build.transpose(v)))
-
-
 def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: list[Step]) -> Iterator[Block]:
     ranges = {part for block in opening for tree in _trees([block]) if tree.op == "declared" for part in tree.args}
     said = {condition for index, (condition, span) in index_ranges(sheet).items() if {index, span} <= ranges}
@@ -191,13 +180,12 @@ def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: l
     )
     yield from (*opening, *assumed * is_early)
     givens = [*givens, *model_steps(sheet)]
-    decomposed = {step: found for step in definitions if (found := _decomposition(sheet, _defined_by(step)))}
-    givens, definitions = (with_fellow_results(sheet, steps) for steps in (givens, definitions))
-    if others := (*givens, *[step for step in definitions if step not in decomposed]):
+    sentences = {step: found for step in definitions if (found := defining_sentence(sheet, _defined_by(step)))}
+    definitions = [step for step in definitions if step not in sentences]
+    if others := (*with_fellow_results(sheet, givens), *with_fellow_results(sheet, definitions)):
         yield Paragraph(("Let" if not opening else "Take" if givens else "Define",))
         yield Equations(others)
-    for equation in dict.fromkeys(decomposed.values()):
-        yield Paragraph(("Let ", equation, " be the thin singular value decomposition."))
+    yield from map(Paragraph, dict.fromkeys(sentences.values()))
     yield from assumed * (not is_early)
 
 

@@ -59,7 +59,11 @@ def solved(algebra: Algebra, line: Line, depth: int = 3) -> Solved:
         if following[:2] != (line.right, line.left) or following.left is algebra.unknown:
             lines.append(following)
         line = following
-    return Solved(lines, [line.right])
+    # A root that was only moved across may be far from its shortest form.
+    neat = algebra.neat(line.right) if len(algebra.tidy.terms(line.right)) > 2 else line.right
+    if 2 * algebra.tidy.weight(neat) < algebra.tidy.weight(line.right):
+        lines.append(Line(line.left, neat, ("put over one denominator, and factorise",)))
+    return Solved(lines, [lines[-1].right if lines[-1].left is line.left else line.right])
 
 
 def _ascending(algebra: Algebra, roots: list[Node]) -> list[Node]:
