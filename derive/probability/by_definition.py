@@ -69,7 +69,9 @@ def _integrated(work: Inference, subject: Node, events: Sequence[Node], counted:
         return None
     letters: dict[Node, Node] = {}
     for variable in hidden:
-        letters[variable.node] = fresh_local("t", *subject.walk(), *events, *letters.values(), shape=variable.node.shape)
+        letters[variable.node] = fresh_local(
+            "t", *subject.walk(), *events, *letters.values(), shape=variable.node.shape
+        )
     values = observed | {variable.node: _value(variable, letters[variable.node]) for variable in hidden}
 
     def fixed(node: Node) -> Node:

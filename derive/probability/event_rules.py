@@ -14,6 +14,7 @@ from derive.core import build
 from derive.core.functions import FUNCTIONS, Monotony
 from derive.core.programme import conjuncts
 from derive.core.queries import is_event, whole
+from derive.core.sheet import Condition
 from derive.core.steps import FLIPPED
 from derive.core.substitute import fresh_local, replaced, substitute
 from derive.core.tree import Node
@@ -21,10 +22,10 @@ from derive.core.unparse import brief
 from derive.probability.derived_laws import affine_part, core_of, law_of, negation, zones
 from derive.probability.stated_laws import Law
 from derive.probability.viewpoint import MOST_WRITTEN_OUT, Rewrite, Viewpoint, settled
-from derive.solve.by_hand.provisos import Stuck
 from derive.syntax.record_formulas import formula
 
 BY_DEFINITION = ("the definition of the mean", "the density of ")
+_CHANGE = ("change of variable",)
 _BELOW, _ABOVE = ("<", "<="), (">", ">=")
 
 
@@ -94,6 +95,14 @@ def logic(view: Viewpoint, *events: Node) -> Rewrite | None:
             parts += [build.compare(FLIPPED[relation], u.args[0], negative(t))] * (u.function == "abs")
             return chance(*parts, *rest), ("the same event",)
         fold = view.as_fold(u)
+        if (
+            inner
+            and relation == "="
+            and u.op != "map"
+            and all(view.typical_law(own).is_discrete for own in view.units(u))
+        ):
+            strict, weak = (chance(build.compare(own, u, t), *rest) for own in inner)
+            return build.sub(weak, strict), ("a difference of two events",)
         if relation in inner and not rest and fold.op == "fold" and fold.args[1].op == "span":
             i = fresh_local("i", event)
             body, condition = (substitute(part, {fold.args[0]: i}) for part in fold.args[2:])
@@ -111,7 +120,10 @@ def _factorised(view: Viewpoint, kind: str, events: Sequence[Node]) -> Rewrite |
     if not events[1:]:
         found = events[0].relation != "!=" and view.entries(events[0])
         if found and view.is_own(found[2], found[0]):
-            return build.fold("prod", *found[:2], view.query(kind, found[2])), ("independence",)
+            return _by_counts(view, found) or (
+                build.fold("prod", *found[:2], view.query(kind, found[2])),
+                ("independence",),
+            )
         return _over_plate(view, events[0]) if kind == "density" else None
     for event in events:
         own = [other for other in events if other is event or not view.are_independent(event, other)]
@@ -126,6 +138,26 @@ def _factorised(view: Viewpoint, kind: str, events: Sequence[Node]) -> Rewrite |
         if is_whole and is_apart and Viewpoint(view.facts, (event, *view.conditions)).is_closed(*rest):
             return build.mul(view.query(kind, event), view.query(kind, *rest, given=[event])), ("the product rule",)
     return None
+
+
+def _by_counts(view: Viewpoint, entries: tuple[Node, Node, Node]) -> Rewrite | None:
+    """The likelihood of like draws from a table: each probability to the power of how often it is seen."""
+    i, source, event = entries
+    law = view.law(event.args[0]) if event.relation == "=" and not view.units(event.args[1]) else None
+    if (
+        not law
+        or law.node.name != "Categorical"
+        or law.values is not None
+        or i in law.node.free
+        or view.units(law.node)
+    ):
+        return None
+    if _taken(view, list(law.within_support(event.args[1])), True) != []:
+        return None
+    k, (table,) = fresh_local("k", event, i, law.node), law.node.args
+    count = build.fold("sum", i, source, build.compare("=", event.args[1], k))
+    each = build.power(build.index(table, k), count)
+    return build.fold("prod", k, build.span(build.ONE, build.rows(table)), each), ("independence; count each value",)
 
 
 def _over_plate(view: Viewpoint, event: Node) -> Rewrite | None:
@@ -248,15 +280,19 @@ def _taken(view: Viewpoint, tests: Sequence[Node], may_assume: bool) -> list[Nod
         # What is said of one entry of the data is taken of all.
         is_entry = t.op == "index" and not view.facts.is_fixed(t) and (end.is_scalar or test.relation == "=")
         general = replaced(test, t, t.args[0]) if is_entry else test
-        is_symbol = (
-            may_assume and not whole(t).args and view.facts.is_fixed(general) and view.facts.truth(general) is None
-        )
-        if is_symbol and test.relation != "=":
-            view.work.require(general, f"the observed value is out of range: it needs {brief(general)}")
-        elif not is_symbol and not view.facts.holds(general):
-            if test.is_scalar and view.facts.holds(negation(test)):
-                return None
+        facts = view.facts
+        if facts.holds(general):
+            continue
+        truth = facts.truth(general)
+        if truth:
+            view.work.require(general, f"an observed value is out of range: it needs {brief(general)}")
+        elif test.is_scalar and facts.holds(negation(test)):
+            return None
+        elif truth is False or not (may_assume and not whole(t).args and facts.is_fixed(general)):
             kept.append(test)
+        elif test.relation != "=" and all(general is not own.node for own in view.work.required):
+            # The page states it with the sheet's own assumptions, as other answers may come to rest on it.
+            view.work.required.append(Condition(general, view.work.place))
     return kept
 
 
@@ -285,6 +321,8 @@ def change_of_variable(view: Viewpoint, *events: Node) -> Rewrite | None:
         return None
     u, _, t = _oriented(view, events[0])
     laws = [view.typical_law(unit) for unit in view.units(u)]
+    if not laws:
+        return None
     if all(law.is_discrete for law in laws) and not view.law(u):
         return view.query("P", *events), ("the variable is discrete",)
 
@@ -293,7 +331,7 @@ def change_of_variable(view: Viewpoint, *events: Node) -> Rewrite | None:
 
     if any(law.is_discrete for law in laws):
         discrete = [unit for unit, law in zip(view.units(u), laws) if law.is_discrete and unit.is_scalar]
-        if not discrete or view.law(u) or view.layer_above(u) or view.degree(u) > 1:
+        if not discrete or view.law(u) or view.layer_above(u) or view.degree(u) > 2:
             return None
         return view.averaged("density", events, discrete), ("the law of total probability",)
     scale, core, shift = affine_part(view, u)
@@ -301,27 +339,23 @@ def change_of_variable(view: Viewpoint, *events: Node) -> Rewrite | None:
         side = view.facts.side(scale)
         stretch = build.entrywise("abs", scale) if not side else scale if side > 0 else negative(scale)
         found = density(core, build.div(build.sub(t, shift), scale))
-        return (found if simplify(stretch) is build.ONE else product(simplify(build.div(build.ONE, stretch)), found)), (
-            "change of variable",
-        )
+        return product(simplify(build.div(build.ONE, stretch)), found), _CHANGE
     if (terms := summands(u))[1:] and (last := view.units(terms[-1])) and view.are_independent(u.args[0], terms[-1]):
         if view.layer_above(u) or not all(map(view.law, last)) or u.args[0] is not plus(terms[:-1]):
             return None
         rest = build.compare("=", u.args[0], build.sub(t, terms[-1]))
         return view.query("E", view.query("density", rest, given=last)), ("convolution",)
-    if not (found_inverse := _inverses(view, u, t)):
-        return None
-    inner, branches, tests = found_inverse
-    if (kept := _taken(view, tests, True)) is None:
-        return build.ZERO, (u, " never takes this value")
     s = fresh_local("s", u, t)
-    slope = view.work.derived.lower(build.make("diff", _inverses(view, u, s)[1][0], s))  # type: ignore[index]
-    slope = simplify(substitute(slope, {s: t}))
+    if not (inverted := _inverses(view, u, s)):
+        return None
+    inner, branches, tests = inverted
+    slope = simplify(view.work.derived.lower(build.make("diff", branches[0], s)))
     side = view.facts.provisos(*tests).side(slope)
     size = slope if side > 0 else negative(slope) if side else build.entrywise("abs", slope)
-    return only_if(kept, product(size, reduce(build.add, [density(inner, branch) for branch in branches]))), (
-        "change of variable",
-    )
+    if (kept := _taken(view, [substitute(test, {s: t}) for test in tests], not view.conditions)) is None:
+        return build.ZERO, (u, " never takes this value")
+    terms = [density(inner, substitute(branch, {s: t})) for branch in branches]
+    return only_if(kept, product(substitute(size, {s: t}), reduce(build.add, terms))), _CHANGE
 
 
 def _inverses(view: Viewpoint, u: Node, t: Node) -> tuple[Node, list[Node], list[Node]] | None:
@@ -330,23 +364,21 @@ def _inverses(view: Viewpoint, u: Node, t: Node) -> tuple[Node, list[Node], list
     if len(varying) != 1 or not (x := varying[0]).is_scalar:
         return None
     positive = [build.compare(">", t, build.ZERO)]
+    if u.op == "pow" and x is u.args[0] and view.is_surely(build.compare(">=", x, build.ZERO)):
+        return (x, [build.power(t, build.div(build.ONE, u.args[1]))], positive) if view.facts.side(u.args[1]) else None
     if u.function == "abs" or (u.op == "pow" and u.args[1] is build.TWO):
         root = t if u.function else build.entrywise("sqrt", t)
         return x, [root, build.neg(root)], positive
     if u.op == "div" and x is u.args[1]:
         return x, [build.div(u.args[0], t)], []
-    if u.op == "pow" and x is u.args[0] and (law := view.law(x)) and (low := law.support[0]):
-        is_monotone = view.facts.holds(build.compare(">=", low, build.ZERO)) and view.facts.side(u.args[1])
-        return (x, [build.power(t, build.div(build.ONE, u.args[1]))], positive) if is_monotone else None
     record = FUNCTIONS.get(u.function)
     if not record or record.monotony is not Monotony.INCREASING or not record.inverse or record.branch:
         return None
-    if record.domain.low and not ((law := view.law(x)) and (low := law.support[0]) and not record.domain.high):
-        raise Stuck
-    if record.domain.low and not view.facts.holds(build.compare(">=", low, formula(record.domain.low))):
-        raise Stuck
+    domain = [(">=", record.domain.low), ("<=", record.domain.high)]
+    if not all(view.is_surely(build.compare(sign, x, formula(end))) for sign, end in domain if end):
+        return None
     ends = [(">", record.range.low), ("<", record.range.high)]
-    return x, [formula(record.inverse, y=t, x=t)], [build.compare(sign, t, formula(end)) for sign, end in ends if end]
+    return x, [formula(record.inverse, y=t)], [build.compare(sign, t, formula(end)) for sign, end in ends if end]
 
 
 def total_probability(view: Viewpoint, *events: Node, kind: str = "P") -> Rewrite | None:

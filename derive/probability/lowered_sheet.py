@@ -93,5 +93,5 @@ def _check_model(work: Inference) -> None:
         if variable.law.node.name == "Density":
             check_density(work, variable)
         for test, cause in variable.law.requirements():
-            if not work.is_random(test) and not variable.loops:
+            if not work.is_random(test) and not test.reads_locals:
                 work.require(test, f"{unparse(variable.node)} ~ {unparse(variable.law.node)}: {cause}", variable.place)

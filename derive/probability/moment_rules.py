@@ -7,6 +7,7 @@ from functools import reduce
 from derive.algebra.properties.degree import linear_arguments
 from derive.algebra.simplify import simplify
 from derive.algebra.simplify.as_written import product, summands, transposed, unsigned
+from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.operations import OPS, SPREADING, Linear
 from derive.core.queries import is_event
@@ -123,7 +124,7 @@ def _listed(view: Viewpoint, u: Node) -> list[Node] | None:
 
 
 def by_entries(view: Viewpoint, u: Node) -> Rewrite | None:
-    if u.op == "name" and view.facts.plate(u) and u.shape.is_column and not view.parents(u):
+    if _recorded(view, u, "mean") or (u.op == "name" and view.parents(u)):
         return None
     if found := view.entries(u):
         return build.fold("vcat", *found[:2], view.mean(found[2])), ("entry by entry",)
@@ -153,7 +154,7 @@ def _recorded(view: Viewpoint, u: Node, field: str) -> Rewrite | None:
     (i, source, _), (value, reason) = entries, each
     column = simplify(build.fold("vcat", i, source, value)) if i in value.free else None
     if field == "mean":
-        return column or product(value, build.make("ones", build.rows(u), build.ONE)), reason
+        return column or (filled("zeros", u) if value is build.ZERO else product(value, filled("ones", u))), reason
     matrix = build.make("diag", column) if column else product(value, build.make("eye", build.rows(u)))
     return matrix, (*reason, ", independently")
 
@@ -292,7 +293,7 @@ def of_entries(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
     (x, row), (y, column) = picked(u), picked(v)
     if x is not u or y is not v:
         return build.index(view.covariance(x, y), row, column), ("an entry of the covariance matrix",)
-    if u is v and u.op != "name" and (found := view.entries(u)) and view.is_own(found[2], found[0]):
+    if u is v and not _recorded(view, u, "variance") and (found := view.entries(u)) and view.is_own(found[2], found[0]):
         column = build.fold("vcat", *found[:2], view.covariance(found[2], found[2]))
         return build.make("diag", column), ("the entries are independent",)
     if view.degree(u) == view.degree(v) == 1 and not any(side.op in ("matrix", "name") for side in (u, v)):

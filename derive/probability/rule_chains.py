@@ -11,7 +11,7 @@ from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.as_written import is_rearranged, rebuilt
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.core import build
-from derive.core.errors import Unsettled
+from derive.core.errors import Undefined, Unsettled
 from derive.core.operations import LIMITING
 from derive.core.queries import Query, is_event
 from derive.core.steps import Link, Phrase, Step
@@ -125,18 +125,22 @@ class _Chain:
 
     def _with_answers(self, line: Node) -> Node:
         """The line with the formulas of earlier answers put in, where all are in symbols."""
-        derived = self.work.derived
-        answers = {
-            name: self.work.definitions[name.name].formula
-            for name in line.free
-            if name.name in self.work.labels and name.name in self.work.definitions
-        }
-        read = [free for formula in answers.values() if formula for free in formula.free]
-        if any(not formula or formula.contains(*LIMITING) for formula in answers.values()) or any(
-            free.name in self.work.labels for free in read
-        ):
+        work = self.work
+        if not work.derived.free_symbols(line) or line.contains(*LIMITING):
             return line
-        return substitute(line, answers) if derived.free_symbols(line) and not line.contains(*LIMITING) else line
+        answers = {name: self._in_symbols(name) for name in line.free if name.name in work.steps}
+        return line if None in answers.values() else substitute(line, {old: new or old for old, new in answers.items()})
+
+    def _in_symbols(self, answer: Node) -> Node | None:
+        """An answer's formula, if it holds without conditions and reads no other answer."""
+        formula = self.work.derived.formula_of(answer)
+        if formula.contains(*LIMITING):
+            integrals = self.work.derived.integrals.without_givens
+            with suppress(Undefined):
+                closed = integrals.closed(integrals.opened(formula))
+                formula = formula if closed.conditions else integrals.neat(closed.formula)
+        is_open = formula.contains(*LIMITING) or any(free.name in self.work.steps for free in formula.free)
+        return None if is_open else formula
 
     def _conditioned(self) -> Rewrite | None:
         """Checks the conditions. Those on a range are dealt with here, by the definition."""
@@ -239,10 +243,12 @@ class _Chain:
         is_plain = not line.free and not line.contains("map", "fold")
         if is_plain or line.contains("cases", *LIMITING) or self.query.kind == "density":
             return line
-        tidy = Simplifier(self.work.sheet)
+        tidy = Simplifier(self.work.sheet, changing := self.facts.changing(False))
         forms = [tidy.visit(line)]
-        with suppress(*_GIVING_UP):
-            forms.append(simplified(self.facts.provisos(), line))
+        # The normal form relies on declared signs, which `at` and an integral don't keep to.
+        if changing.isdisjoint(self.work.derived.depends_on(line)) or not line.contains("map", "compare"):
+            with suppress(*_GIVING_UP):
+                forms.append(simplified(self.facts.provisos(), line))
 
         def is_fit(form: Node) -> bool:
             # An answer that cancels may be one that does not exist; and the normal form writes a power by a logarithm.

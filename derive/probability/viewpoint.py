@@ -11,10 +11,12 @@ from derive.algebra.properties.degree import degree
 from derive.algebra.properties.sign import constant
 from derive.algebra.simplify import simplify
 from derive.algebra.simplify.terms import filled
+from derive.calculus.lexical import expressions
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, rebound_names
 from derive.core.errors import SheetError
+from derive.core.names import scratch
 from derive.core.operations import ALL_SEARCHES, DERIVATIVES, REBINDERS, SPREADING
 from derive.core.queries import Query, is_event, whole
 from derive.core.steps import Phrase
@@ -75,18 +77,16 @@ class Facts:
                 found[work.opened(own.node)] = own.node
         return found
 
-    @cached_property
-    def _changing(self) -> set[str]:
-        from derive.calculus.lexical import expressions
-
+    @cached_method
+    def changing(self, with_searches: bool) -> set[str]:
         parts = [part for root in expressions(self.work.typed) for part in root.walk()]
-        return {name for part in parts if part.op not in ALL_SEARCHES for name in rebound_names(part)}
+        return {name for part in parts if with_searches or part.op not in ALL_SEARCHES for name in rebound_names(part)}
 
-    def is_fixed(self, node: Node) -> bool:
-        """Whether the node has one value throughout the sheet, but for searches, which keep to what is required."""
+    def is_fixed(self, node: Node, in_searches: bool = False) -> bool:
+        """Whether the node has one value throughout the sheet. A search keeps to what is declared and required."""
         if node.reads_locals or node.contains("query") or self.work.is_random(node) or self.work.is_stand_in(node):
             return False
-        return self._changing.isdisjoint(self.work.derived.depends_on(node))
+        return self.changing(in_searches).isdisjoint(self.work.derived.depends_on(node))
 
     def truth(self, test: Node) -> bool | None:
         with suppress(SheetError):
@@ -109,12 +109,16 @@ class Facts:
 
     def holds(self, test: Node) -> bool:
         """Whether the test is known to hold. Where that rests on the givens, other givens must pass it too."""
+        if test.contains("query"):
+            return False
         truth = self.truth(test)
-        if truth is False or test.contains("query") or not test.free:
+        if truth is False or not test.free:
             return bool(truth)
         is_of_data = truth and not all(free.is_scalar for free in test.free)
-        if not is_of_data and self.provisos().holds(test):
+        is_changed = not self.changing(False).isdisjoint(self.work.derived.depends_on(test))
+        if not is_of_data and not is_changed and self.provisos().holds(test):
             return True
+        truth = truth and self.is_fixed(test, in_searches=True)
         if truth:
             self.work.require(test, f"this working is for {brief(test)}; solve the sheet with the new values")
         return bool(truth)
@@ -253,6 +257,14 @@ class Viewpoint:
                 return False
         return all(self.degree(node) <= 8 or is_event(node) for node in nodes)
 
+    def is_surely(self, test: Node) -> bool:
+        """Whether the supports of its variables make the test hold."""
+        letters = {unit: build.local(scratch("unit", str(k)), unit.shape) for k, unit in enumerate(self.units(test))}
+        known = [
+            substitute(own, letters) for unit in letters if (law := self.law(unit)) for own in law.within_support(unit)
+        ]
+        return self.facts.provisos(*known).holds(substitute(test, letters))
+
     def entries(self, vector: Node) -> tuple[Node, Node, Node] | None:
         """(i, 1..n, the ith entry) of a column that is made from plates entry by entry."""
         i = fresh_local("i", vector, *self.conditions)
@@ -313,6 +325,12 @@ def settled(node: Node) -> Node:
                 return a
             case "mul", (build.ONE, b):
                 return b
+            case "map", (build.ONE,) if part.function == "Gamma":
+                return build.ONE
+            case "div", (a, b) if (
+                a.function == b.function == "Gamma" and simplify(build.sub(*a.args, *b.args)) is build.ONE
+            ):
+                return b.args[0]
         return part
 
     return transform(node, rule)
