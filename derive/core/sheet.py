@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from derive.core import build
 from derive.core.errors import BrokenAssumption, Place, SheetError, Undefined
 from derive.core.names import not_defined
 from derive.core.tree import Node, Shape, Size
+from derive.core.unparse import brief
 
 if TYPE_CHECKING:
     import numpy
@@ -291,6 +293,11 @@ class Sheet:
         """The error, given a place if it has none. A place in the user's own file is preferred to one in a model."""
         if error.node in self.failures and isinstance(error, Undefined | BrokenAssumption):
             error.message = self.failures[error.node]
+        if error.node and error.node.name in self.labels and re.match("the (sum|integral) diverges", error.message):
+            error.message = f"{error.node.name} does not exist, as {error.message}"
+        if self.labels:
+            shown = {name: brief(label, 60) for name, label in self.labels.items() if name in error.message}
+            error.message = re.sub(r"\w+", lambda word: shown.get(word[0], word[0]), error.message)
         if error.place is None:
             place = self.places.get(error.node) if error.node else None
             error.place = place if place and place.file == self.file else fallback

@@ -120,6 +120,10 @@ def _factorised(view: Viewpoint, kind: str, events: Sequence[Node]) -> Rewrite |
     if not events[1:]:
         found = events[0].relation != "!=" and view.entries(events[0])
         if found and view.is_own(found[2], found[0]):
+            data = events[0].args[1]
+            if data.op == "matrix" and len(data.args) <= 2 * MOST_WRITTEN_OUT:
+                each = [settled(substitute(found[2], {found[0]: build.number(k + 1)})) for k in range(len(data.args))]
+                return reduce(build.mul, [view.query(kind, event) for event in each]), ("independence",)
             return _by_counts(view, found) or (
                 build.fold("prod", *found[:2], view.query(kind, found[2])),
                 ("independence",),
@@ -148,16 +152,18 @@ def _by_counts(view: Viewpoint, entries: tuple[Node, Node, Node]) -> Rewrite | N
         not law
         or law.node.name != "Categorical"
         or law.values is not None
-        or i in law.node.free
+        or law.node.reads_locals
         or view.units(law.node)
     ):
         return None
     if _taken(view, list(law.within_support(event.args[1])), True) != []:
         return None
     k, (table,) = fresh_local("k", event, i, law.node), law.node.args
-    count = build.fold("sum", i, source, build.compare("=", event.args[1], k))
-    each = build.power(build.index(table, k), count)
-    return build.fold("prod", k, build.span(build.ONE, build.rows(table)), each), ("independence; count each value",)
+    values = build.span(build.ONE, build.rows(table))
+    counts = build.fold("vcat", k, values, build.fold("sum", i, source, build.compare("=", event.args[1], k)))
+    letter = view.facts.provisos().background.new_letter("Nc", counts.shape)
+    named = view.work.define(letter, counts, "Counts")
+    return build.fold("prod", k, values, build.power(build.index(table, k), build.index(named, k))), ("independence",)
 
 
 def _over_plate(view: Viewpoint, event: Node) -> Rewrite | None:
@@ -224,7 +230,12 @@ def _total(view: Viewpoint, x: Node, law: Law, value: Node, events: Sequence[Nod
         upper = build.ONE if high is law.support[1] else law.formula(cumulative, high or x)
         lower = None if low is law.support[0] else law.formula(cumulative, before or x)
         return only_if(tests, settled(build.sub(upper, lower) if lower else upper))
-    if value is build.ONE and law.is_discrete and high is None and low and low is not law.support[0]:
+    is_tail = (
+        high is law.support[1]
+        and low is not law.support[0]
+        and (not high or (low and low.is_integer and low.value < 3 and high.free))
+    )
+    if value is build.ONE and law.is_discrete and low and is_tail and law.node.name != "Categorical":
         return build.sub(build.ONE, _total(view, x, law, value, [build.compare("<", x, low)]))
     t = fresh_local("k" if law.is_discrete else "t", law.node, *value.walk(), *filter(None, ends))
     weight = settled(law.density(t)) if law.values is None else build.index(law.node.args[0], t)
@@ -269,6 +280,8 @@ def defining_sum(view: Viewpoint, u: Node) -> Rewrite | None:
     events: Sequence[Node] = ()
     if u.op == "cases" and u.args[2] is build.ZERO and u.is_scalar and is_event(u.args[0]):
         events, u = conjuncts(u.args[0]), u.args[1]
+    elif u.op == "mul" and u.is_scalar and is_event(u.args[1]):
+        events, u = conjuncts(u.args[1]), u.args[0]
     return _total(view, x, law, u, events), ("the definition of the mean",) if view.law(x) else reason
 
 

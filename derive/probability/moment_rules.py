@@ -18,6 +18,7 @@ from derive.probability.derived_laws import affine_part, is_gaussian, is_named, 
 from derive.probability.polynomial_moments import multiplied_out
 from derive.probability.stated_laws import Law
 from derive.probability.viewpoint import Rewrite, Viewpoint
+from derive.solve.by_hand.rearranging import simplified
 
 _MOST_LISTED = 6
 _MOST_POWER = 12
@@ -51,6 +52,8 @@ def linearity(view: Viewpoint, u: Node) -> Rewrite | None:
 
 
 def independent_factors(view: Viewpoint, u: Node) -> Rewrite | None:
+    if u.op == "pow" and u.args[1].is_integer and ((fold := view.as_fold(u.args[0])).op, fold.kind) == ("fold", "prod"):
+        u = build.with_argument(fold, 2, build.power(fold.args[2], u.args[1]))
     u = view.as_fold(u)
     if u.op in ("mul", "matmul", "div") and all(map(view.units, u.args)) and view.are_independent(*u.args):
         a, b = u.args
@@ -76,6 +79,11 @@ def _squared_length(u: Node) -> Node | None:
     return u.args[1] if u.op == "matmul" and u.is_scalar and u.args[0] is build.flipped(u.args[1]) else None
 
 
+def _has_no_record(view: Viewpoint, u: Node) -> bool:
+    """Whether it is a variable whose variance comes from its second moment."""
+    return bool((law := view.law(u)) and law.node.name in ("Density", "Categorical"))
+
+
 def second_moment(view: Viewpoint, u: Node) -> Rewrite | None:
     if (v := _squared_length(u)) and v.shape.is_column and view.degree(v) == 1:
         length = _square(build.make("norm", view.mean(v)))
@@ -83,7 +91,7 @@ def second_moment(view: Viewpoint, u: Node) -> Rewrite | None:
     if u.op not in ("mul", "matmul") and not (u.op == "pow" and u.args[1] is build.TWO):
         return None
     a, b = u.args[:1] * 2 if u.op == "pow" else u.args
-    if view.degree(a) != 1 or view.degree(b) != 1 or ((law := view.law(a)) and a is b and not law.family):
+    if view.degree(a) != 1 or view.degree(b) != 1 or (a is b and _has_no_record(view, a)):
         return None
     if a is b and a.is_scalar:
         return build.add(view.covariance(a, a), _square(view.mean(a))), ("E[U²] = Var(U) + E[U]²",)
@@ -152,7 +160,7 @@ def _recorded(view: Viewpoint, u: Node, field: str) -> Rewrite | None:
     if not entries or not (each := _recorded(view, entries[2], field)):
         return None
     (i, source, _), (value, reason) = entries, each
-    column = simplify(build.fold("vcat", i, source, value)) if i in value.free else None
+    column = simplified(view.facts.provisos(), build.fold("vcat", i, source, value)) if i in value.free else None
     if field == "mean":
         return column or (filled("zeros", u) if value is build.ZERO else product(value, filled("ones", u))), reason
     matrix = build.make("diag", column) if column else product(value, build.make("eye", build.rows(u)))
@@ -334,8 +342,7 @@ def total_covariance(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
 
 def from_moments(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
     means = _outer(view.mean(u), view.mean(v))
-    is_plain = (law := view.law(u)) and u is v and not law.family
-    if view.degree(u) == view.degree(v) == 1 and not is_plain:
+    if view.degree(u) == view.degree(v) == 1 and not (u is v and _has_no_record(view, u)):
         # `second_moment` would lead back here.
         return build.sub(multiplied_out(view, _outer(u, v)), means), ("multiply out the definition",)
     rule = "Var(U) = E[U²] − E[U]²" if u is v and u.is_scalar else "Cov(U, V) = E[UV] − E[U] E[V]"

@@ -7,20 +7,20 @@ from contextlib import suppress
 from functools import cache
 
 from derive.algebra.normal.poly import GiveUp
-from derive.algebra.simplify import Simplifier
+from derive.algebra.simplify import Simplifier, simplify
 from derive.algebra.simplify.as_written import is_rearranged, rebuilt
 from derive.algebra.simplify.rational_functions import TooBig
 from derive.core import build
 from derive.core.errors import Undefined, Unsettled
 from derive.core.operations import LIMITING
 from derive.core.queries import Query, is_event
-from derive.core.steps import Link, Phrase, Step
+from derive.core.steps import Link, Phrase, Step, enumerated, listed
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability import event_rules, moment_rules
 from derive.probability.inference import Inference, Reduction
-from derive.probability.viewpoint import Facts, Rewrite, Viewpoint
+from derive.probability.viewpoint import Facts, Rewrite, Viewpoint, settled
 from derive.solve.by_hand.provisos import Stuck, needs_of
 from derive.solve.by_hand.rearranging import simplified
 
@@ -128,7 +128,11 @@ class _Chain:
         work = self.work
         if not work.derived.free_symbols(line) or line.contains(*LIMITING):
             return line
-        answers = {name: self._in_symbols(name) for name in line.free if name.name in work.steps}
+        answers = {
+            name: self._in_symbols(name)
+            for name in line.free
+            if name.name in work.steps and work.labels[name.name].op == "query"
+        }
         return line if None in answers.values() else substitute(line, {old: new or old for old, new in answers.items()})
 
     def _in_symbols(self, answer: Node) -> Node | None:
@@ -166,25 +170,23 @@ class _Chain:
             law.is_discrete for law in laws
         ):
             raise Stuck
-        u, v = query.subjects[0], query.subjects[-1]
+        u, v, kept = query.subjects[0], query.subjects[-1], list[Node]()
         if query.kind in ("Var", "Cov"):
             raise Stuck
         if query.kind == "density":
             if u is not v or not all(view.units(view.put_in(event)) == u.args[:1] for event in ranges):
                 raise Stuck
             tests = [substitute(event, {u.args[0]: u.args[1]}) for event in ranges]
-            joint = event_rules.only_if(
-                [test for test in tests if not self.facts.holds(test)], view.query("density", u)
-            )
+            kept, joint = [test for test in tests if not self.facts.holds(test)], view.query("density", u)
         elif query.kind == "P":
             joint = view.query("P", *query.subjects, *ranges)
         else:
-            joint = view.query("E", event_rules.only_if(ranges, u))
-        parts = [
-            self.work.ask(Query.of(joint)) if joint.op == "query" else joint,
-            self.work.probability(ranges, values),
-        ]
-        return self.work.conditional(*parts, ranges), ("the definition of conditioning",)
+            joint = view.query(
+                "E",
+                build.mul(u, ranges[0]) if not ranges[1:] and ranges[0].is_scalar else event_rules.only_if(ranges, u),
+            )
+        quotient = self.work.conditional(self.work.ask(Query.of(joint)), self.work.probability(ranges, values), ranges)
+        return event_rules.only_if(kept, quotient), ("the definition of conditioning",)
 
     def _require_possible(self, event: Node, others: Sequence[Node]) -> None:
         x, value = event.args
@@ -218,7 +220,6 @@ class _Chain:
                     continue
                 is_closed = all(map(is_event, query.conditions))
                 if is_root or not is_closed or not found[0].contains(*LIMITING) or found[0].reads_locals:
-                    self._explain_failure(node, found[0])
                     return rule, *found
                 # Every draw of the plate gives this integral, so the first stands for all.
                 first = {free: build.ONE for free in node.free if free.op == "local"}
@@ -227,22 +228,18 @@ class _Chain:
             raise Stuck
         return None, self.work.ask(query), ()
 
-    def _explain_failure(self, query: Node, formula: Node) -> None:
-        if formula.op in LIMITING and query.name == "E":
-            noun = "sum" if formula.op == "series" else "integral"
-            cause = f"{brief(self._in_names(query))} does not exist, as its {noun} diverges"
-            self.work.failures[formula] = cause
-
     def _finished(self, line: Node) -> Node:
         """The last line in its shortest form. Numbers are left for the working to put in."""
         for test in needs_of(*self.query.subjects):
             # They may cancel, as (XᵀX)⁻¹XᵀX does.
             if test.free and self.facts.truth(test) is not None:
                 self.work.require(test, f"{brief(self.query.node)} has no value unless {brief(test)}")
-        line = transform(line, _counted)
+        line = settled(transform(line, _counted))
         is_plain = not line.free and not line.contains("map", "fold")
-        if is_plain or line.contains("cases", *LIMITING) or self.query.kind == "density":
+        if is_plain or line.contains("cases", *LIMITING):
             return line
+        if self.query.kind == "density":
+            return line if line.contains("fold", "map") else simplify(line)
         tidy = Simplifier(self.work.sheet, changing := self.facts.changing(False))
         forms = [tidy.visit(line)]
         # The normal form relies on declared signs, which `at` and an integral don't keep to.
@@ -278,6 +275,8 @@ def _replaced(line: Node, values: dict[Node, Node]) -> Node:
         if part in values:
             return values[part]
         args = [visit(arg) for arg in part.args]
+        if part.op == "query" and part.name == "Cov" and args[1] is args[2]:
+            return Query("Var", (args[1],), tuple(args[3:])).node
         return rebuilt(part, args) if part.op in ("add", "sub", "neg", "transpose") else build.rebuild(part, args)
 
     return visit(line)
@@ -285,8 +284,13 @@ def _replaced(line: Node, values: dict[Node, Node]) -> Node:
 
 def _joined(reasons: Sequence[Phrase]) -> Phrase:
     distinct = list(dict.fromkeys(reasons))
-    if len(distinct) > 2:
-        return ("the moments of each distribution",) if distinct[0][0] == "as " else distinct[0][:0]
-    if distinct[1:] and distinct[0][0] == distinct[1][0] == "as ":
-        return (*distinct[0], " and ", *distinct[1][1:])
-    return (*distinct[0], "; ", *distinct[1]) if distinct[1:] else distinct[0]
+    if all(reason[0] == "as " for reason in distinct):
+        laws = list(dict.fromkeys(reason[1] for reason in distinct))
+        return (
+            ("the distribution of each",)
+            if laws[2:]
+            else ("as ", *enumerated(laws))
+            if laws[1:]
+            else max(distinct, key=len)
+        )
+    return listed(distinct, "; ", "; ")

@@ -323,6 +323,8 @@ def settled(node: Node) -> Node:
                 return base if power else build.ONE
             case "sub" | "add" | "div" | "mul", (a, b) if b is (build.ZERO if part.op in ("add", "sub") else build.ONE):
                 return a
+            case "pow", (build.ONE, _) if part.is_scalar:
+                return build.ONE
             case "mul", (build.ONE, b):
                 return b
             case "map", (build.ONE,) if part.function == "Gamma":

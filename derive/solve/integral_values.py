@@ -93,7 +93,7 @@ class _Taking:
                 or any(own and not own.free for own in map(self.derived.meaning, self.read))
             ):
                 return None
-            raise Undefined(error.message, node=self.node) from None
+            raise Undefined(error.message) from None
 
     def _tests(self, closed: Closed) -> list[Node]:
         return [*closed.conditions, *self.integrals.background(self.node, self.changed)]
@@ -183,7 +183,7 @@ class _Taking:
         try:
             closed = self.integrals.closed(body)
         except Undefined as error:
-            raise Undefined(error.message, node=self.node) from None
+            raise Undefined(error.message) from None
         return closed if closed.is_finished and not closed.conditions else None
 
     def _block(self, scalars: Scalars, entry: Node, ends: list[Number | None]) -> tuple[Quadrature, int]:

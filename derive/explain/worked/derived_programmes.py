@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.errors import SheetError
 from derive.core.steps import Link, listed
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
@@ -16,9 +18,23 @@ if TYPE_CHECKING:
 
 
 def is_derived(planner: Planner, node: Node, scope: Scope) -> bool:
-    if node.op != "joint" or scope.bound or not (scope.value(node).is_formula or node in scope.evaluator.by_formula):
+    if node.op != "joint" or scope.bound:
         return False
-    return scope.evaluator.derivations.of(planner.derived.lower(node)) is not None
+    is_needed = scope.value(node).is_formula or node in scope.evaluator.by_formula
+    # The bounds on a family's parameters are no reason to bring in multipliers.
+    if not is_needed and not (node.goal == "argmax" and is_likelihood(planner, node.args[0])):
+        return False
+    found = scope.evaluator.derivations.of(planner.derived.lower(node))
+    with suppress(SheetError):
+        return found is not None and (is_needed or bool(scope.value(found.answers[0]).equals(scope.value(node))))
+    return False
+
+
+def is_likelihood(planner: Planner, node: Node) -> bool:
+    labels = planner.sheet.labels
+    return bool(labels) and any(
+        name in labels and labels[name].name in ("P", "density") for name in planner.derived.depends_on(node)
+    )
 
 
 def by_deriving_programme(planner: Planner, task: Task, result: Quantity) -> None:

@@ -38,7 +38,12 @@ def by_optimising(planner: Planner, task: Task, result: Quantity) -> None:
     gradient = build.make("diff" if variable.is_scalar else "grad", objective, variable)
     if is_cut_off(task.scope, objective, variable):
         return by_searching(planner, task, result)
-    if "integer" not in task.node.domain:
+    if objective.name in planner.sheet.labels and planner.derived.formula_of(objective).kind == "prod":
+        # The search takes the logarithm of a likelihood.
+        planner.add_derivation(
+            *planner.derived.derivation(build.with_argument(gradient, 0, build.entrywise("log", objective)))
+        )
+    elif "integer" not in task.node.domain:
         planner.add_derivation(*planner.derived.derivation(gradient))
     system = _linear_system(planner, task, gradient)
     if system is None:
