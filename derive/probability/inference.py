@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,12 +14,14 @@ from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies
 from derive.core.errors import Place, SheetError, Unsettled
-from derive.core.queries import Query, is_event, whole
+from derive.core.queries import Draw, Query, is_event, whole
 from derive.core.sheet import Condition, Definition, Sheet, Symbol
 from derive.core.steps import Step
 from derive.core.substitute import fresh_local, fresh_name, substitute, transform, unfold
 from derive.core.tree import Node
 from derive.core.unparse import brief
+from derive.probability.finite.named_tables import Page
+from derive.probability.finite.network import FINITE
 from derive.probability.model import Model
 from derive.solve.evaluator import Evaluator
 
@@ -78,13 +81,24 @@ class Inference:
         """What a method has worked out of this model, made once."""
         return reading(self)
 
+    def with_model(self, draws: Iterable[Draw]) -> Inference:
+        """For queries on other `~` lines. Their answers join this sheet."""
+        other = copy(self)
+        for name in vars(self).keys() & vars(Inference).keys() - {"lowered", "_meaning", "_stand_in"}:
+            delattr(other, name)
+        other.typed, other._answers = replace(self.typed, draws=tuple(draws)), {}
+        return other
+
     @cached_method
     def lowered(self, node: Node) -> Node:
         """The node with no query in it, or in the definitions that it names."""
         if node.op == "name":
             self._meaning(node.name)
         if node.op == "fold" and node.contains("query") and (written := self._written_out(node)):
-            return self.lowered(written)
+            written = self.lowered(written)
+            for name in written.free if self._has_states and node.args[1].free else ():
+                self.kept(Page).guard(name)
+            return written
         node_place = self.typed.places.get(node)
         node = build.rebuild(node, [self.lowered(arg) for arg in node.args])
         if node.op != "query":
@@ -99,13 +113,20 @@ class Inference:
             self.definitions[name] = definition = definition._replace(formula=self.lowered(definition.formula))
         return definition and definition.formula
 
+    @cached_property
+    def _has_states(self) -> bool:
+        return any(draw.law.name in FINITE for draw in self.typed.draws)
+
     def _written_out(self, fold: Node) -> Node | None:
         index, source, body, condition = fold.args
         items: Sequence[Node] = source.args if source.op == "matrix" else ()
-        if source.op == "span" and all(end.is_integer for end in source.args):
+        most = _MOST_WRITTEN_OUT
+        if source.op == "span" and (steps := self.kept(Page).steps_of(fold) if self._has_states else None):
+            items, most = steps, len(steps)
+        elif source.op == "span" and all(end.is_integer for end in source.args):
             first, last = (int(end.value) for end in source.args)
             items = [build.number(k) for k in range(first, min(last, first + _MOST_WRITTEN_OUT) + 1)]
-        if not 0 < len(items) <= _MOST_WRITTEN_OUT or condition is not build.ALWAYS:
+        if not 0 < len(items) <= most or condition is not build.ALWAYS:
             return None
         terms = [substitute(body, {index: item}) for item in items]
         if fold.kind == "sum":

@@ -7,18 +7,18 @@ from dataclasses import replace
 
 from derive.core.assumed import with_assumed_constraints
 from derive.core.sheet import Sheet
-from derive.core.unparse import unparse
 from derive.probability import by_definition, gaussian_queries
-from derive.probability.finite import finite_queries
+from derive.probability.bad_models import check_model
+from derive.probability.finite import finite_queries, mixtures
 from derive.probability.inference import Inference, Method
 from derive.probability.rule_chains import by_rules, if_direct
-from derive.probability.stated_densities import check_density
 
 # For each kind of query, the first method that gives a formula is taken.
 METHODS: dict[str, Sequence[Method]] = {
     "P": (
         if_direct,
         finite_queries.on_a_network(finite_queries.probability),
+        mixtures.by_cases,
         gaussian_queries.answer,
         by_rules,
         by_definition.expectation,
@@ -26,6 +26,7 @@ METHODS: dict[str, Sequence[Method]] = {
     "density": (
         if_direct,
         finite_queries.on_a_network(finite_queries.probability),
+        mixtures.by_cases,
         gaussian_queries.answer,
         by_rules,
         by_definition.expectation,
@@ -33,18 +34,21 @@ METHODS: dict[str, Sequence[Method]] = {
     "E": (
         if_direct,
         finite_queries.on_a_network(finite_queries.expectation),
+        mixtures.by_cases,
         gaussian_queries.answer,
         by_rules,
         by_definition.expectation,
     ),
     "Var": (
         if_direct,
+        mixtures.by_cases,
         gaussian_queries.answer,
         by_rules,
         by_definition.covariance,
     ),
     "Cov": (
         if_direct,
+        mixtures.by_cases,
         gaussian_queries.answer,
         by_rules,
         by_definition.covariance,
@@ -59,7 +63,7 @@ METHODS: dict[str, Sequence[Method]] = {
 
 def lowered(sheet: Sheet) -> Sheet:
     work = Inference(sheet, METHODS)
-    _check_model(work)
+    check_model(work)
     plain = sheet.mapped(work.lowered)
     for find in plain.finds:
         work.refuse_random(find.node, find.place)
@@ -84,14 +88,3 @@ def lowered(sheet: Sheet) -> Sheet:
             failures=work.failures,
         )
     )
-
-
-def _check_model(work: Inference) -> None:
-    model = work.model
-    model.ancestry(*model.variables)
-    for variable in model.variables.values():
-        if variable.law.node.name == "Density":
-            check_density(work, variable)
-        for test, cause in variable.law.requirements():
-            if not work.is_random(test) and not test.reads_locals:
-                work.require(test, f"{unparse(variable.node)} ~ {unparse(variable.law.node)}: {cause}", variable.place)

@@ -28,11 +28,20 @@ class Variable(NamedTuple):
     place: Place
 
 
+def drawn_twice(a: Variable, b: Variable) -> SheetError:
+    first, second = sorted((a, b), key=lambda variable: variable.place.line)
+    where = f"here and on line {first.place.line}" if first.place != second.place else "by two steps of this loop"
+    return SheetError(f"{unparse(second.node)} is drawn twice, {where}", second.place)
+
+
 class Model:
     """Laws hold no definition that is random, so each parent stands in them by name."""
 
     def __init__(self, variables: Iterable[Variable], whole_number: Callable[[Node], int | None]) -> None:
-        self.variables = {variable.node: variable for variable in variables}
+        self.variables: dict[Node, Variable] = {}
+        for variable in variables:
+            if (first := self.variables.setdefault(variable.node, variable)) is not variable:
+                raise drawn_twice(first, variable)
         self._whole_number = whole_number
         self._by_name: dict[Node, list[Variable]] = {}
         for variable in self.variables.values():

@@ -163,7 +163,9 @@ class Solution:
     def _check_assumption(self, condition: Node) -> None:
         """Raises if the givens break the assumption. An assumption about symbols is left to the claims."""
         derived = self.derived
-        if self.use_numpy and all(map(derived.meaning, derived.depends_on(condition))):
+        # Probabilities that add up to 1 seldom do in floating point.
+        is_floating = self.use_numpy and condition not in self.sheet.failures
+        if is_floating and all(map(derived.meaning, derived.depends_on(condition))):
             is_broken = not all(self.value_of(condition).cells)
         else:
             is_broken = self.evaluator.truth(condition) is False

@@ -6,6 +6,7 @@ from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.tree import Node
 from derive.probability.finite import shown_elimination
+from derive.probability.finite.chains import chain_of
 from derive.probability.finite.named_tables import Page
 from derive.probability.finite.network import Events, Problem, equations
 from derive.probability.finite.specialising import combined
@@ -13,7 +14,7 @@ from derive.probability.inference import Reduction
 
 # The most terms of a sum that is written out, and the most cases that are searched for them.
 MOST_TERMS = 12
-_MOST_OUTCOMES = 256
+MOST_OUTCOMES = 256
 _MOST_FACTORS = 12
 _MOST_IN_A_TERM = 3
 
@@ -24,7 +25,8 @@ def conditional(page: Page, events: Events, evidence: Events, given: Events, typ
     observed, _ = page.observations((*given, *evidence))
     asked = [variable for variable in page.read_by(events) if variable not in observed]
     is_few = asked and all(map(page.is_finite, asked)) and page.count(asked) <= MOST_TERMS
-    is_long = is_few and not _is_short(page, page.problem(both, given)) and (evidence or not asked[1:])
+    whole = page.problem(evidence, given, asked) if is_few and evidence else page.problem(both, given)
+    is_long = is_few and not is_short(page, whole) and (evidence or not asked[1:])
     if is_long:
         shown_elimination.name_cases(page, asked, evidence, given)
     if not evidence:
@@ -39,12 +41,14 @@ def _is_upstream(page: Page, events: Events, evidence: Events) -> bool:
     return set(page.read_by(events)) <= set(page.ancestry(page.read_by(evidence))) - set(page.read_by(evidence))
 
 
-def _is_short(page: Page, problem: Problem) -> bool:
+def is_short(page: Page, problem: Problem) -> bool:
     """Whether it is worked by the rules, with no tables. The outcomes in an event are searched apart."""
     listed = [own for own in page.read_by(problem.tests) if own not in problem.observed]
     others = [own for own in problem.hidden if own not in listed]
-    is_few = page.count(listed) <= _MOST_OUTCOMES and page.count(others) <= MOST_TERMS
-    return is_few and len(problem.variables) <= _MOST_FACTORS
+    is_few = page.count(listed) <= MOST_OUTCOMES and page.count(others) <= MOST_TERMS
+    if not is_few or len(problem.variables) > _MOST_FACTORS:
+        return False
+    return not (chain := chain_of(page, problem)) or sum(map(bool, chain.evidence.values())) < 2
 
 
 def joint(page: Page, events: Events, given: Events) -> Node:
@@ -90,7 +94,7 @@ def _rule(page: Page, events: Events, problem: Problem) -> Reduction | Node:
         return Reduction(ZERO, "An impossible value")
     if problem.hidden and 1 < len(groups := _independent(page, events, problem)) <= MOST_TERMS:
         return Reduction(combined("prod", [joint(page, group, given) for group in groups]), "Independence")
-    if not _is_short(page, problem) and not (problem.tests and _are_named(page, events, problem)):
+    if not is_short(page, problem) and not (problem.tests and _are_named(page, events, problem)):
         return shown_elimination.probability(page, events, problem)
     if problem.tests:
         return _by_outcomes(page, events, problem) or shown_elimination.probability(page, events, problem)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, cmp_to_key
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.idioms import extreme_position
 from derive.core.queries import Query
-from derive.core.steps import Step, listed
+from derive.core.steps import Step, enumerated
 from derive.core.tree import Node
 from derive.probability.finite import bayes_rule, shown_elimination
 from derive.probability.finite.bayes_rule import MOST_TERMS
@@ -31,8 +31,8 @@ class Asked:
         self.page, self.typed, self.conditions = page, tuple(conditions), page.events(conditions)
         self.read = page.read_by(subjects)
         self.evidence, self.given = page.relevant(self.read, self.conditions)
-        observed, _ = page.observations(self.conditions)
-        self.subjects = [specialised(subject, observed) for subject in subjects]
+        self.observed, _ = page.observations(self.conditions)
+        self.subjects = [specialised(subject, self.observed) for subject in subjects]
         self.guards: tuple[Node, ...] = ()
         if len(self.evidence) < len(self.conditions):
             # Conditions that cancel must still be possible.
@@ -54,11 +54,17 @@ class Asked:
             events, conditions, lambda: bayes_rule.conditional(page, events, self.evidence, self.given, self.typed)
         )
 
-    def cases(self) -> list[tuple[list[Node], Node]]:
+    def cases(self) -> list[tuple[tuple[Node, ...], Node]]:
         """The values of the subjects in each case of what they read, with its probability."""
         page = self.page
         variables = page.operands(Node("roots", tuple(self.subjects)))
         cases = list(page.cases(variables))
+        outcomes = [tuple(page.outcome(part, case) for part in self.subjects) for case in cases]
+        if len(cases) > MOST_TERMS >= len(found := dict.fromkeys(outcomes)) and self._is_worked_by_value(found):
+            rows = sorted(found, key=lambda row: [value.value for value in row])
+            return [
+                (row, self.probability(tuple(map(build.compare, "=" * len(row), self.subjects, row)))) for row in rows
+            ]
         if not variables:
             self.must_be_possible(page.node(page.weight(self.conditions)))
             chances = [ONE]
@@ -70,17 +76,34 @@ class Asked:
                 label = page.label(tuple(build.compare("=", own, own) for own in variables), self.conditions)
                 column = page.define(label, page.work.conditional(column, build.total(column), self.typed), "Normalise")
             chances = [build.entry(column, place, 0) for place in range(len(cases))]
-        return [([page.outcome(part, case) for part in self.subjects], p) for case, p in zip(cases, chances)]
+        return list(zip(outcomes, chances))
+
+    def _is_worked_by_value(self, outcomes: Iterable[tuple[Node, ...]]) -> bool:
+        """Whether P(e = v) is a short sum for each value v, as for two dice."""
+        tests = tuple(build.compare("=", subject, ZERO) for subject in self.subjects)
+        are_numbers = all(value.op == "number" for row in outcomes for value in row)
+        return are_numbers and bayes_rule.is_short(
+            self.page, self.problem._replace(tests=(*self.problem.tests, *tests))
+        )
 
     def finished(self, found: Reduction) -> Reduction:
         """With the guards, and with the reason for any conditions that were left out."""
         page, steps = self.page, found.steps
-        dropped = tuple(event for event in self.conditions if event not in {*self.evidence, *self.given})
+        used = {*self.evidence, *self.given}
+        dropped = tuple(event for event in self.conditions if event not in used)
         if dropped and self.read:
             kept = page.shortened((*self.given, *self.evidence))
-            opening = ("Given ", *listed([(event,) for event in kept]), ", the") if kept else ("The",)
-            ending = listed([(event,) for event in page.shortened(dropped)])
-            steps = (Step((*opening, " rest is independent of ", *ending, ".")), *steps)
+            about = [own for own in self.read if own not in self.observed]
+            opening = ("Given ", *enumerated(kept), ", ") if kept else ("Here ",)
+            verb = " are" if about[1:] else " is"
+            words = (
+                *opening,
+                *enumerated(page.shortened(tuple(about))),
+                f"{verb} independent of the condition ",
+                *enumerated(page.shortened(dropped)),
+                ".",
+            )
+            steps = (Step(words), *steps) if about else steps
         return found._replace(steps=steps, guards=(*self.guards, *page.guards()))
 
 
@@ -132,8 +155,10 @@ def probability(page: Page, query: Query) -> Reduction:
 
 def expectation(page: Page, query: Query) -> Reduction:
     asked = Asked(page, [page.written_out(query.subjects[0])], query.conditions)
-    terms = [value if p is ONE else build.mul(value, p) for (value,), p in asked.cases()]
-    return asked.finished(Reduction(combined("sum", terms), "Expectation"))
+    terms = [value if p is ONE else build.mul(value, p) for (value,), p in asked.cases() if value is not ZERO]
+    if not terms:
+        asked.must_be_possible(page.node(page.weight(asked.conditions)))
+    return asked.finished(Reduction(combined("sum", terms), "Each value times its probability"))
 
 
 class JointTable(NamedTuple):
@@ -220,10 +245,11 @@ def mode(page: Page, query: Query) -> Reduction:
     else:
         table = _joint_table(asked).probabilities
         place = extreme_position("max", build.matrix(table.values())) if len(table) > 1 else ONE
-        if not subjects[1:]:
-            return asked.finished(Reduction(value_at([key[0] for key in table], place), "The likeliest value"))
-        columns = build.matrix([key[axis] for axis in range(len(subjects)) for key in table], len(table))
-        return asked.finished(Reduction(build.index(columns, build.ALL, place), "The likeliest values"))
+        values = build.scalar_or_matrix(value_at([key[axis] for key in table], place) for axis in range(len(subjects)))
+        bare = tuple(build.compare("=", subject, subject) for subject in query.subjects)
+        label = build.make("over", Query("P", bare, query.conditions).node, *query.subjects, kind="argmax")
+        asked.must_be_possible(page.node(page.weight(asked.conditions)) if len(table) < 2 else ONE)
+        return asked.finished(Reduction(page.quoted(label, values), "Take the greatest probability"))
     asked.must_be_possible(best)
     return asked.finished(found)
 

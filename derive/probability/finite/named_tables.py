@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.caching import cached_method
-from derive.core.queries import Query
+from derive.core.queries import Query, whole
 from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.core.unparse import unparse
+from derive.probability.finite.entries_read import NotFinite
 from derive.probability.finite.factors import Entry, Factor, as_node
-from derive.probability.finite.network import Events, Network, Problem
+from derive.probability.finite.network import FINITE, Events, Network, Problem
 from derive.probability.finite.specialising import specialised
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from derive.probability.inference import Inference, Reduction
 
 _MOST_EVENTS = 8
+_MOST_LISTED = 12
 
 
 class Page(Network):
@@ -30,12 +33,31 @@ class Page(Network):
         # The events as they were typed, such as v = data, with the scalar ones that each stands for.
         self._typed: dict[Node, Events] = {}
         self.table_count = 0
+        # The rest of the model, in each case of a mixture.
+        self.models: dict[tuple[object, ...], Inference] = {}
         self.chains: dict[tuple[object, ...], Chain | None] = {}
 
     def events(self, typed: Iterable[Node]) -> Events:
         found = {event: self.split(event) for event in typed}
-        self._typed |= {event: parts for event, parts in found.items() if parts[1:]}
+        self._typed |= {event: parts for event, parts in found.items() if parts[1:] or parts[0].depth > event.depth + 2}
         return tuple(dict.fromkeys(part for parts in found.values() for part in parts))
+
+    def steps_of(self, fold: Node) -> list[Node]:
+        """The values of its index, if that picks variables of a network or lists a few cases: each is a query."""
+        index, source, body, _ = fold.args
+        model, parts = self.work.model, [part for query in body.walk() if query.op == "query" for part in query.walk()]
+        picks = [part for part in parts if part.op == "index" and any(index in pick.free for pick in part.args[1:])]
+        is_position = any(whole(part).name in self.work.random_names for part in picks)
+        parents = [parent for own in model.variables.values() if own.loops for parent in model.parents(own)]
+        if is_position and any(parent.law.node.name in FINITE for parent in parents):
+            with suppress(NotFinite):
+                return self.entries(build.span(*[build.number(self.whole_number(end)) for end in source.args]))
+        # A short list over the classes has each one worked.
+        count = self.work.whole_number(build.rows(source)) or 0
+        if fold.kind in ("vcat", "hcat") and 0 < count <= _MOST_LISTED and source.free:
+            ends = [self.settled(end) for end in source.args]
+            return self.entries(build.span(*ends)) if all(end.is_integer for end in ends) else []
+        return []
 
     @cached_property
     def has_decimals(self) -> bool:
@@ -64,7 +86,7 @@ class Page(Network):
         assert owner
         if owner in self.variables:
             return self.label(self.stated([owner], problem), self.stated(self.parents(owner), problem))
-        return owner if owner in problem.tests else build.compare("=", owner, factor.scope[-1])
+        return self.shortened((owner,))[0]
 
     def define(self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = ()) -> Node:
         return self.work.define(label, formula, caption, steps, self.guards())
@@ -85,7 +107,8 @@ class Page(Network):
 
     def guard(self, name: Node) -> None:
         """For a name that may be older than the last pin."""
-        self.work.guards[name.name] = tuple(dict.fromkeys((*self.work.guards.get(name.name, ()), *self.guards())))
+        if name.name in self.work.guards:
+            self.work.guards[name.name] = tuple(dict.fromkeys((*self.work.guards.get(name.name, ()), *self.guards())))
 
     @cached_method
     def _pinned(self, _: int) -> Node:
@@ -115,6 +138,9 @@ class Page(Network):
         def rule() -> Node:
             law = specialised(self.law(variable), problem.observed)
             formula, label = self.chance(law, variable, problem.observed[variable]), self.label(events, given)
+            formula = (
+                self.settled(formula) if law.name in ("Bernoulli", "Categorical") and not formula.free else formula
+            )
             if all(part.op in ("number", "name", "index", "sub") for part in formula.walk()):
                 return self.quoted(label, formula)
             name = law.name.removeprefix("Multivariate")

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from derive.core import build
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
-from derive.core.unparse import unparse
 from derive.probability.finite.chains import chain_of
 from derive.probability.finite.factors import Elimination, Factor, eliminated, marginal, multiplied
 from derive.probability.finite.named_tables import Page
@@ -17,6 +16,7 @@ from derive.probability.inference import Reduction
 
 _MOST_ENTRIES = 32
 _MOST_TABLES = 45
+_CAPTION = "Variable elimination"
 _LAYOUT = (
     "Take out one variable at a time, from the factors that hold it. A table has a row for each value of its first "
     "variable, in ascending order, and its columns run through the values of the others, the last fastest."
@@ -33,6 +33,25 @@ class Tables:
         self._labels: dict[int, tuple[Factor, Node]] = {}
         # What waits to be said before the next name.
         self.steps = [self._factorisation()]
+        # Tables over partial sums would need names of their own, so they are not shown.
+        self._is_in_parts = not all(variable in page.variables for variable in scope_of(self.left))
+        self._typed = [
+            factor for factor in self.left if factor.owner in page.variables or factor.owner in problem.tests
+        ]
+        self._summed: list[Node] = []
+
+    def remainder(self, value: Node, kept: Sequence[Node] = ()) -> Reduction:
+        """The product of the factors that are left, which has this value."""
+        page = self.page
+        if not self._is_in_parts:
+            product = page.quoted(self.product(self.left), value, self.shown[-1:])
+            return Reduction(product, _CAPTION if self.shown or self.steps[1:] else "Product rule", self.said())
+        summed = page.shortened(tuple(sorted(self._summed, key=page.positions.__getitem__)))
+        label = build.make("over", self.product(self._typed), *summed, kind="sum")
+        words = "Take in one variable at a time, and keep only the distribution of the partial result."
+        is_plain = all(variable in page.variables for variable in kept)
+        product = page.quoted(label if is_plain else build.words("the table that is left"), value)
+        return Reduction(product, _CAPTION, (*self.said(), Step((words,))))
 
     def _factorisation(self) -> Step:
         page, problem = self.page, self.problem
@@ -52,6 +71,9 @@ class Tables:
     def eliminate(self, variables: Sequence[Node], kind: str = "sum") -> list[Elimination]:
         page = self.page
         self.left, steps = eliminated(self.left, variables, page.size, kind)
+        if self._is_in_parts:
+            self._summed += [variable for variable in variables if variable in page.variables]
+            return steps
         self.steps += [Step((_LAYOUT,))] * bool(steps and not page.table_count)
         for count, (variable, used, result) in enumerate(steps):
             page.table_count += 1
@@ -63,17 +85,16 @@ class Tables:
                 self.steps += [Step((f"The next {len(steps) - 5} variables go in the same way.",))] * (count == 3)
                 continue
             formula = build.make("over", self.product(used), variable, kind=kind)
-            words = "Sum out " if kind == "sum" else "Maximise over "
-            if page.count(scope) > _MOST_ENTRIES or not all(map(page.variables.__contains__, scope)):
-                self.steps.append(Step((words, variable), label, (Link("=", formula),)))
+            if page.count(scope) > _MOST_ENTRIES:
+                self.steps.append(Step((), label, (Link("=", formula),)))
                 continue
             value = page.quoted(formula, laid_out(page, result, scope), self.shown[-1:])
-            self.shown.append(page.define(label, value, words + unparse(variable), self.said()))
+            self.shown.append(page.define(label, value, _CAPTION, self.said()))
         return steps
 
     def said(self) -> tuple[Step, ...]:
         steps, self.steps = self.steps, []
-        return tuple(step for step in steps if step.caption)
+        return tuple(step for step in steps if step.caption or step.start)
 
 
 def laid_out(page: Page, factor: Factor, scope: Sequence[Node]) -> Node:
@@ -89,8 +110,7 @@ def probability(page: Page, events: Events, problem: Problem) -> Reduction:
     tables = Tables(page, problem)
     tables.eliminate(scope_of(tables.left))
     value = page.node(multiplied(tables.left).table.get((), build.ZERO))
-    product = page.quoted(tables.product(tables.left), value, tables.shown[-1:])
-    return Reduction(product, "Multiply the factors that are left" if problem.hidden else "Product rule", tables.said())
+    return tables.remainder(value)
 
 
 def table(page: Page, variables: Sequence[Node], evidence: Events, given: Events, read: Sequence[Node] = ()) -> Node:
@@ -105,8 +125,7 @@ def table(page: Page, variables: Sequence[Node], evidence: Events, given: Events
         tables.eliminate([own for own in scope_of(tables.left) if own not in variables])
         found = marginal(multiplied(tables.left), variables).table
         entries = [page.node(found.get(tuple(case.values()), build.ZERO)) for case in page.cases(variables)]
-        product = page.quoted(tables.product(tables.left), build.scalar_or_matrix(entries), tables.shown[-1:])
-        return Reduction(product, "Multiply the factors that are left", tables.said())
+        return tables.remainder(build.scalar_or_matrix(entries), variables)
 
     return page.named((*bare, *evidence), problem.given, rule)
 

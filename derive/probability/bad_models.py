@@ -1,0 +1,225 @@
+"""Refuses a model that is no distribution, with its line and its cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from fractions import Fraction
+from itertools import islice, product
+
+from derive.core import build
+from derive.core.errors import SheetError, TooLarge, Undefined, Unsettled
+from derive.core.queries import whole
+from derive.core.substitute import substitute
+from derive.core.tree import Node, reachable
+from derive.core.unparse import brief, unparse
+from derive.exact.numbers.rounding import Precision
+from derive.probability.finite.entries_read import NotFinite
+from derive.probability.finite.finite_queries import page_of
+from derive.probability.finite.network import equations
+from derive.probability.finite.specialising import numeral, specialised
+from derive.probability.inference import Inference
+from derive.probability.model import Model, Variable, drawn_twice
+from derive.probability.stated_densities import check_density
+from derive.probability.stated_laws import Law
+
+_MOST_TRIALS = 300
+# Where a parent with endless values is tried: so far along its interval, or so far from its one end or from 0.
+_SHARES = [Fraction(text) for text in ("0.37", "0.013", "0.987", "1e-9", "0.999999999")]
+_DISTANCES = [Fraction(text) for text in ("0.37", "1.37", "0.013", "13.7", "1e-9", "137")]
+
+
+def check_model(work: Inference) -> None:
+    model = work.model
+    with suppress(TooLarge):
+        if _has_structure(model):
+            model = work.unrolled
+    _check_entries(work, model)
+    # A loop of unknown length may go back and forth between two names with no cycle.
+    flat = Model([variable for variable in model.variables.values() if not variable.loops], work.whole_number)
+    flat.ancestry(*flat.variables)
+    for variable in work.model.variables.values():
+        if variable.law.node.name == "Density":
+            check_density(work, variable)
+    checker = _Parameters(work)
+    for variable in model.variables.values():
+        if variable.law.family:
+            work.typed.located(variable.place, checker.check, variable)
+
+
+def _has_structure(model: Model) -> bool:
+    """Whether the steps of some loop differ in what they read, or another line draws the same name."""
+    names = [whole(node) for node in model.variables]
+    looped = [variable for variable in model.variables.values() if variable.loops]
+    return any(names.count(whole(own.node)) > 1 or model.parents(own) for own in looped)
+
+
+def _check_entries(work: Inference, model: Model) -> None:
+    """No entry is drawn twice, and each one that a law or a query names is drawn."""
+    if any(variable.loops for variable in model.variables.values()):
+        names = {whole(node) for node, variable in model.variables.items() if variable.loops}
+        known = [variable for node, variable in model.variables.items() if whole(node) not in names]
+    else:
+        known = list(model.variables.values())
+    drawn: dict[Node, list[Variable]] = {}
+    for variable in known:
+        if variable.node.op == "name" or not variable.node.is_scalar:
+            for other in known:
+                if other is not variable and _overlap(variable.node, other.node):
+                    raise drawn_twice(variable, other)
+        drawn.setdefault(whole(variable.node), []).append(variable)
+    laws = [(variable.law.node, variable.place) for variable in known]
+    for node, place in (*laws, *[(node, place) for node, place in work.typed.places.items() if node.op == "index"]):
+        for part in node.walk():
+            is_entry = part.op == "index" and part.args[0] in drawn and all(pick.is_integer for pick in part.args[1:])
+            if (
+                is_entry
+                and part not in model.variables
+                and not any(_overlap(part, own.node) for own in drawn[whole(part)])
+            ):
+                raise SheetError(f"{unparse(part)} is never drawn: no '~' line gives it a distribution", place)
+
+
+def _overlap(a: Node, b: Node) -> bool:
+    if whole(a) is not whole(b):
+        return False
+    return all(x is y or not (x.is_integer and y.is_integer) for x, y in zip(a.args[1:], b.args[1:]))
+
+
+class _Parameters:
+    """Tests each law's parameters, for each value of its loops' indices and of its parents."""
+
+    def __init__(self, work: Inference) -> None:
+        self.work = work
+        self._passed: set[Node] = set()
+
+    def check(self, variable: Variable) -> None:
+        if variable.law.node in self._passed:
+            return
+        for test, cause in variable.law.requirements():
+            if not self.work.is_random(test):
+                steps = self._steps(variable) if test.reads_locals else [{}]
+                for step in steps:
+                    self._test(variable, substitute(test, step), cause, step)
+        if self.work.is_random(variable.law.node):
+            try:
+                self._finite_cases(variable)
+            except (NotFinite, TooLarge):
+                self._trials(variable)
+        self._passed.add(variable.law.node)
+
+    def _steps(self, variable: Variable) -> list[dict[Node, Node]]:
+        ends = [[self.work.whole_number(end) for end in source.args] for _, source in variable.loops]
+        ranges = [range(0) if first is None or last is None else range(first, last + 1) for first, last in ends]
+        indices = [index for index, _ in variable.loops]
+        return [dict(zip(indices, map(build.number, steps))) for steps in product(*ranges)]
+
+    def _finite_cases(self, variable: Variable) -> None:
+        page = page_of(self.work)
+        if variable.loops:
+            raise NotFinite
+        law = page.law(variable.node)
+        for case in page.cases(page.operands(law)):
+            if (own := specialised(law, case)) not in self._passed:
+                try:
+                    for test, cause in Law(own, variable.node).requirements():
+                        self._test(variable, test, cause, case)
+                    self._passed.add(own)
+                except Undefined:
+                    # The third ball from an urn has no distribution after two draws that can't both be.
+                    if type(weight := page.weight(equations(case))) is not Node and not weight:
+                        continue
+                    if type(weight) is not Node or not self.work.evaluator.truth(
+                        build.compare("=", weight, build.ZERO)
+                    ):
+                        raise
+
+    def _trials(self, variable: Variable) -> None:
+        """Tries values that the parents can take. It finds a range that is too wide, but proves nothing."""
+        for test, cause in variable.law.requirements():
+            if self.work.is_random(test):
+                for point in islice(self._points(test, {}), _MOST_TRIALS):
+                    found = build.rebuild(test, [specialised(side, point) for side in test.args])
+                    if not found.reads_locals and not self.work.derived.free_symbols(found):
+                        self._test(variable, found, cause, point)
+
+    def _points(self, node: Node, point: dict[Node, Node]) -> Iterator[dict[Node, Node]]:
+        """Values for the variables in the node, and for those that their ranges depend on."""
+        model, rest = self.work.model, specialised(node, point)
+        looped = {whole(own): variable for own, variable in model.variables.items() if variable.loops}
+
+        def drawn(part: Node) -> Variable | None:
+            is_one = part.op == "index" and whole(part) in looped and part.shape == looped[whole(part)].node.shape
+            return model.variables.get(part) or (looped[whole(part)] if is_one else None)
+
+        parent = next(filter(drawn, reachable([rest], lambda part: () if drawn(part) else part.args)), None)
+        if parent is None or not (variable := drawn(parent)):
+            yield point
+        elif len(point) < _MOST_TRIALS and variable.law.node.name not in ("Any", "Empirical", "Dirichlet"):
+            law = variable.law
+            ends = [law.values] if law.values else [end or build.INF for end in law.support]
+            reads_itself = any(whole(part) is whole(parent) for end in ends for part in end.walk())
+            for known in () if reads_itself else self._points(build.make("vcat", *ends), point):
+                for value in self._values(law, parent, [specialised(end, known) for end in ends]):
+                    yield from self._points(node, known | {parent: value})
+
+    def _values(self, law: Law, parent: Node, ends: list[Node]) -> list[Node]:
+        if any(end.reads_locals or self.work.is_random(end) for end in ends):
+            return []
+        if law.values:
+            return [build.entry(ends[0], k, 0) for k in range(self.work.whole_number(build.rows(ends[0])) or 0)]
+        low, high = (None if end is build.INF else end for end in ends)
+        if law.is_discrete and low:
+            count = self.work.whole_number(build.sub(high, low)) if high else 2
+            steps = [*range(min(count or 0, _MOST_TRIALS) + 1), *[137] * (not high)]
+            return [specialised(build.add(low, build.number(step)), {}) for step in steps]
+        if low and high:
+            found = [build.add(low, build.mul(numeral(share, True), build.sub(high, low))) for share in _SHARES]
+        else:
+            signs = [1] * (not high) + [-1] * (not low)
+            found = [
+                build.add(low or high or build.ZERO, numeral(sign * gap, True)) for gap in _DISTANCES for sign in signs
+            ]
+        if parent.is_scalar:
+            return [specialised(value, {}) for value in found]
+        spread = build.compare("!=", build.make("det", law.node.args[1]), build.ZERO)
+        ones = build.make("ones", build.rows(parent), build.cols(parent))
+        is_spread = not spread.reads_locals and self.work.evaluator.truth(spread)
+        return [build.mul(specialised(value, {}), ones) for value in found] if is_spread else []
+
+    def _test(self, variable: Variable, test: Node, cause: str, case: Mapping[Node, Node]) -> None:
+        """Raises if the givens fail it. Otherwise it is kept, for variants."""
+        work = self.work
+        if test in work.failures or specialised(test, {}) is build.ONE:
+            return
+        said = f"{unparse(variable.node)} ~ {brief(variable.law.node, 70)}: {cause}"
+        where = " and ".join(f"{brief(part)} = {brief(value)}" for part, value in case.items())
+        try:
+            truth = work.evaluator.truth(test)
+        except (Unsettled, TooLarge):
+            return
+        except Undefined as error:
+            raise Undefined(f"{said.removesuffix(cause)}{f'where {where}, ' * bool(case)}{error.message}") from None
+        if truth is False:
+            detail = self._detail(test)
+            but = " ".join(filter(None, [f"where {where}" * bool(case), detail or "it fails" * bool(case)]))
+            raise Undefined(f"{said}, but {but}" if but else said, variable.place)
+        if test.free:
+            work.require(test, said + f", also where {where}" * bool(case), variable.place)
+
+    def _detail(self, test: Node) -> str:
+        """The number that is wrong."""
+        side = test.args[0] if test.op == "compare" else test
+        if side.op == "eigenvalues" or (test.relation in (">", ">=") and not side.is_scalar):
+            words, side = (
+                "it has the eigenvalue" if side.op == "eigenvalues" else "one is",
+                build.make("reduce", side, kind="min"),
+            )
+        elif side.is_scalar and test.relation != "<":
+            words = "they add up to" if side.op == "reduce" and test.relation == "=" else "it is"
+        else:
+            return "it is not symmetric" if test.relation == "=" else ""
+        with suppress(SheetError):
+            if digits := self.work.evaluator.value(side).decimal(Precision(12, significant=True)):
+                return f"{words} {float(digits[0]):.12g}"
+        return ""
