@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -22,7 +23,7 @@ from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.finite.named_tables import Page
 from derive.probability.finite.network import FINITE
-from derive.probability.model import Model
+from derive.probability.model import Interleaved, Model
 from derive.solve.evaluator import Evaluator
 
 # A list or a sum of queries is written out up to this length, so that each has its own working.
@@ -214,8 +215,9 @@ class Inference:
         """The formula for a query, by the first method that has one."""
         opened = Query.of(build.rebuild(node, [self.opened(arg) for arg in node.args]))
         for method in self.methods[opened.kind]:
-            if found := method(self, opened):
-                return found
+            with suppress(Interleaved):
+                if found := method(self, opened):
+                    return found
         raise Unsettled(f"no method is known for {brief(node, 60)} in this model")
 
     def once(self, label: Node, reduction: Callable[[], Reduction]) -> Node:

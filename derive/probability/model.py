@@ -8,7 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from derive.core import build
-from derive.core.errors import Place, SheetError, TooLarge
+from derive.core.errors import Place, SheetError, TooLarge, Unsettled
 from derive.core.queries import Draw, whole
 from derive.core.substitute import substitute
 from derive.core.tree import Node, reachable
@@ -16,6 +16,10 @@ from derive.core.unparse import unparse
 from derive.probability.stated_laws import Law
 
 MOST_VARIABLES = 5000
+
+
+class Interleaved(Unsettled):
+    """Loops read one another, as a[t] and b[t] may with no cycle. Only their steps can be put in order."""
 
 
 class Variable(NamedTuple):
@@ -81,6 +85,8 @@ class Model:
         try:
             return list(TopologicalSorter(dict(sorted(graph.items(), key=lambda item: order[item[0]]))).static_order())
         except CycleError as error:
+            if any(variable.loops for variable in error.args[1]):
+                raise Interleaved("loops that read one another need their ranges in numbers") from None
             cycle = " → ".join(unparse(variable.node) for variable in error.args[1])
             raise SheetError(
                 f"these variables depend on one another, in the cycle {cycle}", error.args[1][0].place

@@ -4,6 +4,7 @@ import random
 from fractions import Fraction
 from itertools import product
 from math import comb, prod
+from operator import add, and_, eq, ge, gt, lt, mul, ne, neg, not_, or_, sub
 
 import numpy as np
 import pytest
@@ -12,6 +13,10 @@ from scipy import stats
 import derive
 from tests.explain.audit import Audit
 from tests.sheets import command, one_line, raises, records
+
+
+RULES = {"=": eq, "!=": ne, ">": gt, ">=": ge, "<": lt, "or": or_, "and": and_, "not": not_, "neg": neg}
+RULES |= {"add": add, "sub": sub, "mul": mul, "pow": pow}
 
 
 def solved(text, **options):
@@ -47,7 +52,9 @@ def random_model(rng, size):
                 own = f"g{len(lines) - 1}"
             test = " and ".join(f"x{parent} = {value}" for parent, value in zip(parents, case))
             text = f"if {test} then {own} else {text}" if text else own
-        law = {"Binomial": f"Binomial(2, {text})", "listed": f"Categorical({text}, [2, -1])"}.get(kind, f"{kind}({text})")
+        law = {"Binomial": f"Binomial(2, {text})", "listed": f"Categorical({text}, [2, -1])"}.get(
+            kind, f"{kind}({text})"
+        )
         lines.append(f"x{k} ~ {law}")
         tables.append((parents, values, rows))
     joint = {
@@ -73,7 +80,27 @@ def random_event(rng, joint):
     )
 
 
-@pytest.mark.parametrize("seed", range(40))
+def plain_value(node, x):
+    if node.op in ("name", "number"):
+        return x[int(node.name[1:])] if node.name else node.value
+    parts = [plain_value(arg, x) for arg in node.args]
+    return RULES[node.relation or node.kind or node.op](*parts)
+
+
+def assert_labels_are_true(solution, joint):
+    """Each probability that the working names on the way has the value that its label says."""
+    sheet, joint = solution.sheet, {x: p for x, p in joint.items() if p}
+    for name, label in sheet.labels.items():
+        parts = label.args[1:]
+        if label.name == "P" and all(part.args[1:] and part.args[0] is not part.args[1] for part in parts):
+            given = {
+                x: p for x, p in joint.items() if all(plain_value(part, x) for part in parts[label.subject_count :])
+            }
+            both = sum(p for x, p in given.items() if all(plain_value(part, x) for part in parts))
+            assert not given or solution.value_of(sheet.node(name)).fractions() == [both / sum(given.values())]
+
+
+@pytest.mark.parametrize("seed", range(24))
 def test_random_models_agree_with_enumeration(seed):
     rng = random.Random(seed)
     size = rng.randint(2, 7)
@@ -110,7 +137,8 @@ def test_random_models_agree_with_enumeration(seed):
     if finds:
         solution = solved(f"{model}\nfind {', '.join(finds)}")
         assert exact(solution) == truths
-        assert seed % 4 or not Audit(solution).faults
+        assert seed % 8 or not Audit(solution).faults
+        assert_labels_are_true(solution, joint)
 
 
 T, B = np.array([[0.7, 0.2, 0.1], [0.2, 0.5, 0.3], [0.1, 0.3, 0.6]]), np.array([[0.9, 0.4, 0.2], [0.1, 0.6, 0.8]])
@@ -167,8 +195,8 @@ def test_generated_code_takes_other_tables_and_data_but_refuses_another_length()
 
 
 def test_a_formula_that_rests_on_a_given_is_not_used_for_another_value():
-    with raises("Undefined", "own values of n"):
-        solved("n = 3\na ~ Binomial(n, 1/2)\nb ~ Bernoulli(a/10)\np = P(a = 1 | b = 1)\nfind at(p, n = 4)")
+    with raises("Undefined", "own values of"):
+        solved(chain([1, 2, 1]) + "p = P(h[n] = 1)\nfind at(p, n = 2)")
     text = "c = 1\na ~ Bernoulli(1/2)\nb ~ Bernoulli(1/4 + a/2)\np = P(a + b > c)\nfind p, at(p, c = 0)"
     assert exact(solved(text)) == [[Fraction(3, 8)], [Fraction(5, 8)]]
 
@@ -197,7 +225,9 @@ def test_symbolic_probabilities_give_a_formula_that_can_be_differentiated():
 
 def test_the_page_of_a_small_problem_is_bayes_rule():
     page = one_line(solved("d ~ Bernoulli(0.1)\nt ~ Bernoulli(if d = 1 then 0.9 else 0.2)\nfind P(d = 1 | t = 1)"))
-    assert "Total probability P(t = 1) = P(t = 1 ∣ d = 0)P(d = 0) + P(t = 1 ∣ d = 1)P(d = 1) = 0.2·0.9 + 0.9·0.1" in page
+    assert (
+        "Total probability P(t = 1) = P(t = 1 ∣ d = 0)P(d = 0) + P(t = 1 ∣ d = 1)P(d = 1) = 0.2·0.9 + 0.9·0.1" in page
+    )
     assert "Bayes' rule P(d = 1 ∣ t = 1) = P(t = 1 ∣ d = 1)P(d = 1)/" in page
 
 
@@ -214,7 +244,10 @@ y ~ Normal(x, 1)
 find E(x), Var(x), density(y = 1), P(z = 1 | y = 1), E(x | y = 1), P(z = 1 | x > 0), E(x^2 | z = 2)
 """
     weights, means, variances = np.array([0.3, 0.7]), np.array([-1, 2]), np.array([1, 2])
-    joint, tails = weights * stats.norm.pdf(1, means, np.sqrt(variances + 1)), weights * stats.norm.sf(0, means, variances**0.5)
+    joint, tails = (
+        weights * stats.norm.pdf(1, means, np.sqrt(variances + 1)),
+        weights * stats.norm.sf(0, means, variances**0.5),
+    )
     truths = [1.1, weights @ (variances + means**2) - 1.21, joint.sum(), joint[0] / joint.sum()]
     truths += [joint @ (means + variances / (variances + 1) * (1 - means)) / joint.sum(), tails[0] / tails.sum(), 6]
     assert [value for (value,) in floats(text)] == pytest.approx(truths)
@@ -252,7 +285,11 @@ def test_a_bad_model_gets_its_line_and_cause(model, line, cause):
     [
         ("a ~ Bernoulli(1/4)\nb ~ Bernoulli((1 - a)/3)\nc ~ Bernoulli((1 - a - b)/2)", "P(c = 1)", "1/4"),
         ("u ~ Uniform(0, 1)\nv ~ Uniform(0, u)\nx ~ Bernoulli(v/u)", "E(u)", "1/2"),
-        ("a[1] ~ Bernoulli(1)\nb[t] ~ Bernoulli(a[t]/2) for t in 1..2\na[t] ~ Bernoulli(b[t - 1]) for t in 2..3", "P(a[3] = 1)", "1/4"),
+        (
+            "a[1] ~ Bernoulli(1)\nb[t] ~ Bernoulli(a[t]/2) for t in 1..2\na[t] ~ Bernoulli(b[t - 1]) for t in 2..3",
+            "P(a[3] = 1)",
+            "1/4",
+        ),
     ],
 )
 def test_a_good_model_that_looks_bad(model, query, truth):

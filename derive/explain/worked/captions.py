@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import groupby
 
 from derive.core import build
@@ -108,6 +108,20 @@ def under_shared_captions(blocks: Iterable[Block]) -> Iterator[Block]:
         for run in (steps[at : at + _STEPS_PER_CAPTION] for at in range(0, len(steps), _STEPS_PER_CAPTION)):
             caption = (_COMPUTE, *listed([step.caption[1:] for step in run]))
             yield Step(caption, substeps=tuple(step._replace(caption=()) for step in run)) if run[1:] else run[0]
+
+
+def under_one_rule(blocks: Iterable[Block], rules: Container[str]) -> Iterator[Block]:
+    """The blocks, with consecutive steps by one of these rules under one caption."""
+
+    def rule(block: Block) -> Phrase:
+        is_ruled = isinstance(block, Step) and len(block.caption) == 1 and block.caption[0] in rules
+        return block.caption if isinstance(block, Step) and is_ruled else ()
+
+    for caption, group in groupby(blocks, key=rule):
+        run = list(group)
+        steps = [step for step in run if isinstance(step, Step)]
+        parts = [part for step in steps for part in (*step.substeps, step._replace(caption=(), substeps=()))]
+        yield from [Step(caption, substeps=tuple(part for part in parts if any(part)))] if caption and run[1:] else run
 
 
 def _has_default_caption(block: Block) -> bool:

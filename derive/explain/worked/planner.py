@@ -20,7 +20,7 @@ from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
 from derive.explain.worked import methods
 from derive.explain.worked.calculation import Calculation, Task
-from derive.explain.worked.captions import caption_for
+from derive.explain.worked.captions import caption_for, under_one_rule
 from derive.explain.worked.eigen_statements import is_eigenspaces
 from derive.explain.worked.entry_by_entry import Expander
 from derive.explain.worked.formulas import from_assumptions, has_givens, simplified
@@ -113,7 +113,8 @@ class Planner:
     def blocks(self) -> list[Block]:
         """The finished working."""
         self.slots.settle(self.demands)
-        return as_blocks(self.items, self.slots, self._derivation_steps)
+        rules = {entry.caption for name, entry in self.sheet.definitions.items() if name in self.sheet.labels}
+        return list(under_one_rule(as_blocks(self.items, self.slots, self._derivation_steps), rules))
 
     def knows(self, node: Node, scope: Scope) -> bool:
         """Whether the node's value, in this scope, has been worked out already."""
@@ -207,6 +208,8 @@ class Planner:
         if in_closed_forms(self, task, result):
             return
         is_asked = task.scope is self.root and not task.minor and task.label in self.asked
+        # An entry of a table is no definition to put in.
+        is_asked = is_asked and self.sheet.quoted.keys().isdisjoint(self.derived.depends_on(task.node))
         if is_asked and (chain := simplified(self.derived, task.label, result.value)):
             # The coefficients of an expansion about a point are worked first.
             for part in reachable([task.node], lambda part: () if part.op in REBINDERS else part.args):
