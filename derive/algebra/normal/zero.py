@@ -45,7 +45,7 @@ def vanishes(ctx: Context, p: Poly, splits: int = MOST_SPLITS) -> bool:
         for _, body in summands(ctx, cleared, 1):
             if vanishes(ctx, body, max(splits - 3, 0)):
                 return True
-    if splits == MOST_SPLITS and "system" in ctx.scope.memory:
+    if splits >= MOST_SPLITS - 1 and "system" in ctx.scope.memory:
         for doubt in completion.system(ctx).doubts[:1]:
             if not doubt.indices and not signs.holds(ctx, doubt, signs.NONZERO):
                 return _in_each(ctx, p, [(doubt, signs.NONZERO), (doubt, signs.NIL)], splits)

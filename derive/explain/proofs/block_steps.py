@@ -99,7 +99,7 @@ class Blocks:
 
     def updated(self, node: Node) -> Node:
         """The node with each entry worked out that reads the inverse of a matrix to which one block adds rank one."""
-        writer, entries = self.setting.writer, {}
+        writer, entries = self.setting.writer, dict[Node, None]()
         for inverse in (part for part in node.walk() if part.op == "inv" and not part.reads_locals):
             m = self.bench.matrix(inverse.args[0])
             update = m.rows not in self.ctx.cuts and inverses.rank_one_update(self.ctx, words.read(m), m.rows)
@@ -148,7 +148,7 @@ def by_blocks(bench: Workbench) -> list[Step] | None:
     ends = [blocks.opened(blocks.updated(part)) for part in parts]
     if not blocks.steps or not all(map(bench.same, ends, parts)):
         return None
-    steps = blocks.steps
+    steps = [*[search.step for search in setting.solved], *blocks.steps]
     for side, part, end in zip(setting.stated, parts, ends):
         reason = "the determinant is that of the block times that of its Schur complement"
         link = Link("=", end, (reason if part.contains("det") else "read off the blocks",))
@@ -182,7 +182,7 @@ def with_blocks_named(bench: Workbench, steps: list[Step]) -> list[Step]:
     """The steps with a name for each block of a declared array, after a sentence that gives the names."""
     setting, sheet = bench.setting, bench.setting.sheet
     own = {_key(bench.unfolded(node)): node for node in map(sheet.node, setting.used_names) if bench.opened(node)}
-    names, said = {}, []
+    names, said = dict[object, Node](), []
     for whole in (node for node in bench.reader.stand_ins if node.op == "name"):
         down, across = (partition.picks(bench.reader, size(whole)) for size in (build.rows, build.cols))
         grid: Grid = [[] for _ in down]

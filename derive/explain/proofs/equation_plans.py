@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from derive.algebra.normal import signs
 from derive.algebra.normal.poly import ONE
 from derive.algebra.simplify import simplify
-from derive.algebra.written import added, inside_squared_norm, key, product, product_of, terms
+from derive.algebra.written import added, inside_squared_norm, key, multiplied, product, product_of, terms
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
@@ -253,6 +254,38 @@ def _by_lengths(setting: Setting, left: Node, right: Node) -> list[Step]:
     return [Step(PROOF, start, (*links, *steps[0].links)), ending]
 
 
+def _by_two_eigenvalues(setting: Setting, left: Node, right: Node) -> list[Step]:
+    """uᵀv = 0 from Au = au and Av = bv, as uᵀAv is then both a and b times it."""
+    bench = Workbench(setting)
+    pairs = [
+        (known, *sorted(known.args, key=lambda side: bool(product(side).scalars)))
+        for known in bench.assumed()
+        if known.relation == "=" and not known.is_scalar
+    ]
+    if right is not build.ZERO or not left.is_scalar or len(pairs) != 2:
+        return []
+    (first, image, a), (second, other, b) = pairs
+    if image.op != "matmul" or other.op != "matmul" or image.args[0] is not other.args[0] or not a.shape.is_column:
+        return []
+    (matrix, u), v = image.args, other.args[1]
+    middle = multiplied([build.transpose(u), matrix, v])
+    values = [product(side).coefficient.node() for side in (a, b)]
+    start, end = (build.mul(value, left) for value in values)
+    apart = build.sub(*values)
+    if "symmetric" not in bench.declared(matrix) or bench.signs(apart) & signs.NIL:
+        return []
+    bare = [build.times(build.transpose(a), v), build.times(build.transpose(u), b)]
+    if any(bench.equations_for(*pair) for pair in zip(bare, (start, end))):
+        return []
+    links = (
+        Link("=", build.times(build.transpose(image), v), ("as ", first)),
+        Link("=", middle, (matrix, " is symmetric")),
+        Link("=", end, ("as ", second)),
+    )
+    ending = ("Subtract, and divide by ", build.compare("!=", apart, build.ZERO))
+    return [Step(PROOF, start, links), Step(ending, left, (Link("=", right),))]
+
+
 def _citing(setting: Setting, left: Node, right: Node) -> list[Step]:
     """For a claim that is a case of one law, and has no proof from the others."""
     found = route(setting, left, right, cites=True)
@@ -265,6 +298,7 @@ PLANS: tuple[Plan, ...] = (
     completing_the_square,
     by_null_spaces,
     _by_lengths,
+    _by_two_eigenvalues,
     by_deviations,
     directly,
     _clearing_inverses,

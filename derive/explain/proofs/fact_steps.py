@@ -121,13 +121,21 @@ class FactWriter:
                 lines.append((self.writer.scalar(fact.poly), "multiply out"))
             lines.append((last, _rewriting(last)))
             links = [Link("=", b, (why,)) for (a, _), (b, why) in pairwise(lines) if unparse(a) != unparse(b)]
-            if start and links and not (start.reads_locals or last.reads_locals or self._cases):
-                with suppress(GiveUp):
-                    used = self._bench.equations_for(start, last)
-                    links[-1] = links[-1]._replace(rule=(*links[-1].rule, *(", with ", *used) * bool(used)))
+            if links and (used := self._equations_in(fact, first, last)):
+                links[-1] = links[-1]._replace(rule=(*links[-1].rule, ", with ", *used))
             links += [_above_zero(fact, merged(reasons))] * (last is not build.ZERO)
             if links and first.op != "number":
                 self._add(Step(caption or _PLAIN, first, tuple(links)))
+
+    def _equations_in(self, fact: Fact, first: Node, last: Node) -> Phrase:
+        """The assumed equations that the step from the first line to the last may rest on."""
+        ctx = self.setting.ctx
+        with suppress(GiveUp):
+            if not (first.reads_locals or last.reads_locals or self._cases):
+                return self._bench.equations_for(first, last)
+            if ctx.scope.relations and ctx.settle(fact.poly) != fact.poly:
+                return listed([(known,) for known in self._bench.assumed() if known.relation == "="])
+        return ()
 
     def _comparison(self, fact: Fact, start: Node | None = None) -> Node:
         if start:

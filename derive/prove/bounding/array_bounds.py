@@ -25,7 +25,7 @@ from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
 
 MOST_TERMS = 4
-COMPLETED = ("the square is not negative",)
+COMPLETED = ("the completed square is not negative",)
 
 
 def is_in_scope(spot: Spot, part: Node) -> bool:
@@ -231,7 +231,8 @@ def coefficient(p: Poly, value: Poly) -> Poly:
 
 def _completed(goal: Spot, gap: Poly) -> Node | None:
     """The gap as a(u + kv)ᵀM(u + kv), from two of the claim's squared norms or forms."""
-    bench, ctx, forms = goal.bench, goal.bench.ctx, {}
+    bench, ctx = goal.bench, goal.bench.ctx
+    forms: dict[tuple[Node, tuple[Node, ...]], Node] = {}
     for part in (part for part in goal.hints.parts if part.is_scalar and not part.reads_locals):
         chain = reshaping.matrix_factors(part).matrices if part.op == "matmul" else ()
         if part.op == "norm" and part.args[0].shape.is_column:
@@ -239,15 +240,18 @@ def _completed(goal: Spot, gap: Poly) -> Node | None:
         elif (depth := bench.mirrored(chain, ())) and len(chain) - 2 * depth < 2:
             forms[multiplied(chain[-depth:]), chain[depth:-depth]] = multiplied(chain)
     for ((u, metric), first), ((v, dual), second) in permutations(list(forms.items())[:MOST_TERMS], 2):
-        if u.shape != v.shape or dual != tuple(build.make("inv", m) for m in metric):
+        if u.shape != v.shape or dual not in (metric, tuple(build.make("inv", m) for m in metric)):
             continue
         a, c = (coefficient(gap, value) if (value := bench.value(form)) else ZERO for form in (first, second))
         if signs.holds(ctx, a, signs.POSITIVE) and signs.holds(ctx, c, signs.POSITIVE):
             write = bench.setting.writer.factored
             k = write(scalars.power(ctx, scalars.divide(ctx, c, a), HALF))
-            for z in (join(u, reshaping.product(k, multiplied((*dual, v)))) for join in (build.sub, build.add)):
+            for z in (
+                join(u, reshaping.product(k, multiplied((*dual * (dual != metric), v))))
+                for join in (build.sub, build.add)
+            ):
                 square = reshaping.product(write(a), quadratic_form(*metric, z) if metric else squared(magnitude(z)))
-                if bench.value(square) == gap and all("positive definite" in bench.declared(m) for m in metric):
+                if bench.value(square) == gap and all("positive semidefinite" in bench.declared(m) for m in metric):
                     bench.instances[frozenset((goal.node, _beside(goal, square)))] = partial(_form, bench, z, *metric)
                     return square
     return None

@@ -186,7 +186,9 @@ def _regrouped(spot: Spot) -> Iterator[Lines]:
     if has_powers and len(sums) == len(terms) > 1 and all(each.args[1::2] == sums[0].args[1::2] for each in sums):
         i = sums[0].args[0]
         bodies = [substitute(each.args[2], {each.args[0]: i}) for each in sums]
-        body = added(term.without(len(term.above) - 1).scaling(own) for term, own in zip(terms, bodies))
+        parts = [reshaping.factors(term.without(len(term.above) - 1).scaling(own)) for term, own in zip(terms, bodies)]
+        common = [x for x in parts[0].above if all(x in part.above for part in parts)]
+        body = product(*common, added(product(part.node, *map(reshaping.reciprocal, common)) for part in parts))
         yield (Link("=", under(sums[:1], body), ("write as one sum",)),)
     loops, term = nest(node)
     if len(loops) == 2 and spot.hints.has("abs") and all(loops[0].args[0] not in x.free for x in loops[1].args[1::2]):

@@ -78,7 +78,8 @@ def by_chain(setting: Setting, p: Poly, is_strict: bool) -> Fact | None:
         a, b = (_written_out(bench, side) for side in sides)
         found = chains(bench, a, setting.relation, b)
         ctx.steps = STEPS
-        fact = found and _Prover(bench).of_chains(*found, *(a, b)[:: 1 if "<" in setting.relation else -1], is_strict)
+        smaller, larger = (a, b) if "<" in setting.relation else (b, a)
+        fact = found and _Prover(bench).of_chains(*found, smaller, larger, is_strict)
         return facts.restated(ctx, p, fact) if fact else None
     except SheetError:
         return None
@@ -115,7 +116,8 @@ class _Prover:
     def _of_chain(self, start: Node, links: Sequence[Link]) -> Fact | None:
         found, order = [], 1 if any("<" in link.relation for link in links) else -1
         for before, link in zip([start, *[link.node for link in links]], links):
-            if not (fact := self._below(*(before, link.node)[::order], link.relation, ())):
+            low, high = (before, link.node)[::order]
+            if not (fact := self._below(low, high, link.relation, ())):
                 return None
             found.append(fact)
         return facts.total(self.ctx, found)

@@ -223,6 +223,12 @@ def _root(node: Node) -> Node:
     return node.args[0] if is_square(node) else node if node is build.ONE else build.entrywise("sqrt", node)
 
 
+def _of_two_sums(spot: Spot, sums: Loops, *terms: Node) -> list[Fact | None]:
+    bench, inside = spot.bench, (*spot.loops, *sums)
+    values = (bench.value(term, inside) for term in terms)
+    return [theorems.cauchy_schwarz_for_sums(bench.ctx, bench.index_of(inside), *values)]
+
+
 def cauchy_schwarz_for_sums(spot: Spot) -> Iterator[Lines]:
     bench, node = spot.bench, spot.node
     sums, term = nest(node.args[0] if is_square(node) else node)
@@ -239,7 +245,16 @@ def cauchy_schwarz_for_sums(spot: Spot) -> Iterator[Lines]:
         a, b = parts.above[0], parts.without(0).node
         totals = [bench.tidy(under(sums, b)) if part is build.ONE else under(sums, squared(part)) for part in (a, b)]
         bound = build.mul(*(totals if is_square(node) else map(_root, totals)))
-        yield (spot.to(bound, "Cauchy–Schwarz for the vectors with entries ", a, " and ", b),)
+        instances = partial(_of_two_sums, spot, sums, squared(a), squared(b), build.mul(a, b))
+        yield (spot.to(bound, "Cauchy–Schwarz for the vectors with entries ", a, " and ", b, by=instances),)
+    elif len(sums) == 1 and node is sums[0] and len((parts := factors(term)).above) == len(parts.below) == 1:
+        (top,), (weight,) = parts.above, parts.below
+        if is_square(top) and parts.sign > 0 and bench.is_positive(weight, (*spot.loops, *sums)):
+            size = magnitude(top.args[0]) if spot.hints.has("abs") else top.args[0]
+            bound = build.div(build.power(under(sums, size), build.TWO), under(sums, weight))
+            entries = (build.div(size, _root(weight)), " and ", _root(weight))
+            instances = partial(_of_two_sums, spot, sums, term, weight, size)
+            yield (spot.to(bound, "Cauchy–Schwarz for the vectors with entries ", *entries, by=instances),)
     elif spot.side == DOWN and node.op == "mul":
         (first, f), (second, g) = map(nest, node.args)
         are_alike = len(first) == len(second) == 1 and under(first, g) is node.args[1]

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import product
 
 from derive.algebra.normal import scalars
-from derive.algebra.normal.poly import Poly
+from derive.algebra.normal.poly import Poly, magnitude
 from derive.algebra.written import is_sigma
 from derive.core import build
 from derive.core.steps import Link, enumerated, listed
@@ -41,7 +41,7 @@ def _geometric(spot: Spot) -> Iterator[Lines]:
     is_small = bench.is_nonnegative(base, spot.loops) and bench.is_positive(build.sub(build.ONE, base), spot.loops)
     if not (rise and rise.is_number and is_small):
         return
-    r = base if abs(rise.constant) == 1 else build.power(base, build.number(abs(rise.constant)))
+    r = base if magnitude(rise.constant) == 1 else build.power(base, build.number(magnitude(rise.constant)))
     least = bench.tidy(substitute(exponent, {t: source.args[rise.constant < 0]}))
     first = [] if least is build.ZERO else [base if least is build.ONE else build.power(base, least)]
     rest = whole.without(whole.above.index(moving[0])).node

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import combinations_with_replacement, islice
+from itertools import combinations, combinations_with_replacement, islice
 
-from derive.algebra.normal import reduction, signs
+from derive.algebra.normal import matrices, reduction, scalars, signs
 from derive.algebra.normal.context import Context
 from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, monomial
 from derive.prove.tactics import declared_bounds, lemmas, simplex, weighting
 from derive.prove.tactics.subgoal import Subgoal
-from derive.prove.trusted import facts
+from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
 
 MOST_CANDIDATES = 150
@@ -48,6 +48,21 @@ def of_forms(goal: Subgoal) -> Fact | None:
 
 def of_schur_forms(goal: Subgoal) -> Fact | None:
     return _from_lemmas(goal, lemmas.schur_forms, lemmas.solution_forms, lemmas.residual_forms)
+
+
+def of_assumed_products(goal: Subgoal) -> Fact | None:
+    """A goal in scalars alone, from assumptions on vectors that Cauchy–Schwarz links."""
+    ctx, known = goal.ctx, _known(goal)
+    letters = list(dict.fromkeys(atom for fact in known for atom in fact.poly.nested("letter")))[: lemmas.MOST_VECTORS]
+    if len(letters) < 2 or any(atom.kind != "symbol" for atom in goal.p.atoms):
+        return None
+    links = (theorems.cauchy_schwarz(ctx, *[matrices.view(ctx, x) for x in pair]) for pair in combinations(letters, 2))
+    found = [*known, *_squared(ctx, known), *filter(None, links)]
+    for scale in (ONE, *[atom.poly for atom in goal.p.atoms if signs.holds(ctx, atom.poly, signs.POSITIVE)]):
+        fact = _combine(goal._replace(p=goal.p * scale), found, True)
+        if fact and (back := facts.by_signs(ctx, scalars.power(ctx, scale, -1))):
+            return facts.product(ctx, [back, fact])
+    return None
 
 
 def of_sums(goal: Subgoal) -> Fact | None:
@@ -106,7 +121,8 @@ def _combine(goal: Subgoal, candidates: list[Fact], with_multiples: bool) -> Fac
 
 def _multipliers(ctx: Context, p: Poly, goal: Poly) -> Iterator[Fact]:
     """Terms that are not negative and that turn a term of p into one of the goal."""
-    quotients: dict[Monomial, None] = {}
+    below = monomial({atom: -k for term in p.terms for atom, k in term if k < 0 and atom.kind == "symbol"}.items())
+    quotients: dict[Monomial, None] = {below: None} if below else {}
     ctx.spend(len(p.terms) * len(goal.terms) // 2)
     for own, c in p.terms.items():
         for term, d in goal.terms.items():

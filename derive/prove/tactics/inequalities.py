@@ -8,7 +8,7 @@ from itertools import islice
 
 from derive.algebra.normal import factoring, reduction, scalars, signs, zero
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, Poly, magnitude, multiply
+from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, multiply
 from derive.algebra.normal.translate import Translator
 from derive.core.tree import Node
 from derive.prove.tactics import analysis, combinations, declared_bounds, probe, squares, weighting
@@ -102,7 +102,7 @@ def _tactics(goal: Subgoal, depth: int, splits: int) -> Iterator[Tactic]:
     yield from [combinations.of_forms] * bool(p.nested("inv"))
     yield from (_as_kernel, partial(_term_by_term, 1), combinations.of_sums, weighting.by_duality)
     yield from (squares.in_a_vector, combinations.of_theorems)
-    yield from (analysis.by_jensen, _by_logarithms)
+    yield from (analysis.by_jensen, _by_logarithms, _by_weights, combinations.of_assumed_products)
     yield from [combinations.of_forms] * (not p.nested("inv"))
     yield from (partial(_term_by_term, 2), analysis.by_derivative, analysis.by_tangent)
 
@@ -172,11 +172,31 @@ def _by_two_factors(goal: Subgoal, a: Poly, b: Poly) -> Fact | None:
 def _by_maximum(goal: Subgoal) -> Fact | None:
     """A maximum that is to be bounded above is taken where it is reached. Otherwise, it may do that it bounds each."""
     ctx, atoms = goal.ctx, goal.p.nested("max")[::-1]
-    lines = [(atom, goal.p.linear_in(atom)) for atom in atoms]
-    above = [atom for atom, line in lines if not line or not signs.holds(ctx, line[0], signs.NONNEGATIVE)]
-    if atoms and not above and (fact := (_by_kinks if zero.kinks(goal.p) else combinations.of_sums)(goal)):
+    if atoms and factoring.numerator(goal.p) != goal.p and (fact := _by_factors(goal)):
+        return fact
+    above = [atom for atom in atoms if not _rises_with(goal, atom)]
+    simpler = _by_kinks if zero.kinks(goal.p) else _by_roots if _has_root(goal.p) else combinations.of_sums
+    if atoms and not above and (fact := simpler(goal)):
         return fact
     return facts.at_maximum(ctx, goal.p, goal.is_strict, (above or atoms)[0], goal.prove_restated) if atoms else None
+
+
+def _rises_with(goal: Subgoal, atom: Atom) -> bool:
+    powers = goal.p.by_powers(atom)
+    are_weights = all(k > 0 and signs.holds(goal.ctx, p, signs.NONNEGATIVE) for k, p in powers.items() if k)
+    return are_weights and not any(p.mentions(atom) for p in powers.values())
+
+
+def _by_weights(goal: Subgoal) -> Fact | None:
+    """Takes the logarithms that have one weight together, and proves each such group."""
+    groups: dict[Monomial, Poly] = {}
+    for term, c in goal.p.terms.items():
+        weight = tuple(pair for pair in term if pair[0].kind != "log")
+        groups[weight] = groups.get(weight, Poly.of(0)) + Poly({term: c})
+    if len(groups) < 2 or not all(group.has_kind("log") for group in groups.values()):
+        return None
+    found = facts.prove_all(goal.ctx, goal.prove_restated, groups.values(), False)
+    return facts.total(goal.ctx, found) if found else None
 
 
 def _has_root(part: Poly) -> bool:

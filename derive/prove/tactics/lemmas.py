@@ -160,7 +160,9 @@ def spectral_bounds(goal: Subgoal) -> Iterator[Fact | None]:
     introduced = [node for node in goal.ctx.variables.values() if node.op == "eigenvalues"]
     for node in _claim_nodes(goal, "eigenvalues") or introduced:
         size = goal.reader.matrix(node).rows
-        vectors = [x for x in (*_written_vectors(goal), *_plain_vectors(goal)) if x.rows == size]
+        inside = [part.args[0] for part in _claim_nodes(goal, "norm") if part.args[0].op == "matmul"]
+        lengths = [goal.reader.matrix(x) for x in inside if x.shape == node.shape and node.args[0].op != "name"]
+        vectors = lengths[:1] or [x for x in (*_written_vectors(goal), *_plain_vectors(goal)) if x.rows == size]
         for x in vectors:
             yield from rayleigh(goal.reader, node.args[0], x)
         yield from _times_assumptions(goal, vectors)

@@ -12,13 +12,14 @@ from derive.prove.trusted import facts, theorems
 from derive.prove.trusted.facts import Fact
 
 MOST_MULTIPLIERS = 5
+MOST_ATOMS = 4
 
 
 def _of_each_entry(goal: Subgoal) -> Iterator[tuple[Atom, Fact | None]]:
     ctx = goal.ctx
     for known in list(ctx.scope.known):
         # That a long formula is greatest at one place is seldom of use, and dear to multiply out.
-        is_idle = known.reason != signs.ASSUMED and known.poly.has_kind("sum")
+        is_idle = known.reason != signs.ASSUMED and len(known.poly.nested("sum", "entry")) > MOST_ATOMS
         if len(known.general) == 1 and not is_idle and known.signs in (signs.POSITIVE, signs.NONNEGATIVE):
             index = ctx.index(known.general[0].arg)
             yield index, facts.by_signs(ctx, rebuild.substitute(ctx, known.poly, {known.general[0]: index.poly}))
