@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from derive.algebra.normal import factoring, scalars, signs
+from derive.algebra.normal.context import STEPS
 from derive.algebra.normal.poly import Poly
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
@@ -103,6 +104,7 @@ def by_taylor(bench: Workbench, left: Node, relation: str, right: Node) -> list[
     spectra = [part for known in bench.assumed() for part in known.walk() if part.op == "eigenvalues"]
     if left.op != "call" or not starts or not spectra or starts[0].args[2].is_scalar:
         return None
+    bench.ctx.steps = STEPS
     start, hessian, x, y = starts[0], spectra[0].args[0], starts[0].args[2], left.args[2]
     move = matrix_factors(y.args[1] if y.op == "sub" and y.args[0] is x else build.sub(y, x))
     vectors = [part for part in right.walk() if part.shape == x.shape and part.op != "local" and not part.reads_locals]

@@ -137,9 +137,9 @@ def _written_vectors(goal: Subgoal) -> list[Matrix]:
     return [goal.reader.matrix(node) for node in compound[:1]]
 
 
-def _times_assumptions(goal: Subgoal, vectors: list[Matrix]) -> Iterator[Fact | None]:
-    for known in goal.ctx.scope.known:
-        if known.reason == signs.ASSUMED and not known.general and (fact := facts.by_signs(goal.ctx, known.poly)):
+def _times_assumptions(goal: Subgoal, vectors: list[Matrix], about: Poly = ONE) -> Iterator[Fact | None]:
+    for known in signs.instances(goal.ctx, about):
+        if known.reason == signs.ASSUMED and (fact := facts.by_signs(goal.ctx, known.poly)):
             for vector in vectors:
                 length = _squared_norm(goal, vector)
                 yield length and facts.product(goal.ctx, [fact, length])
@@ -147,6 +147,10 @@ def _times_assumptions(goal: Subgoal, vectors: list[Matrix]) -> Iterator[Fact | 
 
 def rayleigh(reader: Translator, matrix: Node, x: Matrix) -> Iterator[Fact | None]:
     """Each bound on the eigenvalues, weighted by the squares of x's coordinates along the eigenvectors."""
+    if matrix.op != "name" and (bounds := theorems.rayleigh(reader, matrix, x)):
+        # The eigenvectors of a formula are tied to it only by equations, which are dear to apply.
+        yield from bounds
+        return
     ctx = reader.ctx
     values, basis = (reader.matrix(build.make(op, matrix)) for op in ("eigenvalues", "eigenvectors"))
     index = ctx.index(basis.rows)
@@ -159,13 +163,13 @@ def rayleigh(reader: Translator, matrix: Node, x: Matrix) -> Iterator[Fact | Non
 def spectral_bounds(goal: Subgoal) -> Iterator[Fact | None]:
     introduced = [node for node in goal.ctx.variables.values() if node.op == "eigenvalues"]
     for node in _claim_nodes(goal, "eigenvalues") or introduced:
-        size = goal.reader.matrix(node).rows
+        size = (values := goal.reader.matrix(node)).rows
         inside = [part.args[0] for part in _claim_nodes(goal, "norm") if part.args[0].op == "matmul"]
         lengths = [goal.reader.matrix(x) for x in inside if x.shape == node.shape and node.args[0].op != "name"]
         vectors = lengths[:1] or [x for x in (*_written_vectors(goal), *_plain_vectors(goal)) if x.rows == size]
         for x in vectors:
             yield from rayleigh(goal.reader, node.args[0], x)
-        yield from _times_assumptions(goal, vectors)
+        yield from _times_assumptions(goal, vectors, values.at() + values.at(size))
 
 
 def operator_bounds(goal: Subgoal) -> Iterator[Fact | None]:

@@ -141,6 +141,16 @@ def log_det_below_tangent(ctx: Context, a: Matrix, b: Matrix) -> Fact | None:
     return _theorem(ctx, name, (inverses.inverse(ctx, b) @ a).trace() - a.rows - first + second)
 
 
+def rayleigh(reader: Translator, matrix: Node, x: Matrix) -> list[Fact]:
+    """xᵀMx lies between the least and the greatest eigenvalue of a symmetric M, times ‖x‖²."""
+    m, values = reader.matrix(matrix), reader.matrix(build.make("eigenvalues", matrix))
+    if (x.rows, x.cols) != (m.rows, ONE) or not m.is_symmetric():
+        return []
+    form, length = (x.transposed @ m @ x).at(), x.squared_norm()
+    gaps = (values.at() * length - form, form - values.at(values.rows) * length)
+    return [_theorem(reader.ctx, "Rayleigh's bound", gap) for gap in gaps]
+
+
 def below_maximum(ctx: Context, greatest: Atom, place: Poly) -> Fact | None:
     if greatest.kind != "max" or len(greatest.bound) != 1 or not signs.within(ctx, place, greatest.bound[0].arg):
         return None
