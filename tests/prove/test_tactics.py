@@ -11,7 +11,7 @@ from tests.prove.test_sentences import judge_proofs
 from tests.refute.corpus import lines_of
 from tests.sheets import one_line, solve
 
-CASES = [re.split(" => | !! ", line) for line in lines_of(Path(__file__).parent / "harder_claims.txt")]
+CASES = [re.split(" => | !! ", line) for line in lines_of(Path(__file__).parent / "tactics.txt")]
 
 
 @pytest.mark.parametrize(("text", "page"), [case[:2] for case in CASES])
