@@ -44,6 +44,8 @@ class Answer:
         self.sheet = sheet
         # Whether its value comes from the assumed equations; and whether it should, but is only a general formula.
         self.is_deduced = self.ignores_assumptions = False
+        # Of a named distribution: its law, and the value of each parameter.
+        self.law: tuple[Node, list[Answer]] | None = None
 
     @cached_property
     def digits(self) -> list[str] | None:
@@ -60,7 +62,20 @@ class Answer:
             return form.op == "nullspace" and form.args[0].shape.is_row
         return not has_work_left(self.value) and not open_iteration(self.value)
 
+    @property
+    def distribution(self) -> str | None:
+        """A named distribution as a `~` line has it, such as 'Beta(8, 4)'."""
+
+        def typed(parameter: Answer) -> str:
+            entries, width = parameter.exact_entries() or parameter.digits or ["?"], parameter.value.cols or 1
+            rows = [", ".join(entries[start : start + width]) for start in range(0, len(entries), width)]
+            return f"[{('; ' if width > 1 else ', ').join(rows)}]" if entries[1:] else entries[0]
+
+        return self.law and f"{self.law[0].name.removeprefix('Multivariate')}({', '.join(map(typed, self.law[1]))})"
+
     def __repr__(self) -> str:
+        if self.law:
+            return f"<{self.name} = {self.distribution}>"
         entries = self.digits or self.exact_entries() or ["?"]
         return f"<{self.name} = {entries[0] if len(entries) == 1 else '[' + ', '.join(entries) + ']'}>"
 
@@ -110,6 +125,7 @@ class Answer:
             "shape": list(self._shape_for_json()),
             "exact": self.exact_entries(),
             "decimal": self.digits,
+            **({"distribution": self.distribution} if self.law else {}),
             **({"where": conditions} if conditions else {}),
             **({} if self.finished else {"finished": False}),
         }

@@ -262,6 +262,14 @@ class Sheet:
             raise SheetError(not_defined(name, [*self.definitions, *self.symbols]))
         return entry.node
 
+    def law_of(self, node: Node) -> Node | None:
+        """The named distribution that the node stands for. Its value is that law's parameters."""
+        while self.labels and node.op == "name" and node.name in self.definitions:
+            if (label := self.labels.get(node.name)) and label.op == "law":
+                return label
+            node = self.definitions[node.name].formula or build.ZERO
+        return None
+
     def properties(self, name: str) -> frozenset[str]:
         return self.symbols[name].properties if name in self.symbols else frozenset()
 

@@ -142,9 +142,9 @@ class AffineReader:
         """[x[2], x[3]] is x at two positions. Any other stack is a source of its own."""
         terms = [term for part in node.args for term in self.terms(part)]
         are_entries = all(part.op == "index" and part.is_scalar and self.work.is_random(part) for part in node.args)
-        if are_entries and len(terms) == len(node.args) and {term[:2] for term in terms} == {(ONE, terms[0].source)}:
-            if all(term.picks is not ALL for term in terms):
-                return [Term(ONE, terms[0].source, build.matrix([term.picks for term in terms]))]
+        are_entries &= len(terms) == len(node.args) and all(term.picks is not ALL for term in terms)
+        if are_entries and {term[:2] for term in terms} == {(ONE, terms[0].source)}:
+            return [Term(ONE, terms[0].source, build.matrix([term.picks for term in terms]))]
         return [Term(ONE, node)]
 
     def _folded(self, fold: Node) -> list[Term]:

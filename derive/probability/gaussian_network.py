@@ -74,9 +74,9 @@ class Network:
         """The entries, rows or columns in which each other name is drawn, by their positions."""
         found: dict[Node, dict[int, Node]] = {}
         for node in self.work.unrolled.variables:
-            if node.op == "index" and (place := node.args[_axis(node)]).is_integer:
-                if node.args[3 - _axis(node)] is ALL or not whole(node).shape.is_matrix:
-                    found.setdefault(whole(node), {})[int(place.value)] = node
+            is_line = node.op == "index" and (ALL in node.args or not whole(node).shape.is_matrix)
+            if is_line and (place := node.args[_axis(node)]).is_integer:
+                found.setdefault(whole(node), {})[int(place.value)] = node
         return found
 
     def _source(self, node: Node) -> Term | None:
@@ -195,9 +195,9 @@ class Network:
         observed, value = self._sides(event)
         name = whole(observed)
         across = observed.args[3 - axis] if observed is not name else ALL
-        if value.op == "index" and value.args[axis].op == "span" and value.args[axis].args[0] is ONE:
-            if value.args[3 - axis] is ALL or value.args[0].shape[2 - axis].fixed == 1:
-                value = value.args[0]
+        is_start = value.op == "index" and value.args[axis].op == "span" and value.args[axis].args[0] is ONE
+        if is_start and (value.args[3 - axis] is ALL or value.args[0].shape[2 - axis].fixed == 1):
+            value = value.args[0]
 
         def part(node: Node, first: int, last: int, others: Node = ALL) -> Node:
             pick = build.number(first) if first == last else build.span(build.number(first), build.number(last))
@@ -275,7 +275,7 @@ class Network:
                 return Reduction(noise, f"{word} of a normal variable")
             total = plus([passed, noise if a is b else None]) or _zeros(u, v)
             return Reduction(total, "The noise is independent" if passed else "Independence")
-        if parts_of(u) or parts_of(v):
+        if any(parts_of(side) and any(term.source is side for term in self.reader.terms(side)) for side in (u, v)):
             rows = [[self._between(x, y, given) for y in _rows(v)] for x in _rows(u)]
             if all(entry.is_scalar for row in rows for entry in row):
                 return Reduction(build.matrix([entry for row in rows for entry in row], len(rows[0])), word)
@@ -365,9 +365,9 @@ def is_regular(work: Inference, covariance: Node) -> bool | None:
         return True
     is_scaled = covariance.op in ("mul", "div", "pow") and covariance.args[1].is_scalar
     is_scaled |= covariance.op == "inv" or (covariance.op == "mul" and covariance.args[0].is_scalar)
-    if is_scaled and (covariance.is_scalar or covariance.op != "pow"):
-        if all(is_regular(work, arg) for arg in covariance.args):
-            return True
+    is_scaled &= covariance.is_scalar or covariance.op != "pow"
+    if is_scaled and all(is_regular(work, arg) for arg in covariance.args):
+        return True
     if work.derived.free_symbols(covariance) or covariance.reads_locals:
         return None
     with suppress(SheetError):

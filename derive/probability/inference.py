@@ -101,7 +101,14 @@ class Inference:
                 self.kept(Page).guard(name)
             return written
         node_place = self.typed.places.get(node)
+        if node.op == "argmax" and (mode := self._as_mode(node)):
+            self.place = node_place or self.place
+            return self.once(node, lambda: Reduction(self.lowered(mode.node)))
         node = build.rebuild(node, [self.lowered(arg) for arg in node.args])
+        if any(map(self.sheet.law_of, node.args)):
+            raise SheetError(
+                "a named distribution is no number; ask for E, Var, P or density", node_place or self.place
+            )
         if node.op != "query":
             return node
         self.place = node_place or self.place
@@ -117,6 +124,26 @@ class Inference:
     @cached_property
     def _has_states(self) -> bool:
         return any(draw.law.name in FINITE for draw in self.typed.draws)
+
+    def _as_mode(self, search: Node) -> Query | None:
+        """argmax(density(x = t | …), t) as the mode of x, where nothing else reads or restricts t."""
+        t, objective = search.args
+        while inner := (
+            objective.args[0] if objective.function == "log" else self.typed.formula_or_given(objective.name)
+        ):
+            objective = inner
+        if (objective.op, objective.name, objective.subject_count) != ("query", "density", 1):
+            return None
+        query = Query.of(objective)
+        x, value = query.subjects[0].args
+        others = [x, *query.conditions, *[draw.law for draw in self.typed.draws]]
+        others += [condition.node for condition in self.typed.assumptions]
+        reads = Dependencies(self.typed.formula_or_given)
+        if value is not t or any(t in part.free or t.name in reads.of(part) for part in others):
+            return None
+        is_positive = any(draw.targets == (x,) and draw.law.name in ("Beta", "Gamma") for draw in self.typed.draws)
+        is_free = not search.domain or (is_positive and search.domain in ("positive", "nonnegative"))
+        return Query("mode", (x,), query.conditions) if is_free and x.shape.is_column else None
 
     def _written_out(self, fold: Node) -> Node | None:
         index, source, body, condition = fold.args
@@ -226,6 +253,8 @@ class Inference:
             found = reduction()
             # A method may have named it already, on the way to another answer.
             is_named = self.labels.get(found.formula.name) is label and not any(found[1:])
+            # A distribution with no name is asked for as its density.
+            is_named |= (label.name, self.labels.get(found.formula.name, label).name) == ("distribution", "density")
             self._answers[label] = found.formula if is_named else self.define(label, *found)
         return self._answers[label]
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from derive.core.assumed import with_assumed_constraints
 from derive.core.sheet import Sheet
-from derive.probability import by_definition, gaussian_queries
+from derive.probability import by_definition, gaussian_queries, posterior_queries
 from derive.probability.bad_models import check_model
 from derive.probability.finite import finite_queries, mixtures
 from derive.probability.inference import Inference, Method
@@ -16,45 +16,74 @@ from derive.probability.rule_chains import by_rules, if_direct
 # For each kind of query, the first method that gives a formula is taken.
 METHODS: dict[str, Sequence[Method]] = {
     "P": (
+        posterior_queries.conjugate,
         if_direct,
         finite_queries.on_a_network(finite_queries.probability),
         mixtures.by_cases,
+        posterior_queries.marginal,
         gaussian_queries.answer,
+        posterior_queries.with_values,
         by_rules,
+        posterior_queries.by_integrals,
         by_definition.expectation,
     ),
     "density": (
+        posterior_queries.conjugate,
         if_direct,
         finite_queries.on_a_network(finite_queries.probability),
         mixtures.by_cases,
+        posterior_queries.marginal,
         gaussian_queries.answer,
+        posterior_queries.with_values,
         by_rules,
+        posterior_queries.by_integrals,
         by_definition.expectation,
     ),
     "E": (
+        posterior_queries.conjugate,
         if_direct,
         finite_queries.on_a_network(finite_queries.expectation),
         mixtures.by_cases,
         gaussian_queries.answer,
+        posterior_queries.with_values,
         by_rules,
+        posterior_queries.by_integrals,
         by_definition.expectation,
     ),
     "Var": (
+        posterior_queries.conjugate,
         if_direct,
         mixtures.by_cases,
         gaussian_queries.answer,
+        posterior_queries.with_values,
         by_rules,
+        posterior_queries.by_integrals,
         by_definition.covariance,
     ),
     "Cov": (
+        posterior_queries.conjugate,
         if_direct,
         mixtures.by_cases,
         gaussian_queries.answer,
+        posterior_queries.with_values,
         by_rules,
+        posterior_queries.by_integrals,
         by_definition.covariance,
     ),
-    "distribution": (finite_queries.on_a_network(finite_queries.distribution),),
-    "mode": (finite_queries.on_a_network(finite_queries.mode),),
+    "distribution": (
+        finite_queries.on_a_network(finite_queries.distribution),
+        posterior_queries.conjugate,
+        posterior_queries.distribution,
+        posterior_queries.with_values,
+        posterior_queries.as_density,
+    ),
+    "mode": (
+        finite_queries.on_a_network(finite_queries.mode),
+        posterior_queries.conjugate,
+        posterior_queries.mode,
+        posterior_queries.with_values,
+        posterior_queries.by_search,
+    ),
     "entropy": (),
     "information": (),
     "KL": (),

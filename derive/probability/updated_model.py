@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 from derive.core.queries import Query
 from derive.core.steps import Step
@@ -27,8 +28,8 @@ class Updated(Inference):
     def once(self, label: Node, reduction: Callable[[], Reduction]) -> Node:
         return self.outer.once(self._given(label), lambda: self.stated(reduction()))
 
-    def define(self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = ()) -> Node:
-        return self.outer.define(self._given(label), *self.stated(Reduction(formula, caption, steps)))
+    def define(self, label: Node, *parts: Any, **named: Any) -> Node:
+        return self.outer.define(self._given(label), *self.stated(Reduction(*parts, **named)))
 
     def stated(self, found: Reduction) -> Reduction:
         """The reduction as the outer model states it."""

@@ -61,6 +61,12 @@ def answer_step(solution: Solution, answer: Answer, in_full: bool = False) -> St
     """An answer as `name = exact ≈ rounded`. `in_full`, for a key, allows longer exact forms than a box does."""
     root = _root(solution)
     label = root.shown(answer.node) if not solution.use_numpy else answer.node
+    if answer.law:
+        stated, parameters = answer.law
+        lines = [answer_step(solution, parameter, in_full).links for parameter in parameters]
+        chosen = [links[-1] if parameter.value.is_formula else links[0] for links, parameter in zip(lines, parameters)]
+        relation = "=" if all(link.relation == "=" for link in chosen) else "≈"
+        return Step((), label, (Link(relation, build.rebuild(stated, [link.node for link in chosen])),))
     if isinstance(answer.value, Formula) and (entry := solution.derived.typical_entry(answer.node)):
         return Step((), entry.start, (Link("=", entry.links[-1].node),))
     label = with_its_point(solution.derived, label)

@@ -318,7 +318,12 @@ class Planner:
     def _define(self, name: Node, scope: Scope) -> None:
         label, formula = scope.shown(name), self.formula(name.name)
         is_value = formula and (not formula.free or formula.op == "matrix" and self._are_symbols(formula.free, scope))
-        typed = formula and is_value and typed_entries(formula, strictly=name in self.asked)
+        is_strict = name in self.asked or name.name in self.sheet.labels
+        typed = formula and is_value and typed_entries(formula, strictly=is_strict)
+        if stated := self.sheet.law_of(name):
+            if name in self.asked:
+                self.note(Step(("The distribution",), label, (Link("=", stated),)), minor=False)
+            formula = None
         if (
             formula is None
             or typed

@@ -70,7 +70,7 @@ def simplification(derived: Derived, node: Node, plain: Node) -> Step | None:
         forms = [form for form in (*_candidates(setting, node), plain, filled("zeros", node)) if _cost(form) <= bar]
         ordered = sorted(dict.fromkeys(form for form in forms if form.shape == node.shape), key=_cost)
         # The result may be something that the sheet has a name for, however long that is when written out.
-        named = [setting.sheet.node(name) for name in setting.may_be_opaque if name != node.name]
+        named = [setting.sheet.node(name) for name in _own_names(setting) if name != node.name]
         ordered += [own for own in named if own.shape == node.shape and own is not typed and not node.is_scalar]
         ordered.sort(key=_cost)
         true = (form for form in ordered if checker.confirms(whole, form) and checker.keeps_a_value(whole, form))
@@ -337,10 +337,15 @@ def _as_word(term: Product) -> Product:
     return Product(term.number, tuple(pair for pair in term.scalars if pair != inner[0]), word)
 
 
+def _own_names(setting: Setting) -> list[str]:
+    """The defined names that an answer may be written in. Those made on the way to a query's answer are not."""
+    return [name for name in setting.may_be_opaque if name not in setting.sheet.labels]
+
+
 def _refolded(checker: Checker, form: Node, restated: tuple[Node, ...]) -> Node:
     """The form with the sheet's names for those of its parts that have one."""
     setting = checker.setting
-    for named in map(setting.sheet.node, setting.may_be_opaque):
+    for named in map(setting.sheet.node, _own_names(setting)):
         if (length(meaning := setting.unfolded(named)) > 2 or key(meaning) == key(form)) and meaning.free:
             shorter = Rewriter(equation((), meaning, named, 1), Aim(checker, {}, form, form)).applied(form)
             form = shorter if key(shorter) not in map(key, restated) and checker.confirms(form, shorter) else form
