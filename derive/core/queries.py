@@ -25,7 +25,7 @@ class Draw(NamedTuple):
 class Query(NamedTuple):
     """What a `query` node asks."""
 
-    # P, E, Var, Cov, density, distribution, mode, entropy, information or KL.
+    # P, E, Var, Cov, density, distribution, mode, entropy, information or KL; or count, of a table's rows.
     kind: str
     # Events for P, equations for density, and otherwise expressions.
     subjects: tuple[Node, ...]

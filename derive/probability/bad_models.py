@@ -42,7 +42,11 @@ def check_model(work: Inference) -> None:
         if variable.law.node.name == "Density":
             check_density(work, variable)
     checker = _Parameters(work)
+    for test, cause, line in work.tables.requirements():
+        work.require(work.lowered(test), f"{unparse(line.law)}: {cause}", line.place)
     for variable in model.variables.values():
+        if variable.node in work.tables.rows:
+            continue
         if variable.law.family:
             work.typed.located(variable.place, checker.check, variable)
 

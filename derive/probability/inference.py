@@ -24,6 +24,7 @@ from derive.core.unparse import brief
 from derive.probability.finite.named_tables import Page
 from derive.probability.finite.network import FINITE
 from derive.probability.model import Interleaved, Model
+from derive.probability.table_rows import TableRows
 from derive.solve.evaluator import Evaluator
 
 # A list or a sum of queries is written out up to this length, so that each has its own working.
@@ -53,7 +54,8 @@ class Inference:
     def __init__(self, typed: Sheet, methods: Mapping[str, Sequence[Method]]) -> None:
         self.typed, self.methods = typed, methods
         self.definitions, self.symbols = dict(typed.definitions), dict(typed.symbols)
-        self.labels: dict[str, Node] = {}
+        self.tables = TableRows(typed)
+        self.draws, self.labels = tuple(self.tables.draws), self.tables.labels()
         self.steps: dict[str, tuple[Step, ...]] = {}
         self.quoted: dict[str, tuple[Node, ...]] = {}
         self.guards: dict[str, tuple[Node, ...]] = {}
@@ -64,14 +66,14 @@ class Inference:
         self.evaluator = Evaluator(self.derived)
         # Where the query stands that is being answered.
         self.place = Place(typed.file, 1)
-        self.random_names = {whole(target).name for draw in typed.draws for target in draw.targets}
+        self.random_names = {whole(part).name for draw in (*typed.draws, *self.draws) for part in draw.targets}
         self.random_names |= {name for name, symbol in typed.symbols.items() if "random" in symbol.properties}
         self._reads = Dependencies(self._meaning)
         self._answers: dict[Node, Node] = {}
 
     @cached_property
     def model(self) -> Model:
-        return Model.of(self.typed.draws, self.opened, self.whole_number)
+        return Model.of(self.draws, self.opened, self.whole_number)
 
     @cached_property
     def unrolled(self) -> Model:
@@ -87,7 +89,7 @@ class Inference:
         other = copy(self)
         for name in vars(self).keys() & vars(Inference).keys() - {"lowered", "_meaning", "_stand_in"}:
             delattr(other, name)
-        other.typed, other._answers = replace(self.typed, draws=tuple(draws)), {}
+        other.draws, other._answers = tuple(draws), {}
         return other
 
     @cached_method
@@ -116,6 +118,8 @@ class Inference:
 
     @cached_method
     def _meaning(self, name: str) -> Node | None:
+        if name in self.tables.columns:
+            return self.lowered(self.tables.columns[name])
         definition = self.definitions.get(name)
         if definition and definition.formula:
             self.definitions[name] = definition = definition._replace(formula=self.lowered(definition.formula))
@@ -123,7 +127,7 @@ class Inference:
 
     @cached_property
     def _has_states(self) -> bool:
-        return any(draw.law.name in FINITE for draw in self.typed.draws)
+        return any(draw.law.name in FINITE for draw in self.draws)
 
     def _as_mode(self, search: Node) -> Query | None:
         """argmax(density(x = t | …), t) as the mode of x, where nothing else reads or restricts t."""
@@ -284,7 +288,7 @@ class Inference:
     def conditional(self, joint: Node, evidence: Node, conditions: Sequence[Node]) -> Node:
         """The quotient, whose error says that the conditions are impossible."""
         quotient = build.div(joint, evidence)
-        stated = " and ".join(map(brief, conditions))
+        stated = " and ".join(brief(self.tables.named(event)) for event in conditions)
         self.failures[quotient] = f"the condition {stated} is impossible: it has probability 0"
         return quotient
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from derive.core.assumed import with_assumed_constraints
 from derive.core.sheet import Sheet
-from derive.probability import by_definition, gaussian_queries, posterior_queries
+from derive.probability import by_definition, gaussian_queries, posterior_queries, row_counts
 from derive.probability.bad_models import check_model
 from derive.probability.finite import finite_queries, mixtures
 from derive.probability.inference import Inference, Method
@@ -16,6 +16,7 @@ from derive.probability.rule_chains import by_rules, if_direct
 # For each kind of query, the first method that gives a formula is taken.
 METHODS: dict[str, Sequence[Method]] = {
     "P": (
+        row_counts.probability,
         posterior_queries.conjugate,
         if_direct,
         finite_queries.on_a_network(finite_queries.probability),
@@ -28,6 +29,7 @@ METHODS: dict[str, Sequence[Method]] = {
         by_definition.expectation,
     ),
     "density": (
+        row_counts.probability,
         posterior_queries.conjugate,
         if_direct,
         finite_queries.on_a_network(finite_queries.probability),
@@ -40,6 +42,7 @@ METHODS: dict[str, Sequence[Method]] = {
         by_definition.expectation,
     ),
     "E": (
+        row_counts.expectation,
         posterior_queries.conjugate,
         if_direct,
         finite_queries.on_a_network(finite_queries.expectation),
@@ -51,6 +54,7 @@ METHODS: dict[str, Sequence[Method]] = {
         by_definition.expectation,
     ),
     "Var": (
+        row_counts.covariance,
         posterior_queries.conjugate,
         if_direct,
         mixtures.by_cases,
@@ -61,6 +65,7 @@ METHODS: dict[str, Sequence[Method]] = {
         by_definition.covariance,
     ),
     "Cov": (
+        row_counts.covariance,
         posterior_queries.conjugate,
         if_direct,
         mixtures.by_cases,
@@ -71,6 +76,7 @@ METHODS: dict[str, Sequence[Method]] = {
         by_definition.covariance,
     ),
     "distribution": (
+        row_counts.listed,
         finite_queries.on_a_network(finite_queries.distribution),
         posterior_queries.conjugate,
         posterior_queries.distribution,
@@ -78,6 +84,7 @@ METHODS: dict[str, Sequence[Method]] = {
         posterior_queries.as_density,
     ),
     "mode": (
+        row_counts.listed,
         finite_queries.on_a_network(finite_queries.mode),
         posterior_queries.conjugate,
         posterior_queries.mode,
@@ -110,8 +117,8 @@ def lowered(sheet: Sheet) -> Sheet:
             definitions={**work.definitions, **plain.definitions},
             symbols=work.symbols,
             assumptions=(*work.required, *plain.assumptions),
-            labels=work.labels,
-            query_steps=work.steps,
+            labels={name: work.tables.named(label) for name, label in work.labels.items()},
+            query_steps={name: tuple(map(work.tables.in_step, steps)) for name, steps in work.steps.items()},
             quoted=work.quoted,
             query_guards=work.guards,
             failures=work.failures,

@@ -14,7 +14,6 @@ import derive
 from tests.explain.audit import Audit
 from tests.sheets import command, one_line, raises, records
 
-
 RULES = {"=": eq, "!=": ne, ">": gt, ">=": ge, "<": lt, "or": or_, "and": and_, "not": not_, "neg": neg}
 RULES |= {"add": add, "sub": sub, "mul": mul, "pow": pow}
 

@@ -62,7 +62,7 @@ class Network(Reader):
         for end in (end for own in self.work.model.variables.values() for _, span in own.loops for end in span.args):
             if variable.op == "index" and self.work.whole_number(end) is not None:
                 self.whole_number(end)
-        if stated.law.node.name in ("Any", "Empirical"):
+        if stated.law.node.name == "Any":
             raise NotFinite
         return self.written_out(stated.law.node)
 

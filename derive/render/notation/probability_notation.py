@@ -14,19 +14,21 @@ from derive.render.notation.precedence import LOOSE, Form, function_call
 if TYPE_CHECKING:
     from derive.render.notation.notation import Notation
 
-_LETTERS = {"P": "P", "density": "p", "distribution": "p", "entropy": "H", "information": "I"}
+_LETTERS = {"P": "P", "density": "p", "distribution": "p", "entropy": "H", "information": "I", "count": "N"}
 _BETWEEN = {"information": Glyph(";", "comma"), "KL": relation("‖")}
 
 
 def query(notation: Notation, node: Node) -> Form:
     asked = Query.of(node)
+    if not asked.subjects:
+        return Form(Glyph(_LETTERS[asked.kind], "letter"))
 
     def written(part: Node, as_event: bool) -> Box:
         if as_event and part.relation == "=" and part.args[0] is part.args[1]:
             return notation.form(part.args[0]).box
         return (notation.condition(part) if as_event and is_event(part) else notation.form(part)).box
 
-    subjects = [written(part, asked.kind in ("P", "density")) for part in asked.subjects]
+    subjects = [written(part, asked.kind in ("P", "density", "count")) for part in asked.subjects]
     inside = Row(subjects[0], _BETWEEN[asked.kind], subjects[1]) if asked.kind in _BETWEEN else listed(subjects)
     if asked.conditions:
         inside = Row(inside, relation("∣"), listed([written(part, True) for part in asked.conditions]))

@@ -10,7 +10,7 @@ from derive.core.errors import SheetError
 from derive.core.names import did_you_mean
 from derive.core.programme import conjuncts
 from derive.core.queries import Draw, Query, is_event, law
-from derive.core.tree import SCALAR, SINGLE, Node, Shape
+from derive.core.tree import SCALAR, SINGLE, Node, Shape, Size
 from derive.syntax.checker import comprehensions, truth_conditions
 from derive.syntax.checker.checking import Context
 from derive.syntax.parse_tree import Syntax
@@ -79,6 +79,8 @@ def draw(context: Context, line: Directive) -> Draw:
     targets, drawn = tuple(map(inner.check, typed_targets)), _law(inner, stated)
     if targets[1:] and drawn.name != "Empirical":
         raise SheetError("only Empirical gives several variables at once; draw each on a line of its own", line.place)
+    if drawn.name == "Empirical":
+        _check_columns(context, targets, drawn.args[0], line)
     shape = _value_shape(drawn)
     for target in targets:
         fits = any(context.sizes.fit(target.shape, side) for side in (shape, shape.transposed))
@@ -86,6 +88,14 @@ def draw(context: Context, line: Directive) -> Draw:
             gives = "a number" if shape.is_scalar else "a vector; draw a column of a matrix, as in X[:, i] ~ …"
             raise SheetError(f"{context.sizes.describe(target)}, but {stated.text} gives {gives}", line.place)
     return Draw(targets, drawn, tuple((index, source) for index, source, _ in loops), line.place)
+
+
+def _check_columns(context: Context, targets: Sequence[Node], table: Node, line: Directive) -> None:
+    if not context.sizes.same(table.shape.cols, Size(len(targets))):
+        count = f"{len(targets)} name{'s stand' if targets[1:] else ' stands'} before '~'"
+        raise SheetError(f"each column needs a name, but {count} and {context.sizes.describe(table)}", line.place)
+    if targets[1:] and (len(set(targets)) < len(targets) or any(target.op != "name" for target in targets)):
+        raise SheetError("each column needs a plain name of its own, as in a, y ~ Empirical(D)", line.place)
 
 
 def drawn_length(context: Context, syntax: Syntax) -> Node:
@@ -115,6 +125,11 @@ def _law(context: Context, syntax: Syntax) -> Node:
         ends = [comprehensions.infinite_end(context, end) or context.scalar(end, "an end") for end in syntax.args[1:]]
         return law(name, [context.scalar(syntax.args[0], "a density"), *ends])
     parameters = [context.check(arg) for arg in syntax.args]
+    if name == "Empirical" and parameters[1:]:
+        table, weights = parameters[0], _column(context, parameters[1], "the weights of Empirical", syntax)
+        if not context.sizes.may_match(table.shape.rows, weights.shape.rows):
+            raise SheetError(f"each row needs a weight, but {context.sizes.both(table, weights)}", syntax.place)
+        return law(name, [table, weights])
     if name in ("Empirical", "Any"):
         return law(name, parameters)
     if name in ("Categorical", "Dirichlet"):
