@@ -17,7 +17,7 @@ from derive.core.dependencies import parts_reached, rebound_names
 from derive.core.detail import DETAILS
 from derive.core.errors import Place, SheetError
 from derive.core.host_state import guarded_class
-from derive.core.names import canonical
+from derive.core.names import canonical, is_typed
 from derive.core.operations import LIMITING, POINT_SEARCHES
 from derive.core.sheet import Find
 from derive.core.sheet import Sheet as CheckedSheet
@@ -130,7 +130,7 @@ class Sheet(_Displayed):
     def names(self) -> list[str]:
         """The names that have a value or stand for one."""
         sheet = self._derived.sheet
-        return [name for name in {**sheet.symbols, **sheet.definitions} if not sheet.is_size(name)]
+        return [name for name in {**sheet.symbols, **sheet.definitions} if not sheet.is_size(name) and is_typed(name)]
 
     def given(self, **values: object) -> Sheet:
         """The sheet with these values: numbers, lists, NumPy arrays, pandas objects or SymPy objects.

@@ -15,6 +15,7 @@ from derive.codegen.writing import runtime_source
 from derive.codegen.writing.definition import WIDTH, Writer
 from derive.codegen.writing.python_names import Names, docstring
 from derive.core.errors import Place, SheetError
+from derive.core.names import is_typed
 from derive.core.tree import Node
 
 # The data of a larger table are not copied into the module: they are passed in.
@@ -62,13 +63,17 @@ def _targets(derived: Derived) -> Iterator[tuple[str, Node, Place]]:
     sheet, written = derived.sheet, set()
     for name, definition in sorted(sheet.definitions.items(), key=lambda item: (not item[1].model, item[1].place.line)):
         is_computed = definition.formula is not None and name not in derived.used_givens and not sheet.is_size(name)
-        if is_computed and name not in sheet.broken:
+        if is_computed and name not in sheet.broken and name not in sheet.labels:
             written.add(definition.node)
             yield name, definition.node, definition.place
     for number, find in enumerate(sheet.finds, 1):
         if find.node not in written:
             written.add(find.node)
-            yield find.node.name if find.node.op == "name" else f"answer_{number}", find.node, find.place
+            yield (
+                find.node.name if is_typed(find.node.name) and find.node.op == "name" else f"answer_{number}",
+                find.node,
+                find.place,
+            )
 
 
 def _literal(derived: Derived, parameter: Parameter) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 _LOWER = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho"
 _LOWER += " sigma tau upsilon phi chi psi omega"
@@ -27,6 +27,11 @@ def canonical(name: str) -> str:
 def is_typed(name: str) -> bool:
     """False of a name that derive made up, such as the size rows(X) of an undeclared given."""
     return name.isidentifier()
+
+
+def is_stated(name: str) -> bool:
+    """Whether it is typed, or stands for a query."""
+    return is_typed(name) or name.endswith(" ")
 
 
 def size_name(side: str, owner: str) -> str:
@@ -58,6 +63,15 @@ def scratch(stem: str, suffix: int | str = "") -> str:
 
 def is_scratch(name: str) -> bool:
     return "·" in name
+
+
+def query_name(text: str, taken: Container[str]) -> str:
+    """The name for the answer to a query is the query's own text, so that a message or a formula that quotes it reads
+    well. Spaces at its end keep it apart from every other name."""
+    name = text.replace("^", "**").replace("·", "*") + " "
+    while name in taken:
+        name += " "
+    return name
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str | None:

@@ -53,6 +53,11 @@ def _call(name: str, args: Iterable[Node]) -> _Written:
     return f"{name}({_joined(args)})", _ATOM
 
 
+def _leaf(node: Node) -> _Written:
+    # See `query_name`.
+    return node.name.rstrip().replace("**", "^") or node.text, _ATOM
+
+
 def _number(node: Node) -> _Written:
     # Decimal writes integers of any length; str refuses long ones.
     text = node.digits or "/".join(str(Decimal(part)) for part in node.value.as_integer_ratio()).removesuffix("/1")
@@ -178,7 +183,7 @@ def _features(node: Node) -> _Written:
 
 
 _RULES: dict[str, Callable[[Node], _Written]] = {
-    **dict.fromkeys(("name", "local", "table", "dots", "words"), lambda node: (node.name or node.text, _ATOM)),
+    **dict.fromkeys(("name", "local", "table", "dots", "words"), _leaf),
     **dict.fromkeys(("add", "sub"), _sum),
     **dict.fromkeys(("pow", "matpow"), _power),
     **dict.fromkeys(("ones", "zeros"), _filled),

@@ -16,9 +16,10 @@ from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies
 from derive.core.errors import Place, SheetError, Unsettled
 from derive.core.queries import Draw, Query, is_event, whole
+from derive.core.names import query_name
 from derive.core.sheet import Condition, Definition, Sheet, Symbol
 from derive.core.steps import Step
-from derive.core.substitute import fresh_local, fresh_name, substitute, transform, unfold
+from derive.core.substitute import fresh_local, substitute, transform, unfold
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.finite.named_tables import Page
@@ -29,6 +30,7 @@ from derive.solve.evaluator import Evaluator
 
 # A list or a sum of queries is written out up to this length, so that each has its own working.
 _MOST_WRITTEN_OUT = 12
+_LONGEST_NAME = 80
 
 
 class Reduction(NamedTuple):
@@ -203,6 +205,12 @@ class Inference:
 
     def ask(self, query: Query) -> Node:
         """The answer: a name, or an `at` of one where the query reads a local or has a bare condition."""
+        # density(x = x) is the p(x) of a textbook: the density at the variable's own value.
+        for part in query.subjects if query.kind == "density" else ():
+            if part.args[0] is part.args[1]:
+                value = fresh_local("value", query.node, shape=part.args[0].shape)
+                events = tuple(build.compare("=", own.args[0], value) if own is part else own for own in query.subjects)
+                return substitute(self.ask(query._replace(subjects=events)), {value: part.args[0]})
         bare = [part for part in query.conditions if not is_event(part)]
         if bare and query.kind not in ("entropy", "information"):
             values = {
@@ -272,10 +280,7 @@ class Inference:
         return name
 
     def _new_name(self, label: Node, like: Node) -> Node:
-        taken = (
-            self.definitions.keys() | self.symbols.keys() if f"query{len(self.labels)}" in self.typed.symbols else ()
-        )
-        name = build.name(fresh_name(f"query{len(self.labels)}", {*taken, *self.typed.definitions}), like.shape)
+        name = build.name(query_name(brief(label, _LONGEST_NAME), self.labels), like.shape)
         self.labels[name.name] = label
         return name
 

@@ -61,7 +61,9 @@ class Writer:
     def defined_names(self) -> dict[str, str]:
         """The names that are computed from others, by their own names and by their Python names."""
         sheet, inputs = self.sheet, set(self.input_names())
-        names = [name for name in sheet.definitions if name not in inputs and name not in sheet.broken]
+        names = [
+            name for name in sheet.definitions if is_typed(name) and name not in inputs and name not in sheet.broken
+        ]
         return {key: name for name in names if not sheet.is_size(name) for key in (name, self.py_names[name])}
 
     def _is_given(self, name: str) -> bool:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from derive.core.document import Block
-from derive.core.names import is_typed
+from derive.core.names import is_stated
 from derive.core.operations import DERIVATIVES, SPECTRAL
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.tree import Node
@@ -96,7 +96,7 @@ def _new_symbols(step: Step) -> list[str]:
     """The symbols in a step's own lines that the working brought in."""
     parts = [*step.caption, step.start, *[link.node for link in step.links]]
     variables = [free for part in parts if isinstance(part, Node) for free in part.free]
-    return [free.name for free in variables if free.op == "local" or not is_typed(free.name)]
+    return [free.name for free in variables if free.op == "local" or not is_stated(free.name)]
 
 
 def _gives_formula(step: Step) -> bool:

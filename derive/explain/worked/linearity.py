@@ -10,7 +10,7 @@ from derive.algebra.properties.degree import degree, named
 from derive.algebra.simplify import simplify
 from derive.calculus.linear_system import LinearSystem
 from derive.core.errors import SheetError
-from derive.core.names import is_typed
+from derive.core.names import is_stated
 from derive.core.operations import SEARCHES
 from derive.core.tree import Node
 from derive.exact.numbers.value import Formula
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def prepare_constants(planner: Planner, task: Task, variables: list[Node]) -> None:
     """Gives their steps to what stays fixed while the variables change, and to determinants in an unknown."""
     for name in _constants(planner, task.node, variables):
-        if name in planner.sheet.definitions and is_typed(name):
+        if name in planner.sheet.definitions and is_stated(name):
             planner.prepare(planner.sheet.node(name), task.scope)
     unknown, scope = variables[0], task.scope
     if not scope.bound and not planner.derived.meaning(unknown.name):

@@ -10,7 +10,7 @@ from derive.calculus.derived import Derived
 from derive.core import build, detail
 from derive.core.document import Block
 from derive.core.errors import SheetError
-from derive.core.names import is_typed
+from derive.core.names import is_stated
 from derive.core.operations import ALL_SEARCHES, LIMITING, REBINDERS
 from derive.core.programme import Programme
 from derive.core.steps import Link, Step
@@ -393,7 +393,7 @@ class Planner:
         if methods.is_lone_entry(self, node, scope):
             return []
         node = transform(node, lambda part: projected(self, part, scope) or part) if node.contains("matmul") else node
-        names = [name for name in _plain_names(self.derived.lower(node)) if is_typed(name.name)]
+        names = [name for name in _plain_names(self.derived.lower(node)) if is_stated(name.name)]
         return sorted(names, key=lambda name: self._positions.get(name.name, (False, 0)))
 
 

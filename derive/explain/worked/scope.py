@@ -12,7 +12,7 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.errors import Unsettled
-from derive.core.names import is_typed, labelled, split_label
+from derive.core.names import is_stated, is_typed, labelled, split_label
 from derive.core.operations import DERIVATIVES, REBINDERS, SINGULAR
 from derive.core.substitute import substitute, transform
 from derive.core.tree import SCALAR, Node, Shape, Size
@@ -223,7 +223,7 @@ class Scope:
             return binding.shown
         if variable.op == "name" and split_label(variable.name)[1]:
             return variable
-        if variable.op == "name" and not is_typed(variable.name) and (size := whole_numbers(self.value(variable))):
+        if variable.op == "name" and not is_stated(variable.name) and (size := whole_numbers(self.value(variable))):
             return build.number(size[0])  # A size with no name of the user's, such as rows(X).
         if variable.op == "local":
             return variable

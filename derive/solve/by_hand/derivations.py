@@ -14,7 +14,7 @@ from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, rebound_names
 from derive.core.errors import SheetError
-from derive.core.names import is_typed
+from derive.core.names import is_stated
 from derive.core.operations import ALL_SEARCHES, ITERATIONS, LIMITING, SUBSTITUTIONS
 from derive.core.programme import Programme
 from derive.core.steps import Step
@@ -336,7 +336,7 @@ class Derivations:
     def _without_definitions(self, node: Node, unknown: str = "") -> Node:
         def meaning(name: str) -> Node | None:
             formula = None if name == unknown else self._meaning(name)
-            return formula if formula and (formula.free or not is_typed(name)) else None
+            return formula if formula and (formula.free or not is_stated(name)) else None
 
         opened = unfold(self.derived.lower(node), meaning)
         return transform(opened, lambda part: part.args[0] if part.op == "needs" else part)
