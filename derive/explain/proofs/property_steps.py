@@ -43,7 +43,9 @@ _OF_DEFINITE = {"kron": "products of those of its factors", "matroot": "square r
 def _inequality(setting: Setting, *facts: tuple[int, Fact]) -> Iterator[Step]:
     # An iteration has been put in closed form above.
     sides = (
-        setting.parts if any(side.contains("iterate") for side in setting.stated) and setting.solved else setting.stated
+        setting.parts
+        if any(setting.unfolded(side).contains("iterate") for side in setting.stated) and setting.solved
+        else setting.stated
     )
     left, right = sides
     above = {"=": ">=", "!=": ">"}.get(setting.relation, setting.relation.replace("<", ">"))
