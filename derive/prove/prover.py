@@ -17,6 +17,7 @@ from derive.core.operations import SPECTRAL
 from derive.core.sheet import Claim
 from derive.core.tree import Node
 from derive.prove.bounding.chain_facts import by_chain
+from derive.prove.bounding.reshaping import with_indices, with_means_written
 from derive.prove.setting import Reading, Setting
 from derive.prove.tactics.inequalities import ROUNDS, InequalityProver
 from derive.prove.trusted import by_value, induction, proof
@@ -153,7 +154,10 @@ def _rules_for_a_link(setting: Setting, prove: Callable[..., Fact | None]) -> It
     mentioned = {node.op for node in nodes}
     mentioned |= {node.function or node.kind for node in nodes if node.op in ("reduce", "fold", "map")}
     if setting.relation == "=":
-        for rule in (proof.by_product, induction.on_steps):
+        for rule in (
+            proof.by_product,
+            partial(induction.on_steps, in_entries=lambda x: with_indices(with_means_written(x))),
+        ):
             yield from (partial(rule, setting, side) for side in (0, 1))
         if any(known.relation == "=" and not known.is_scalar for known in setting.assumptions):
             heads = (head for part in setting.parts for head in product(part).chain[:1])

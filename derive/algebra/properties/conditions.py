@@ -244,8 +244,8 @@ def assume(reader: Translator, condition: Node) -> None:
             cases = [(reader.scalar(build.sub(*test.args)), signs.OF_RELATION[test.relation]) for test in tests]
             ctx.scope.choices.append(cases)
     elif condition.op == "compare" and condition.relation == "=":
-        for bound in filter(None, (of_each_entry(build.compare(way, *condition.args)) for way in ("<=", ">="))):
-            assume(reader, bound)
+        for each in filter(None, (of_each_entry(build.compare(way, *condition.args)) for way in ("<=", ">="))):
+            assume(reader, each)
         _assume_equal(reader, *condition.args)
     elif condition.op == "compare":
         if bound := of_each_entry(condition):

@@ -250,7 +250,7 @@ def _completed(goal: Spot, gap: Poly) -> Node | None:
                 join(u, reshaping.product(k, multiplied((*dual * (dual != metric), v))))
                 for join in (build.sub, build.add)
             ):
-                square = reshaping.product(write(a), quadratic_form(*metric, z) if metric else squared(magnitude(z)))
+                square = reshaping.product(write(a), quadratic_form(metric[0], z) if metric else squared(magnitude(z)))
                 if bench.value(square) == gap and all("positive semidefinite" in bench.declared(m) for m in metric):
                     bench.instances[frozenset((goal.node, _beside(goal, square)))] = partial(_form, bench, z, *metric)
                     return square

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from derive.algebra.normal import rebuild, signs, zero
 from derive.algebra.normal.poly import Poly
 from derive.algebra.properties import conditions, existence
 from derive.core import build
 from derive.core.substitute import replaced, substitute
 from derive.core.tree import Node
-from derive.prove.bounding.reshaping import with_indices, with_means_written
 from derive.prove.setting import Setting
 from derive.prove.trusted.facts import Prove, prove_checked
 from derive.prove.trusted.proof import Proof, sealed
@@ -79,7 +80,7 @@ def on_size(setting: Setting, size: Node, prove: Prove) -> Proof | None:
     return sealed(setting, "induction", size, start, base, step) if step else None
 
 
-def on_steps(setting: Setting, side: int) -> Proof | None:
+def on_steps(setting: Setting, side: int, in_entries: Callable[[Node], Node]) -> Proof | None:
     """Induction on T: an iteration of T steps equals a formula in T that is right at the start and after each step."""
     loop, formula = setting.parts[side], setting.parts[1 - side]
     if loop.op in ("add", "sub") and loop.args[0].op == "iterate":
@@ -94,7 +95,7 @@ def on_steps(setting: Setting, side: int) -> Proof | None:
     if count.op != "name" or formula.shape != loop.shape:
         return None
     if sized or count in state.free or count in update.free:
-        return _on_first_steps(setting, loop, formula)
+        return _on_first_steps(setting, loop, formula, in_entries(formula))
     start, following = _least_value(setting, count), build.add(count, build.ONE)
     if start not in (0, 1):
         return None
@@ -108,13 +109,13 @@ def on_steps(setting: Setting, side: int) -> Proof | None:
     return sealed(setting, "steps", count, *pairs) if holds else None
 
 
-def _on_first_steps(setting: Setting, loop: Node, formula: Node) -> Proof | None:
-    """Where the data have T entries, T stays as it is, and the induction is on the first k steps."""
+def _on_first_steps(setting: Setting, loop: Node, formula: Node, proposed: Node) -> Proof | None:
+    """Where the data have T entries, T stays, and the induction is on the first k steps of the proposed formula."""
     ((variable, state, update),), ((index, source, _),) = loop.states, loop.loops
     ctx, reader, count, whole = setting.ctx, setting.reader, source.args[1], frozenset({"integer", "positive"})
     k = setting.writer.variable(ctx.atom("symbol", name="k steps", properties=whole))
     reader.declared[k] = whole
-    general, following = replaced(with_indices(with_means_written(formula)), count, k), build.add(k, build.ONE)
+    general, following = replaced(proposed, count, k), build.add(k, build.ONE)
     pairs = [
         (substitute(update, {variable: state, index: build.ONE}), substitute(general, {k: build.ONE})),
         (substitute(update, {variable: general, index: following}), substitute(general, {k: following})),
