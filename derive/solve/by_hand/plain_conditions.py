@@ -77,6 +77,12 @@ def require(algebra: Algebra, node: Node, relation: str) -> None:
 def tests_for(algebra: Algebra, test: Node) -> list[Node]:
     """The test, made plain if it compares two scalars."""
     if test.op == "fold":
+        index, source, each, condition = test.args
+        if each.op == "compare" and (entry := each.args[0]).op == "index" and entry.args[1:] == (index, build.ONE):
+            # Every entry of a vector is so.
+            is_whole = entry.args[0].shape.is_column and algebra.tidy.covers(source, entry.args[0].shape.rows)
+            if is_whole and condition is build.ALWAYS and not each.args[1].free and index not in entry.args[0].free:
+                return [build.with_argument(each, 0, entry.args[0])]
         return [build.with_argument(test, 2, inner) for inner in tests_for(algebra, test.args[2])]
     if test.op != "compare" or not test.is_scalar or test.relation == "=" or test.args[0].op == "det":
         return [test]
