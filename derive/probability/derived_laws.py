@@ -71,6 +71,12 @@ def negation(event: Node) -> Node:
     return event.args[0] if event.kind == "not" else build.make("logic", event, kind="not")
 
 
+def _is_free(part: Node, *nodes: Node) -> bool:
+    """Whether the part means the same wherever it stands in the nodes, as nothing there binds what it reads."""
+    binders = (pair for node in nodes for own in node.walk() for pair in zip(own.args, own.scopes()))
+    return not any(bound is None and arg in part.free for arg, bound in binders)
+
+
 def zones(view: Viewpoint, node: Node) -> list[tuple[tuple[Node, ...], Node]] | None:
     """Where all that is random is a choice between constants: each case's events, and what the node then is."""
 
@@ -82,7 +88,7 @@ def zones(view: Viewpoint, node: Node) -> list[tuple[tuple[Node, ...], Node]] | 
             yield path, part
 
     choice = next((part for part in node.walk() if part.op == "cases" and view.units(part.args[0])), None)
-    if choice is None or not choice.free.keys() <= node.free.keys():
+    if choice is None or not _is_free(choice, node):
         return None
     found = [(path, replaced(node, choice, leaf)) for path, leaf in leaves(choice, ())]
     return None if any(view.units(value) for _, value in found) else found
@@ -170,8 +176,7 @@ def _sum_within_family(u: Node, laws: list[Law], fold: Node | None = None) -> tu
 
 def core_of(view: Viewpoint, *nodes: Node) -> tuple[Node, Law, Phrase] | None:
     """The least scalar part that holds all that is random in the nodes and has a law; that law, and its reason."""
-    free = {variable for node in nodes for variable in node.free}
-    parts = [part for part in nodes[0].walk() if part.is_scalar and view.units(part) and part.free.keys() <= free]
+    parts = [part for part in nodes[0].walk() if part.is_scalar and view.units(part) and _is_free(part, *nodes)]
     for part in sorted(parts, key=lambda part: part.depth):
         is_all = not any(view.units(replaced(node, part, build.ONE)) for node in nodes)
         if is_all and (found := law_of(view, part)):

@@ -162,8 +162,9 @@ def _by_counts(view: Viewpoint, entries: tuple[Node, Node, Node]) -> Rewrite | N
     values = build.span(build.ONE, build.rows(table))
     counts = build.fold("vcat", k, values, build.fold("sum", i, source, build.compare("=", event.args[1], k)))
     letter = view.facts.provisos().background.new_letter("Nc", counts.shape)
-    named = view.work.define(letter, counts, "Counts")
-    return build.fold("prod", k, values, build.power(build.index(table, k), build.index(named, k))), ("independence",)
+    count = build.index(view.work.define(letter, counts, "Counts"), k)
+    reason = ("independence, with ", build.compare("=", count, counts.args[2]))
+    return build.fold("prod", k, values, build.power(build.index(table, k), count)), reason
 
 
 def _over_plate(view: Viewpoint, event: Node) -> Rewrite | None:

@@ -15,6 +15,7 @@ from derive.algebra.normal.normaliser import Normaliser
 from derive.algebra.normal.poly import ONE, Atom, Monomial, Number, Poly, multiply
 from derive.algebra.normal.readback import Writer
 from derive.algebra.normal.translate import Translator
+from derive.algebra.properties import conditions
 from derive.algebra.simplify import simplify
 from derive.core import build
 from derive.core.names import scratch
@@ -34,7 +35,7 @@ Factor = tuple[Atom, Number, Atom]
 def multiplied_out(view: Viewpoint, subject: Node) -> Node:
     """The mean, in the moments of single variables. All that the subject reads must have fixed laws."""
     work = _Expansion(view, subject)
-    mean = work.reader.matrix(subject).map(work.mean)
+    mean = work.reader.matrix(subject, work.places).map(work.mean)
     taken = [*view.work.symbols, *view.work.definitions, *[free.name for free in subject.free]]
     written = Writer(work.ctx, taken).matrix(mean, settled=True)
     if written.shape != subject.shape:
@@ -47,6 +48,20 @@ class _Expansion:
         self.view, self.ctx = view, Normaliser(steps=_STEPS)
         self.reader = Translator(view.work.sheet, self.ctx)
         self.reader.opaque_functions = ("sigmoid", "tanh")
+        # An entry that is named exists.
+        picks = [
+            pair for part in subject.walk() if part.op == "index" for pair in zip(part.args[0].shape, part.args[1:])
+        ]
+        tests = [
+            build.compare(">=", build.size_node(size), pick) for size, pick in picks if pick.value > 1 and size.terms
+        ]
+        conditions.establish(self.reader, [], tests)
+        self.places = {
+            pick: self.ctx.index(self.reader.size(size)).poly
+            for size, pick in picks
+            if pick.op == "local" and pick in subject.free
+        }
+        self.ctx.index_names.update((place.atoms[0], pick) for pick, place in self.places.items())
         self.names = {self.reader.atom(whole(unit)): whole(unit) for unit in view.units(subject)}
         # The letter that stands for each moment meanwhile.
         self.letters: dict[Node, Node] = {}

@@ -252,7 +252,11 @@ class _Chain:
             keeps_answers = all(free in form.free for free in line.free if free.name in self.work.labels)
             return keeps_answers and _has_log(form) <= _has_log(line)
 
-        return min([*filter(is_fit, forms)] or [line], key=lambda form: tidy.weight(form) + 4 * form.contains("fold"))
+        def cost(form: Node) -> int:
+            # One fraction is worth a little more length.
+            return tidy.weight(form) + 4 * form.contains("fold") - 3 * (form.op == "div")
+
+        return min([*filter(is_fit, forms)] or [line], key=cost)
 
 
 def _has_log(node: Node) -> bool:

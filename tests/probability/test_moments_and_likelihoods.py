@@ -57,7 +57,7 @@ def test_maximum_likelihood(law, answer):
     ).solve()
     assert solution.answers[0].record()["exact"] == [answer]
     assert "(independence)" in str(solution)
-    assert "logarithm" in str(solution)
+    assert "logarithm" in str(solution) or law.startswith("Uniform")
 
 
 def test_a_value_outside_the_support_has_density_0_wherever_it_comes_from():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.calculus.guards import NOT_REGULAR
-from derive.codegen.arrays.arithmetic import add, compare, mul, plain, real, sub
+from derive.codegen.arrays.arithmetic import add, compare, mul, plain, real, sub, truth
 from derive.codegen.arrays.array_operations import OTHER, TRUTH
 from derive.codegen.arrays.array_terms import (
     ONE,
@@ -158,6 +158,9 @@ RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
 def translate(derived: Derived, node: Node, watched: bool = False, supplied: frozenset[str] = frozenset()) -> Program:
     """The program that computes the node. See `Context` for `watched` and `supplied`."""
     scope = CodeScope(Context(derived, RULES, watched, supplied))
+    for test in _ranges(derived, node):
+        message = derived.sheet.failures[test].replace("{", "{{").replace("}", "}}")
+        scope.require(truth(scope.value(derived.guarded(build.make("logic", test, kind="and"))).tensor), message)
     matrix = scope.value(derived.guarded(node))
     row = None if node.is_scalar else copy_axis(matrix.row) or unit_axis()
     column = None if node.shape.is_column else copy_axis(matrix.column) or unit_axis()
@@ -168,6 +171,21 @@ def translate(derived: Derived, node: Node, watched: bool = False, supplied: fro
     scope.limit(size_of(row).term, size_of(column).term)
     checks = tuple(scope.checks)
     return Program((*_declared_sizes(scope, (*checks, result)), *checks), result, scope.context.labels)
+
+
+def _ranges(derived: Derived, node: Node) -> list[Node]:
+    """The bounds on the node's inputs within which the answers to queries hold. A total can't be tested in floats."""
+    sheet = derived.sheet
+    read = set(derived.depends_on(node)) if sheet.labels else set()
+    tests = [test for test, _ in sheet.assumptions if test in sheet.failures and test.op == "compare"]
+    return [
+        test
+        for test in (tests if not read.isdisjoint(sheet.labels) else ())
+        if (test.relation != "=" or test.args[0].op == "name")
+        and not read.isdisjoint(derived.depends_on(test))
+        and read.issuperset(derived.free_symbols(test))
+        and not any(part.op in (*LIMITING, "eigenvalues") for part in derived.parts(test))
+    ]
 
 
 def _nan_at_kinks(context: Context, node: Node, value: Matrix) -> Tensor:

@@ -356,6 +356,7 @@ class Planner:
             lines = [asked] * (asked is not name) + last.lines[:1] * (last.start is not self.sheet.labels[asked.name])
             links = (*[Link("=", line) for line in lines], *last.links)
             self.add_derivation(*earlier)
+            self._derivation_steps.add(last)
             self.note(Step(words, label, links), minor=False)
             for known in (label, asked):
                 self.remember(known, self.new_quantity(label, scope.value(name), False))
