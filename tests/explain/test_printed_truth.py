@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from derive import loading
 from derive.explain.worked import entry_by_entry, lines
 from derive.teaching.solution import Solution
 from tests.explain.audit import Audit
@@ -26,7 +27,7 @@ def audit(sheet, precision=PRECISIONS[0]):
 
 @pytest.mark.parametrize("path", sorted(PROBLEMS.rglob("*.drv")), ids=lambda path: path.stem)
 def test_the_problems(path):
-    assert audit(reader.load(path)).faults == []
+    assert audit(loading.parse(path.read_text(encoding="utf-8"), folder=path.parent)).faults == []
 
 
 def test_random_sheets():

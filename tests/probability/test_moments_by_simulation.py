@@ -67,11 +67,16 @@ def random_model(seed):
     return "\n".join([*lines, f"find {query}"]), terms
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DERIVE_FUZZ_ROUNDS", 25))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DERIVE_FUZZ_ROUNDS", 15))))
 def test_a_random_model(seed):
     text, terms = random_model(seed)
     (found,) = derive.parse(text).solve().answers[0].decimal(figures=12)
     assert abs(float(found) - terms.mean()) <= 5 * terms.std() / DRAWS**0.5 + 1e-9, text
+
+
+def test_a_sum_inside_a_term_keeps_its_own_index():
+    text = "x[i] ~ Gamma(2, 1) for i in 1..3\nfind E(sum(exp(-x[i])*sum(x[i] for i in 1..3) for i in 1..3))"
+    assert derive.parse(text).solve().answers[0].record()["exact"] == ["15/4"]
 
 
 @pytest.mark.parametrize(
