@@ -254,7 +254,7 @@ def _key_of_atom(node: Node) -> str:
         height = sum(part.op == "fold" for part in _occurrences(node))
         renamed = {args[0]: build.local(f"#{height}", args[0].shape)}
         args = (args[1], *[substitute(arg, renamed) for arg in args[2:]])
-    return f"{node.op}:{node.detail[0]}:{node.columns}({','.join(map(key, args))})"
+    return f"{node.op}:{node.detail[0]}:{node.columns or node.subject_count}({','.join(map(key, args))})"
 
 
 def _entrywise_factors(node: Node) -> Chain:

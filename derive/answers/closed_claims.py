@@ -85,6 +85,10 @@ def decided(evaluator: Evaluator, claim: Claim, is_check: bool = False, is_shown
     from derive.prove.verdicts import decide
 
     derived = evaluator.derived
+    if claim.is_general:
+        from derive.prove.any_law.general_claims import decide_generally
+
+        return decide_generally(derived, claim)
     searches = [part for part in derived.parts(*map(derived.lower, claim.parts)) if part.op in ALL_SEARCHES]
     if not any(_has_symbols(derived, search) for search in searches):
         return decide(derived, claim, is_shown)

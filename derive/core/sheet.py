@@ -130,6 +130,7 @@ class Claim(NamedTuple):
     minimizes   (point, objective, variable)
     kernel      (u, v, k(u, v)), where u and v are locals whose length is a number or a size of the sheet
     separable   (points as rows, labels)
+    independent (a query of that kind,)
     """
 
     kind: str
@@ -144,6 +145,8 @@ class Claim(NamedTuple):
     predicate: tuple[Node, str] | None = None
     # Where the sides are `rows(A)` and `cols(B)`: each word with its matrix, since the parts are the sizes alone.
     measured: tuple[tuple[str, Node], ...] = ()
+    # Whether it speaks of an unknown distribution, or of independence. It is then decided on `Sheet.as_typed`.
+    is_general: bool = False
 
 
 class Condition(NamedTuple):
@@ -231,6 +234,9 @@ class Sheet:
     query_guards: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
     # The error, in the model's terms, where a formula has no value or an assumption that the model implies is broken.
     failures: Mapping[Node, str] = field(default_factory=dict)
+    # What is assumed of unknown distributions, and the sheet before anything was answered.
+    random_assumptions: tuple[Node, ...] = ()
+    as_typed: Sheet | None = None
 
     @property
     def is_random(self) -> bool:
@@ -291,7 +297,8 @@ class Sheet:
     def with_givens(self, values: Mapping[str, Node]) -> Sheet:
         """The same sheet with other values, of the same sizes, for some givens."""
         changed = {name: self.definitions[name]._replace(given=value) for name, value in values.items()}
-        return replace(self, definitions={**self.definitions, **changed})
+        typed = self.as_typed and self.as_typed.with_givens(values)
+        return replace(self, definitions={**self.definitions, **changed}, as_typed=typed)
 
     def with_formula(self, name: str, formula: Node) -> Sheet:
         """The same sheet with another formula, of the same shape, for a name."""

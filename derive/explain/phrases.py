@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from derive.core import build
+from derive.core.queries import Query
 from derive.core.sheet import Claim
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import fresh_local
@@ -27,6 +28,11 @@ def in_words(condition: Node) -> Phrase:
     """An assumption as a textbook states it."""
     if found := build.definite_matrix(condition):
         return (found[0], f" is positive {'semi' * (not found[1])}definite")
+    if condition.op == "query" and condition.subject_count > 1:
+        _, sides, given, _ = Query.of(condition)
+        if all(side.op != "groups" for side in sides):
+            ending = (" given ", *listed(list(zip(given)))) if given else ()
+            return (*listed(list(zip(sides))), " are independent", *ending)
     if condition.op != "compare":
         return (condition,)
     return _of_each(condition.args[0], condition.relation, condition.args[1]) or (condition,)
@@ -49,6 +55,8 @@ def _predicate(claim: Claim) -> Phrase:
         (a, own), (b, other) = [(array, counted(measure, array)) for measure, array in claim.measured]
         return (a, f" has as many {own} as ", b, f" has {other}" * (own != other))
     match claim.kind, claim.parts:
+        case "independent", (statement,):
+            return (statement,)
         case "psd", (matrix,):
             return (matrix, " is positive semidefinite")
         case "pd", (matrix,):

@@ -98,6 +98,10 @@ METHODS: dict[str, Sequence[Method]] = {
 
 
 def lowered(sheet: Sheet) -> Sheet:
+    if _has_unknown_laws(sheet):
+        from derive.probability.general.general_sheet import without_unknown_laws
+
+        sheet = without_unknown_laws(sheet, METHODS)
     work = Inference(sheet, METHODS)
     check_model(work)
     plain = sheet.mapped(work.lowered)
@@ -107,20 +111,27 @@ def lowered(sheet: Sheet) -> Sheet:
         work.refuse_random(check.subject, check.place)
         work.refuse_random(check.stated, check.place)
     for claim in plain.claims:
-        for part in claim.parts:
+        for part in () if claim.is_general else claim.parts:
             work.refuse_random(part, claim.place)
     for condition in plain.assumptions:
         work.refuse_random(*condition)
+    steps = {name: tuple(map(work.tables.in_step, own)) for name, own in work.steps.items()}
     return with_assumed_constraints(
         replace(
             plain,
             definitions={**work.definitions, **plain.definitions},
             symbols=work.symbols,
             assumptions=(*work.required, *plain.assumptions),
-            labels={name: work.tables.named(label) for name, label in work.labels.items()},
-            query_steps={name: tuple(map(work.tables.in_step, steps)) for name, steps in work.steps.items()},
+            labels={**sheet.labels, **{name: work.tables.named(label) for name, label in work.labels.items()}},
+            query_steps={**sheet.query_steps, **steps},
             quoted=work.quoted,
             query_guards=work.guards,
             failures=work.failures,
         )
     )
+
+
+def _has_unknown_laws(sheet: Sheet) -> bool:
+    is_declared = any("random" in symbol.properties for symbol in sheet.symbols.values())
+    is_stated = any(node.op == "query" and node.name == "independent" for node in sheet.places)
+    return is_declared or is_stated or any(draw.law.name == "Any" for draw in sheet.draws)

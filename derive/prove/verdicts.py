@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from derive.calculus.derived import Derived
 from derive.core import build
@@ -27,6 +27,10 @@ from derive.refute.shrink import for_teaching
 from derive.refute.stages import THOROUGH, Refuter
 from derive.refute.stand_ins import testable
 from derive.refute.trials import Counterexample, Trials
+
+if TYPE_CHECKING:
+    from derive.core.document import Block
+    from derive.prove.any_law.moments_as_symbols import Remainder
 
 
 class Certificate(NamedTuple):
@@ -76,6 +80,8 @@ class Verdict:
         self.findings = findings
         # How the formulas were found that stand for the claim's searches, if it was decided on those.
         self.opening: tuple[Step, ...] = ()
+        # For a claim about any distribution, all that is printed under it.
+        self.argument: tuple[Block | Remainder, ...] = ()
         verdicts = {finding.verdict for finding in findings}
         self.verdict = next(word for word in ("refuted", "undecided", "proved") if word in verdicts)
         # The link that fails, counted from 1.
@@ -91,7 +97,7 @@ class Verdict:
         counterexample = self.findings[-1].counterexample
         return Exhibit(self.derived, self.claim, counterexample) if counterexample else None
 
-    @property
+    @cached_property
     def counterexample(self) -> dict[str, Node] | None:
         """Each `key = value` is a line of a sheet. It is empty where the claim has no symbols."""
         return self.exhibit.values if self.exhibit else None

@@ -10,6 +10,7 @@ from derive.algebra.properties import existence
 from derive.algebra.properties.conditions import Requirement
 from derive.algebra.written import length
 from derive.core import build
+from derive.core.document import Block
 from derive.core.names import is_typed
 from derive.core.steps import FLIPPED, Link, Phrase, Step, listed
 from derive.core.tree import Node
@@ -36,6 +37,10 @@ def summary(verdict: Verdict) -> Phrase:
         numbers = [(str(n),) for n, found in enumerate(verdict.findings, 1) if found.verdict == "undecided"]
         ending = " are open." if len(numbers) > 1 else " is open."
         return ("Links " if len(numbers) > 1 else "Link ", *listed(numbers), ending) if is_chain else ()
+    if verdict.claim.is_general:
+        return ("It holds for every distribution that the sheet allows, and for which the moments exist.",) * (
+            verdict.claim.kind != "independent"
+        )
     trials = [finding.trials[0] for finding in verdict.findings]
     has_sizes = any(is_typed(name) for each in trials for name in each.size_names)
     if not has_sizes and not any(each.unknowns for each in trials):
@@ -71,6 +76,21 @@ def verdict_steps(verdict: Verdict, work: Work | None = None, with_repair: bool 
         _WRITTEN[verdict] = (*_refutation(verdict, work),) if is_refuted else (*_links(verdict), *_premises(verdict))
     repair = (*_repair(verdict), *_premises(verdict)) if is_refuted and with_repair else ()
     return (*verdict.opening, *_WRITTEN[verdict], *repair)
+
+
+def argument_steps(verdict: Verdict) -> Iterator[Block]:
+    """The same for a claim about any distribution. Its algebra is written as any other proof is."""
+    from derive.prove.any_law.moments_as_symbols import Remainder
+
+    conditions: list[Node] = []
+    for part in verdict.argument:
+        if isinstance(part, Remainder):
+            yield from map(part.in_moments, steps_of(part.proof) if part.is_shown else ())
+            conditions += map(part.restored, part.proof.conditions)
+        else:
+            yield part
+    if conditions:
+        yield Step(("Conditions: ", *listed(_as_clauses(list(dict.fromkeys(conditions)))), "."))
 
 
 def _links(verdict: Verdict) -> Iterator[Step]:

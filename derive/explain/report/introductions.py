@@ -67,6 +67,7 @@ def index_ranges(sheet: Sheet) -> dict[Node, tuple[Node, Node]]:
 def assumed_parts(sheet: Sheet) -> list[Node]:
     """The assumptions, with each conjunction taken apart."""
     typed = [each.node for each in sheet.assumptions if each.node not in sheet.failures]
+    typed += sheet.random_assumptions
     return [part for node in typed for part in split_and(node, build.definite_matrix)]
 
 

@@ -68,7 +68,7 @@ def claims(
 ) -> Iterator[Block]:
     """Each claim with its verdict and steps. `with_lines` is for the author: every claim has its line number."""
     for number, verdict in ((at + 1, solution.verdicts[at]) for at in places):
-        from derive.explain.proofs.verdict_steps import verdict_steps
+        from derive.explain.proofs.verdict_steps import argument_steps, verdict_steps
         from derive.explain.report.counterexample_working import worked_at
 
         claim = verdict.claim
@@ -88,11 +88,10 @@ def claims(
         is_equation = verdict.verdict == "proved" and claim.relations == ("=",) and not claim.predicate
         if is_equation and steps and not settled and all(map(_is_exact, steps)):
             settled = Step(("So the two sides are equal.",))
+        own = () if claim.is_general else [settled] if settled else verdict_steps(verdict, worked_at, not is_handed_out)
         steps += [
-            brief_proof(step) if solution.detail == "brief" else step
-            for step in without_repeats(
-                [settled] if settled else verdict_steps(verdict, worked_at, not is_handed_out), worked
-            )
+            brief_proof(step) if solution.detail == "brief" and isinstance(step, Step) else step
+            for step in (argument_steps(verdict) if claim.is_general else without_repeats(own, worked))
         ]
         if arithmetic and arithmetic[number - 1] and verdict.verdict == "proved":
             steps[-1] = _after_arithmetic(steps[-1])

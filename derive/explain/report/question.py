@@ -283,7 +283,7 @@ def _mentioned(solution: Solution, nodes: list[Node]) -> tuple[list[str], list[s
     sheet = solution.sheet
     stated = {name: Node("roots", tuple(filter(None, (d.formula, d.given)))) for name, d in sheet.definitions.items()}
     # A query stands for what it asks, and its own formula belongs to the working.
-    roots = (*nodes, *[draw.law for draw in sheet.draws])
+    roots = (*nodes, *[draw.law for draw in sheet.draws], *sheet.random_assumptions)
     parts = list(parts_reached(Node("roots", roots), {**stated, **sheet.labels}.get))
     names = {part.name for part in parts if part.op == "name" and part.name not in sheet.labels}
     functions = {

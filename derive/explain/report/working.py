@@ -91,7 +91,7 @@ def working(solution: Solution) -> Working:
 def _sides_in_numbers(planner: Planner, verdict: Verdict) -> list[Node]:
     """What a student would work out to settle a claim about the givens. A proof in symbols needs none of it."""
     claim = verdict.claim
-    if verdict.verdict == "undecided" or claim.kind not in ("chain", "psd", "pd"):
+    if verdict.verdict == "undecided" or claim.is_general or claim.kind not in ("chain", "psd", "pd"):
         return []
     if any(map(planner.derived.free_symbols, claim.parts)):
         return []

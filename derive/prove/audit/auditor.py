@@ -36,7 +36,7 @@ def audit_proof(refuters: Sequence[Refuter]) -> Audit:
         is_bound = refuter is refuters[0] and not (isinstance(goal, Relation) and goal.relation == "=")
         if counterexample := refuter.thorough(_FOR_A_BOUND if is_bound else _FOR_AN_IDENTITY):
             return Audit(0, _FAILS, counterexample.point)
-    return _by_sympy(refuters[0].trials, points or refuters[0].trials.passed[-1:])
+    return confirmed_by_sympy(refuters[0].trials, points or refuters[0].trials.passed[-1:])
 
 
 def audit_counterexample(counterexample: Counterexample) -> Audit:
@@ -45,10 +45,10 @@ def audit_counterexample(counterexample: Counterexample) -> Audit:
     has_derivative = any(
         map(trials.derived.has_derivative, map(trials.prepare, (*trials.goal.parts, *trials.goal.assumptions)))
     )
-    return _by_sympy(trials, [point]) if has_derivative else Audit()
+    return confirmed_by_sympy(trials, [point]) if has_derivative else Audit()
 
 
-def _by_sympy(trials: Trials, points: Sequence[Point]) -> Audit:
+def confirmed_by_sympy(trials: Trials, points: Sequence[Point]) -> Audit:
     from derive.prove.audit.second_opinion import second_opinion
 
     agreed, disputed = second_opinion(trials, points)

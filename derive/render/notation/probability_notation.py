@@ -29,12 +29,25 @@ def query(notation: Notation, node: Node) -> Form:
         return (notation.condition(part) if as_event and is_event(part) else notation.form(part)).box
 
     subjects = [written(part, asked.kind in ("P", "density", "count")) for part in asked.subjects]
+    if asked.kind == "independent":
+        return _independence(notation, asked, subjects, [written(part, True) for part in asked.conditions])
     inside = Row(subjects[0], _BETWEEN[asked.kind], subjects[1]) if asked.kind in _BETWEEN else listed(subjects)
     if asked.conditions:
         inside = Row(inside, relation("∣"), listed([written(part, True) for part in asked.conditions]))
     if asked.kind == "E":
         return Form(Row(Glyph("E", "letter", "double"), Fence(inside, "[", "]")))
     return function_call(Glyph(_LETTERS[asked.kind], "letter") if asked.kind in _LETTERS else asked.kind, [inside])
+
+
+def _independence(notation: Notation, asked: Query, sides: list[Box], given: list[Box]) -> Form:
+    for place, side in enumerate(asked.subjects):
+        if side.op == "groups":
+            sides[place] = Fence(listed(notation.boxes(side.args)))
+    if len(sides) == 2:
+        return Form(Row(sides[0], relation("⊥"), sides[1], *([relation("∣"), listed(given)] if given else [])), LOOSE)
+    opening = words("the entries of ").items * (len(sides) == 1)
+    ending = (*words(" given ").items, listed(given)) if given else ()
+    return Form(Row(*opening, listed(sides), *words(" are mutually independent").items, *ending), LOOSE)
 
 
 def law(notation: Notation, node: Node) -> Form:

@@ -49,6 +49,27 @@ def query(context: Context, syntax: Syntax) -> Node:
     return Query(kind, tuple(subjects), tuple(conditions), base).node
 
 
+def independence(context: Context, syntax: Syntax) -> Node:
+    """`independent(a, [b, c] | d)`; or `independent(x)`, of a vector's entries."""
+    parts = list(syntax.args)
+    conditions = [
+        event
+        for part in (parts.pop().args if parts and parts[-1].kind == "given" else ())
+        for event in _events(context, part)
+    ]
+    groups = [
+        build.make("groups", *map(context.check, part.args)) if part.kind == "list" else context.check(part)
+        for part in parts
+    ]
+    if not groups[1:] and not (
+        groups and groups[0].op == "name" and groups[0].shape.is_column and not groups[0].is_scalar
+    ):
+        raise SheetError("independent takes several variables, or one vector for its entries", syntax.place)
+    node = Query("independent", tuple(groups), tuple(conditions)).node
+    context.shared.places.setdefault(node, syntax.place)
+    return node
+
+
 def _events(context: Context, syntax: Syntax) -> tuple[Node, ...]:
     return conjuncts(truth_conditions.checked(context, syntax, "assume"))
 

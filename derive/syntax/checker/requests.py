@@ -11,7 +11,7 @@ from derive.core.sheet import Check, Claim, Condition, Find, Vary
 from derive.core.substitute import fresh_name
 from derive.core.tree import SINGLE, Node, Shape
 from derive.core.unparse import brief, unparse
-from derive.syntax.checker import truth_conditions
+from derive.syntax.checker import random_variables, truth_conditions
 from derive.syntax.checker.calls import PREDICATES, apply_function, kernel_value, labelled_points
 from derive.syntax.checker.checking import Context
 from derive.syntax.checker.comprehensions import variable
@@ -54,6 +54,8 @@ def claim(context: Context, line: Directive) -> Claim:
         if relations == ("=",) and len(sizes) == 2 and all(arg.kind == "name" for side in sizes for arg in side.args):
             stated = stated._replace(measured=tuple((side.text, context.check(side.args[0])) for side in sizes))
         return stated._replace(parts=parts, relations=relations)
+    if syntax.kind == "call" and syntax.text == "independent":
+        return stated._replace(kind="independent", parts=(random_variables.independence(context, syntax),))
     if syntax.kind == "call" and syntax.text == "kernel" and len(syntax.args) in (1, 2):
         return stated._replace(kind="kernel", parts=_kernel(context, syntax))
     if syntax.kind == "call" and syntax.text in ("convex", "concave") and len(syntax.args) > 2:
@@ -65,7 +67,7 @@ def claim(context: Context, line: Directive) -> Claim:
     if syntax.kind != "call" or PREDICATES.get(syntax.text) != len(syntax.args):
         forms = (
             "psd(M), pd(M), symmetric(M), invertible(M), diagonalizable(M), convex(f, w), minimizes(point, f, w), "
-            "kernel(k) or separable(A, y)"
+            "kernel(k), separable(A, y) or independent(a, b | c)"
         )
         raise SheetError(f"a claim is a chain such as a = b <= c, or {forms}", syntax.place)
     kind, args = syntax.text, syntax.args
@@ -128,6 +130,8 @@ def _kernel(context: Context, syntax: Syntax) -> tuple[Node, ...]:
 
 
 def condition(context: Context, syntax: Syntax, use: str) -> Condition:
+    if (syntax.kind, syntax.text, use) == ("call", "independent", "assume") and syntax.text not in context.names():
+        return Condition(random_variables.independence(context, syntax), syntax.place)
     node = truth_conditions.checked(context, syntax, use)
     if node.op not in ("compare", "logic"):
         raise SheetError(f"{brief(node)} is not a condition; write a comparison, such as x > 0", syntax.place)

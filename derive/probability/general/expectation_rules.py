@@ -1,0 +1,358 @@
+"""The rules of expectation, which take each query to the moments of the variables themselves, a line at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import combinations
+
+from derive.algebra.simplify import simplify
+from derive.algebra.simplify.terms import filled
+from derive.algebra.written import Product, factors, is_sigma, joined, key, length, multiplied, product, summands
+from derive.core import build
+from derive.core.errors import SheetError
+from derive.core.queries import Query, is_event, whole
+from derive.core.steps import Link, Phrase
+from derive.core.substitute import replaced, substitute, transform
+from derive.core.tree import NEGATED, Node
+from derive.probability.general.linear_parts import Summand, summands_of, taken_out, total
+from derive.probability.general.what_is_known import Group, Known
+
+from derive.probability.general.moment_forms import CHANCES, MOST_FACTORS, SHORTCUTS, SPREADS, Rewritten, covariance, deviates, deviation, expected, on_queries, opposite, outer, queries_in, query_key, settles, splits, upright
+from derive.probability.general.linear_rules import LinearRules
+
+_MOST_LINES = 40
+
+
+class Calculus(LinearRules):
+    """`context` is all that is asked, and says which moments to aim for. `is_central` prefers covariances."""
+
+    def __init__(self, known: Known, context: Sequence[Node], is_basic: bool = False, is_central: bool = False) -> None:
+        super().__init__(known, is_basic)
+        self.is_central = is_central
+        self.asked = queries_in(*context, *[node for node in known.assumptions if node.name != "independent"])
+        self.values: dict[tuple[object, ...], Node] = {}
+        # The assumptions on moments and on the variables that give no moment its value.
+        self.others: list[Node] = []
+        # The keys of the values that were not assumed as such.
+        self.derived: set[tuple[object, ...]] = set()
+        for node in (node for node in known.assumptions if node.name != "independent"):
+            self._assume(node)
+
+    def _assume(self, assumed: Node) -> None:
+        for side, value in (assumed.args, assumed.args[::-1]) if assumed.relation == "=" else ():
+            if side.op != "query" or query_key(side) in self.values or side in queries_in(value):
+                continue
+            links = self.lines(side)
+            whole_value = build.mul(value, filled("ones", side)) if value.is_scalar and not side.is_scalar else value
+            self.values[query_key(side)] = self.tidy(whole_value)
+            # What is assumed of a sum, or of a plate, says something of its terms.
+            if links and links[0].rule[0] not in SHORTCUTS:
+                end = links[-1].node
+                if end.op == "mul" and end.args[1].op in ("ones", "eye") and not end.is_scalar:
+                    scale = product(self.values[query_key(side)])
+                    end, value = (
+                        (end.args[0], scale.coefficient.node()) if scale.chain == end.args[1:] else (end, value)
+                    )
+                self._follows(*((end.args[0], build.mul(value, end.args[1])) if end.op == "div" else (end, value)))
+            return
+        self.others.append(assumed)
+        if assumed.relation == "=" and self.known.leaves(assumed) and not queries_in(assumed):
+            self._follows(*map(expected, assumed.args))
+
+    def _follows(self, left: Node, right: Node) -> None:
+        """Takes an equation, solved for a moment if one stands alone in it."""
+        parts = summands(self.tidy(build.sub(left, self.reduced(right)))) if left.is_scalar else []
+        for place, (sign, part) in enumerate(parts if left.op != "query" else ()):
+            rest = joined([(-sign * own, other) for own, other in parts[:place] + parts[place + 1 :]], left)
+            if part.op == "query" and part not in queries_in(rest):
+                left, right = part, rest
+                break
+        self.derived.add(query_key(left) if left.op == "query" else ())
+        self._assume(build.compare("=", left, right))
+
+    def reduced(self, node: Node) -> Node:
+        return [node, *[link.node for link in self.lines(node)]][-1]
+
+    def lines(self, node: Node) -> list[Link]:
+        """Each line is equal to the one before, wherever the expectations exist."""
+        links: list[Link] = []
+        seen = {node}
+        while len(links) < _MOST_LINES and (link := self._next(node)) and link.node not in seen:
+            links.append(link)
+            seen.add(node := link.node)
+            if str(link.rule[0]).startswith("the definition of conditional") and length(self.tidy(node)) < length(node):
+                links.append(Link("=", node := self.tidy(node), ("cancel",)))
+        return links
+
+    def _next(self, node: Node) -> Link | None:
+        if (line := transform(node, self._diagonal)) is not node:
+            return Link("=", self.tidy(line), ("independence: terms at different indices have covariance 0",))
+        for reach in (on_queries, _on_inner_queries):
+            for rule in _RULES:
+                reasons: list[str] = []
+
+                def change(part: Node, rule: Rule = rule, reasons: list[str] = reasons) -> Node:
+                    found = rule(self, Query.of(part))
+                    reasons += [found[1]] if found and found[0] is not part else []
+                    return found[0] if found else part
+
+                line = reach(node, change)
+                if reasons:
+                    reason: Phrase = ("; ".join(dict.fromkeys(reasons)),)
+                    return Link("=", line if rule in _VERBATIM else self.tidy(line), reason)
+        return None
+
+    def tidy(self, node: Node) -> Node:
+        masks: dict[Node, Node] = {}
+        names: dict[tuple[object, ...], Node] = {}
+
+        def masked(query: Node) -> Node:
+            indices = tuple(free for free in query.free if free.op == "local")
+            label = f"{query.name}#{len(names):03}"
+            mask = Node("apply", indices, label, 0, query.shape) if indices else build.name(label, query.shape)
+            masks.setdefault(mask := names.setdefault(query_key(query), mask), query)
+            return mask
+
+        def unmasked(part: Node) -> Node:
+            mask = next((own for own in masks if own.name == part.name and own.op == part.op), None)
+            return substitute(masks[mask], dict(zip(mask.args, part.args))) if mask else part
+
+        return transform(simplify(on_queries(node, masked), self.known.sheet), unmasked)
+
+    def assumed(self, query: Query) -> Rewritten:
+        value = self.values.get(query_key(query.node))
+        return value and (value, "from the assumptions" if query_key(query.node) in self.derived else "by assumption")
+
+    def irrelevant(self, query: Query) -> Rewritten:
+        """Drops a condition of which the subjects are independent, given the rest."""
+        for dropped in query.conditions if query.kind in ("E", *SPREADS, *CHANCES, "entropy") else ():
+            rest = tuple(part for part in query.conditions if part is not dropped)
+            given = tuple(filter(None, (settles(part, self.known.leaves) for part in rest)))
+            loose = [part for part in rest if not settles(part, self.known.leaves)]
+            if self.known.are_independent((*query.subjects, *loose), (dropped,), given):
+                return query._replace(conditions=rest).node, "conditional independence" if rest else "independence"
+        return None
+
+    def quotient(self, query: Query) -> Rewritten:
+        events = tuple(filter(is_event, query.conditions))
+        given = tuple(part for part in query.conditions if part not in events)
+        if (
+            not events
+            or query.kind not in ("E", *CHANCES)
+            or not all(part.is_scalar or query.kind != "E" for part in events)
+        ):
+            return None
+        if query.kind == "E":
+            above = expected(build.times(multiplied(events), query.subjects[0]), given)
+        else:
+            above = Query(query.kind, tuple(dict.fromkeys((*query.subjects, *events))), given).node
+        below = Query("P" if query.kind == "E" else query.kind, events, given).node
+        name = {"E": "expectation", "P": "probability"}.get(query.kind, query.kind)
+        return build.div(above, below), f"the definition of conditional {name}"
+
+    def factorised(self, query: Query) -> Rewritten:
+        if query.kind not in ("E", *CHANCES) or any(map(is_event, query.conditions)):
+            return None
+        term = product(query.subjects[0]).merged()
+        scalars = [Product(scalars=(pair,)).node() for pair in term.scalars] if query.kind == "E" else query.subjects
+        chain = term.chain if query.kind == "E" else ()
+
+        def of(parts: Group) -> Node:
+            own = query._replace(subjects=parts).node if query.kind != "E" else None
+            return own or expected(multiplied(parts), query.conditions)
+
+        for some, others in splits(scalars) if term.number == 1 else ():
+            for cut in range(len(chain) + 1):
+                a, b = (*some, *chain[:cut]), (*others, *chain[cut:])
+                if a and b and self.known.are_independent(a, b, query.conditions):
+                    return build.times(of(a), of(b)), "independence"
+        for shared, rest in splits(query.subjects) if query.kind != "E" else ():
+            given = [settles(part, self.known.leaves) for part in shared]
+            # Only what the sheet conditions on is known to have a probability above 0.
+            if shared and all(given) and any({*shared} <= {*Query.of(own).conditions} for own in self.asked):
+                for a, b in splits(rest):
+                    if a and b and self.known.are_independent(a, b, (*query.conditions, *filter(None, given))):
+                        return build.div(
+                            build.mul(of((*a, *shared)), of((*b, *shared))), of(shared)
+                        ), "conditional independence"
+        return None
+
+    def named(self, query: Query) -> Rewritten:
+        """What the named distributions settle."""
+        if self.known.leaves(query.node) or query.node.reads_locals:
+            return None
+        own = self.known.law_of(query.subjects[0])
+        if own and own.law.family and not self.known.leaves(own.law.node) and not query.conditions:
+            if text := {"E": own.law.family.mean, "Var": own.law.family.variance}.get(query.kind):
+                return own.law.formula(text), f"the moments of the {own.law.node.name} distribution"
+        if self.known.is_general(query.node) or (query.kind == "E" and self._two_factors(query)):
+            return None
+        with suppress(SheetError):
+            work = self.known.work
+            keep = self.known.sheet.definitions
+            return work.derived.unfold(work.lowered(query.node), keep), "from the stated distributions"
+        return None
+
+    def given_parents(self, query: Query) -> Rewritten:
+        """Puts its mean given its parents in place of a variable with a named law, or of its square."""
+        parts = self._pair(product(query.subjects[0]), query) if query.kind == "E" else []
+        for y in dict.fromkeys(map(upright, parts)):
+            own, others = self.known.law_of(y), [part for part in parts if upright(part) is not y]
+            if not own or not own.law.family or self.known.descend_from(y, [*others, *query.conditions]):
+                continue
+            if own.law.node.name == "Categorical" and own.law.node.args[1:] or not self.known.leaves(own.law.node):
+                continue
+            mean, variance = (own.law.formula(text) for text in (own.law.family.mean, own.law.family.variance))
+            square = build.add(variance, outer(mean, mean))
+            old, new = (y, mean) if len(parts) == len(others) + 1 else (outer(y, y), square)
+            line = _with_factor(query.subjects[0], old, new)
+            if len(parts) <= len(others) + 2 and y not in self.known.leaves(line):
+                return expected(line, query.conditions), "total expectation, given its parents"
+        return None
+
+    def tower(self, query: Query) -> Rewritten:
+        if query.kind != "E" or any(map(is_event, query.conditions)):
+            return None
+        (subject,), given = query.subjects, query.conditions
+        if subject.op == "query" and subject.name in ("E", "P"):
+            inner = Query.of(subject)
+            if not any(map(is_event, inner.conditions)) and not any(
+                self.known.leaves(g, inner.conditions) for g in given
+            ):
+                line = inner._replace(conditions=given).node
+                return None if self._is_assumed(subject) else (line, "the law of total expectation")
+        for finer in self._conditionings:
+            if any(self.known.leaves(part, finer) for part in given) or not self.known.leaves(subject, finer):
+                continue
+            inner = Query("E", (subject,), finer)
+            line = self._linear(subject, inner, expected)
+            if {*finer} != {*given} and line.op == "query" and (split := self.factorised(inner)):
+                return expected(split[0], given), "total expectation, and conditional independence"
+            if {*finer} != {*given} and (line.op != "query" or self._is_assumed(line)):
+                return expected(line, given), "total expectation, taking out what is known"
+        return None
+
+    def _is_assumed(self, node: Node) -> bool:
+        query = Query.of(node)
+        pair = self._two_factors(query)
+        spread = upright(covariance(*pair, query.conditions)) if pair else node
+        return query_key(node) in self.values or query_key(spread) in self.values
+
+    @cached_property
+    def _conditionings(self) -> list[Group]:
+        found = dict.fromkeys(Query.of(node).conditions for node in self.asked)
+        return [own for own in found if own and not any(map(is_event, own))]
+
+    def _is_central(self, u: Node, v: Node, conditions: Group) -> bool:
+        """Whether their covariance is kept, or else their mean product."""
+        spread, known = covariance(u, v, conditions), self.known
+        spread = spread.args[0] if spread.op == "transpose" else spread
+        if query_key(spread) in self.values or query_key(expected(outer(u, v), conditions)) in self.values:
+            return query_key(spread) in self.values
+        picks = [known.position(part) for part in (u, v)]
+        if self.is_basic or conditions:
+            return False
+        if all(picks) and picks[0] is not picks[1]:
+            return True
+        laws = [known.law_of(part) for part in (u, v)]
+        if any(own and own.law.family for own in laws):
+            return u is v and not known.is_general(u)
+        if not all(part in known.leaves(part) for part in (u, v)):
+            return False
+        return self.is_central or any(picks) or any(node.name in SPREADS for node in self.asked)
+
+    def shortcut(self, query: Query) -> Rewritten:
+        pair = (query.subjects[0], query.subjects[-1]) if query.kind in SPREADS else self._two_factors(query)
+        if not pair or self._is_central(*pair, query.conditions) == (query.kind in SPREADS):
+            return None
+        means = [expected(side, query.conditions) for side in pair]
+        reason = SHORTCUTS[pair[0] is pair[1] and pair[0].is_scalar]
+        if query.kind == "E":
+            return build.add(covariance(*pair, query.conditions), outer(*means)), reason
+        return build.sub(expected(outer(*pair), query.conditions), outer(*means)), reason
+
+    def events(self, query: Query) -> Rewritten:
+        """Takes `or` and `not` apart, and makes an event and its opposite one."""
+        written = {part for node in self.asked for part in node.walk()}
+        for event in query.subjects if query.kind == "P" else ():
+            rest = [part for part in query.subjects if part is not event]
+
+            def chance(*events: Node, rest: list[Node] = rest) -> Node:
+                return query._replace(subjects=(*events, *rest)).node if events or rest else build.ONE
+
+            if event.kind == "and":
+                return chance(*event.args), "both events occur"
+            if event.kind == "or":
+                a, b = event.args[0], build.rebuild(event, event.args[1:]) if event.args[2:] else event.args[1]
+                return build.sub(build.add(chance(a), chance(b)), chance(a, b)), "inclusion and exclusion"
+            is_opposite = event.is_scalar and event.relation in ("!=", "<", "<=") and opposite(event) in written
+            if event.kind == "not" or is_opposite:
+                other = opposite(event) if is_opposite else event.args[0]
+                return build.sub(
+                    chance(), chance(other)
+                ), "probabilities of disjoint events add" if rest else "the complement"
+        return None
+
+    def entropies(self, query: Query) -> Rewritten:
+        kind, subjects, given, _ = query
+
+        def entropy(*parts: Node, conditions: Group = ()) -> Node:
+            return query._replace(kind="entropy", subjects=tuple(dict.fromkeys(parts)), conditions=conditions).node
+
+        if any(map(is_event, given)) or kind not in ("entropy", "information"):
+            return None
+        if kind == "information":
+            if self.known.are_independent(subjects[:1], subjects[1:], given):
+                return build.ZERO, "independence"
+            line = build.sub(
+                entropy(subjects[0], conditions=given), entropy(subjects[0], conditions=(subjects[1], *given))
+            )
+            return line, "the definition of mutual information"
+        if given:
+            return build.sub(entropy(*given, *subjects), entropy(*given)), "the chain rule for entropy"
+        for shared, rest in splits(subjects):
+            for a, b in splits(rest):
+                if a and b and self.known.are_independent(a, b, shared):
+                    line = build.add(entropy(*a, *shared), entropy(*b, *shared))
+                    return (
+                        (build.sub(line, entropy(*shared)), "conditional independence")
+                        if shared
+                        else (line, "independence")
+                    )
+        return None
+
+
+def _on_inner_queries(node: Node, change: Callable[[Node], Node]) -> Node:
+    def inside(query: Node) -> Node:
+        changed = build.rebuild(query, [on_queries(arg, change) for arg in query.args])
+        return (
+            changed
+            if changed is not query
+            else build.rebuild(query, [_on_inner_queries(arg, change) for arg in query.args])
+        )
+
+    return on_queries(node, inside)
+
+
+def _with_factor(node: Node, old: Node, new: Node) -> Node:
+    if node is old:
+        return new
+    return (
+        build.rebuild(node, [_with_factor(arg, old, new) for arg in node.args])
+        if node.op in ("mul", "matmul", "transpose")
+        else node
+    )
+
+
+Rule = Callable[[Calculus, Query], Rewritten]
+# Their lines are left as they come.
+_VERBATIM: tuple[Rule, ...] = (Calculus.defined, Calculus.centred, Calculus.expanded, Calculus.quotient)
+# The first that changes a line makes the next one.
+_RULES: tuple[Rule, ...] = (
+    *(Calculus.assumed, Calculus.constant, Calculus.irrelevant, Calculus.uncorrelated),
+    *(Calculus.defined, Calculus.centred, Calculus.recognised, Calculus.expanded, Calculus.linearity),
+    *(Calculus.quotient, Calculus.factorised, Calculus.alike, Calculus.named, Calculus.given_parents, Calculus.tower),
+    *(Calculus.shortcut, Calculus.entries, Calculus.events, Calculus.entropies),
+)

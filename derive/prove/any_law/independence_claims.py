@@ -1,0 +1,424 @@
+"""Decides `independent`: on the graph, from the assumptions, or by a distribution in numbers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from itertools import islice, pairwise, product
+from random import Random
+
+from derive.algebra.properties.degree import degree, named
+from derive.algebra.simplify.terms import filled
+from derive.core import build
+from derive.core.document import Block
+from derive.core.errors import Place, SheetError, Unsettled
+from derive.core.queries import Query, is_event, whole
+from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.tree import Node
+from derive.probability.general.moment_forms import settles
+from derive.probability.general.separation import Trail
+from derive.probability.general.what_is_known import ANYTHING, Group, Known, members
+from derive.prove.any_law.outcomes_table import Outcome, Table
+from derive.prove.any_law.rulings import Ruling, exact, outcomes_shown
+from derive.prove.any_law.small_spaces import with_wholes
+from derive.refute.shown_values import links_to_value
+
+_MOST_PATHS = 8
+_MOST_OUTCOMES = 1024
+_MOST_ROWS_SHOWN = 16
+_ATTEMPTS = 150
+# For each line: the places of the parents whose parity its variable is, and the chance that this is flipped.
+Recipe = Mapping[Place | Node, tuple[tuple[int, ...], Fraction]]
+_HALF = Fraction(1, 2)
+
+
+def independence(typed: Known, node: Node) -> Ruling:
+    query = Query.of(typed.opened(node))
+    picks = [pick.value for part in query.node.walk() if part.op == "index" for pick in part.args[1:]]
+    sizes = dict.fromkeys(typed.open_sizes, int(max([2, *picks])))
+    known = typed.with_sizes(sizes) if sizes else typed
+    groups, given = _groups(known, query), tuple(filter(None, (settles(c, known.leaves) for c in query.conditions)))
+    pairs = [(sum(groups[:place], ()), group) for place, group in enumerate(groups) if place]
+    if len(given) == len(query.conditions):
+        if not query.subjects[1:] and not given and typed.are_apart(build.index(query.subjects[0], build.ONE)):
+            return Ruling("proved", (Step(("No two of its entries have an ancestor in common.",)),))
+        general = known if query.subjects[1:] and _is_for_any_size(typed, known, query, sizes) else typed
+        if pairs and (query.subjects[1:] or not sizes) and all(general.are_independent(*pair, given) for pair in pairs):
+            return Ruling("proved", tuple(step for pair in pairs for step in _why(general, *pair, given)))
+    for first, second in pairs:
+        with suppress(SheetError):
+            if found := _by_numbers(known, first, second, query.conditions, sizes, is_last=len(pairs) == 1):
+                return found
+    trails = (known.network.open_trail(known.sources(a), known.sources(b), known.observed(given)) for a, b in pairs)
+    trail = next((trail for trail in trails if trail and ANYTHING not in trail), None)
+    opening = ("The path ", *_path(known, trail), " is open, so the graph does not settle it. ") if trail else ()
+    return Ruling("undecided", (Step((*opening, "No proof was found, and no counterexample.")),))
+
+
+def _groups(known: Known, query: Query) -> list[Group]:
+    if query.subjects[1:]:
+        return [members(group) for group in query.subjects]
+    x = query.subjects[0]
+    return [(build.index(x, build.number(k + 1)),) for k in range(known.sheet.bound_size(x.shape.rows) or 0)]
+
+
+def _is_for_any_size(typed: Known, known: Known, query: Query, sizes: Mapping[Node, int]) -> bool:
+    """Whether longer plates would leave its variables and their ancestors as they are."""
+    above = known.network.ancestors(known.sources(query.node.args))
+    laws = [own.law.node for node in above if (own := known.law_of(node))]
+    parts = Node("roots", (*query.node.args, *laws))
+    is_single = all(leaf in known.network.parents for leaf in known.leaves(parts))
+    return is_single and not any(size in parts.free for size in sizes)
+
+
+def _named(known: Known, node: Node) -> Node:
+    return known.formulas.get(node, node)
+
+
+def _path(known: Known, trail: Trail) -> Phrase:
+    arrows = [" → " if a in known.network.parents[b] else " ← " for a, b in pairwise(trail)]
+    return tuple(part for arrow, node in zip(["", *arrows], trail) for part in (arrow, _named(known, node)) if part)
+
+
+def _statement(known: Known, first: Group, second: Group, given: Group) -> Node:
+    sides = [[_named(known, node) for node in side] for side in (first, second, given)]
+    groups = [side[0] if len(side) == 1 else build.make("groups", *side) for side in sides[:2]]
+    return Query("independent", tuple(groups), tuple(sides[2])).node
+
+
+def _why(known: Known, first: Group, second: Group, given: Group) -> Iterator[Step]:
+    network, observed, statement = known.network, known.observed(given), _statement(known, first, second, given)
+    if not all(any(known.leaves(part, given) for part in side) for side in (first, second)):
+        yield Step((f"One side is {'then ' * bool(given)}a constant, so ", statement, "."))
+    elif known.is_separated(first, second, given):
+        rest = known.sources(part for part in given if known.leaves(part, tuple(observed)))
+        starts, ends = ([node for node in known.sources(side) if node not in observed] for side in (first, second))
+        is_first = not network.open_trail([*starts, *rest], ends, observed)
+        starts, ends = ([*starts, *rest], ends) if is_first else (starts, [*ends, *rest])
+        trails = list(islice(network.trails(starts, ends, observed), _MOST_PATHS + 1))
+        if not trails:
+            yield Step(("No path joins the two sides in the graph, so ", statement, "."))
+        elif len(trails) > _MOST_PATHS or any(ANYTHING in trail for trail in trails):
+            kept = [
+                (_named(known, node),)
+                for node in network.ancestors([*starts, *ends, *observed])
+                if node is not ANYTHING
+            ]
+            removal = ", and take out what is observed" * bool(observed)
+            yield Step(
+                (
+                    "Keep only these variables and their ancestors: ",
+                    *listed(kept),
+                    f". Join each two that are parents of one child{removal}. No path is left between the two sides, so they are d-separated, and ",
+                    statement,
+                    ".",
+                )
+            )
+        else:
+            yield from (_blocked(known, trail, ends, observed) for trail in trails)
+            yield Step(
+                (
+                    f"{'There is no other path' if len(trails) == 1 and trails[0][-1] in ends else 'Every path is blocked'}, so by d-separation ",
+                    statement,
+                    ".",
+                )
+            )
+    elif assumed := known.assumed_for(first, second, given):
+        shown = (
+            _statement(known, *map(members, assumed.subjects), assumed.conditions)
+            if len(assumed.subjects) == 2
+            else assumed.node
+        )
+        rule = (
+            "weak union" if {*given} != {*assumed.conditions} else "functions of independent variables are independent"
+        )
+        yield Step(
+            (statement, " is assumed.")
+            if shown is statement
+            else ("From ", shown, " follows ", statement, f" ({rule}).")
+        )
+    elif found := known.contraction(first, second, given):
+        a, b, c = found
+        yield from (*_why(known, a, b, given), *_why(known, a, c, (*given, *b)))
+        yield Step(("By the chain rule, the two together give ", statement, " (contraction)."))
+    else:
+        yield Step(("The two sides read different draws, which have no ancestor in common, so ", statement, "."))
+
+
+def _blocked(known: Known, trail: Trail, ends: Sequence[Node], observed: Sequence[Node]) -> Step:
+    place = known.network.blocker(trail, observed)
+    assert place
+    node, kind = trail[place], _role(known, *trail[place - 1 : place + 2])
+    why = (
+        "observed"
+        if kind != "collider"
+        else "not observed, nor is any descendant"
+        if known.network.children[node]
+        else "not observed"
+    )
+    opening = "The path " if trail[-1] in ends else "Each path that starts "
+    return Step(
+        (opening, *_path(known, trail), f" is blocked at the {kind} ", _named(known, node), f", which is {why}.")
+    )
+
+
+def _role(known: Known, before: Node, node: Node, after: Node) -> str:
+    return ("fork", "chain node", "collider")[sum(own in known.network.parents[node] for own in (before, after))]
+
+
+def _open(known: Known, trail: Trail, observed: Sequence[Node]) -> Step:
+    said: list[Phrase] = []
+    for before, node, after in zip(trail, trail[1:], trail[2:]):
+        kind, name = _role(known, before, node, after), _named(known, node)
+        if kind == "collider" and node not in observed:
+            seen = next(own for own in observed if node in known.network.ancestors([own]))
+            said.append(("the collider ", name, " has the observed descendant ", _named(known, seen)))
+        else:
+            said.append((f"the {kind} ", name, f" is {'not ' * (kind != 'collider')}observed"))
+    return Step(("The path ", *_path(known, trail), " is open", *[": "] * bool(said), *listed(said), "."))
+
+
+class _Coins:
+    """The distributions in which each unknown variable is the parity of some of its parents, perhaps with noise."""
+
+    def __init__(self, known: Known, nodes: Sequence[Node]) -> None:
+        self.known, self.value = known, known.work.evaluator.value
+        asked = [*nodes, *[arg for node in known.assumptions for part in node.walk() for arg in (part, *part.args)]]
+        above = known.network.ancestors(known.variables(asked))
+        drawn = known.work.unrolled.ancestry(*[node for node in above if node is not ANYTHING])
+        self.declared = [node for node in known.declared if node in above]
+        self.laws = {own.node: own for own in drawn}
+        self.variables = [*self.declared, *self.laws]
+        self.free = [node for node in self.variables if node in self.declared or self.laws[node].law.node.name == "Any"]
+        if not all(node.is_scalar and not (node in self.laws and self.laws[node].loops) for node in self.variables):
+            raise Unsettled("only numbers are tossed")
+
+    def line(self, node: Node) -> Place | Node:
+        return self.laws[node].place if node in self.laws else node
+
+    def parents(self, node: Node) -> Sequence[Node]:
+        return self.laws[node].law.node.args if node in self.laws else self.declared[: self.declared.index(node)]
+
+    def recipes(self, trail: Trail, observed: Sequence[Node]) -> Iterator[Recipe]:
+        """First, coins are passed along the trail, and from each collider down to what is observed."""
+        network, edges = self.known.network, [*pairwise(trail), *pairwise(trail[::-1])]
+        for before, node, after in zip(trail, trail[1:], trail[2:]):
+            while network.is_collider(before, node, after) and node not in observed:
+                child = next(own for own in network.children[node] if own in network.ancestors(observed))
+                edges.append((node, child))
+                before = after = node
+                node = child
+        used = {node for edge in edges for node in edge} | {*trail}
+        first: dict[Place | Node, tuple[tuple[int, ...], Fraction]] = {}
+        for node in self.free:
+            places = tuple(
+                k
+                for k, arg in enumerate(self.parents(node))
+                if any((own, node) in edges for own in self.known.sources([arg]))
+            )
+            if node in used or self.line(node) not in first:
+                first[self.line(node)] = places, _HALF if node in used and not places else Fraction(0)
+        yield first
+        yield {line: (places, noise or Fraction(bool(places), 4)) for line, (places, noise) in first.items()}
+        chance = Random(0)
+        for _ in range(_ATTEMPTS if len(self.free) < 8 else _ATTEMPTS // 10):
+            picked = {
+                self.line(n): tuple(k for k in range(len(self.parents(n))) if chance.random() < 0.6) for n in self.free
+            }
+            yield {
+                line: (own, Fraction(chance.choice((0, 0, 1) if own else (0, 2, 2, 2)), 4))
+                for line, own in picked.items()
+            }
+
+    def table(self, recipe: Recipe) -> Table:
+        rows: list[tuple[Fraction | Node, dict[Node, Node]]] = [(build.ONE, {})]
+        for node in self.variables:
+            rows = [
+                (exact(self.value(build.mul(weight, chance))), {**values, node: own})
+                for weight, values in rows
+                for own, chance in self._draws(
+                    node, recipe, Table([Outcome(build.ONE, with_wholes(self.known, values))])
+                )
+                if self.known.work.evaluator.holds(build.compare(">", chance, build.ZERO))
+            ]
+            if len(rows) > _MOST_OUTCOMES:
+                raise Unsettled("the table is too long")
+        return Table([Outcome(weight, with_wholes(self.known, values)) for weight, values in rows])
+
+    def _draws(self, node: Node, recipe: Recipe, so_far: Table) -> list[tuple[Node, Node]]:
+        """Each value that it may take, with its probability."""
+        if node in self.free:
+            places, noise = recipe[self.line(node)]
+            bit = int(sum(sum(self.numbers(so_far.at(self.parents(node)[k]))) for k in places) % 2 >= 1)
+            low = 2 * ("positive" in self.known.sheet.properties(whole(node).name))
+            return [(build.number(low + own), build.number(1 - noise if own == bit else noise)) for own in (0, 1)]
+        law = self.laws[node].law
+        law = law._replace(node=so_far.at(law.node))
+        low, high = law.support if law.is_discrete else (None, None)
+        if not (low and high) or (ends := [*self.numbers(low), *self.numbers(high)])[1] > _MOST_OUTCOMES:
+            raise Unsettled("it takes too many values")
+        values = dict.fromkeys(self.numbers(law.values)) if law.values else range(int(ends[0]), int(ends[1]) + 1)
+        found = [(own, exact(self.value(law.density(own)))) for own in map(build.number, values)]
+        if any(chance.free for _, chance in found):
+            raise Unsettled("its probabilities are symbols")
+        return found
+
+    def numbers(self, node: Node) -> list[Fraction]:
+        if (found := [node.value] if node.op == "number" else self.value(node).fractions()) is None:
+            raise Unsettled("its value is no fraction")
+        return found
+
+    def dependence(self, table: Table, first: Group, second: Group, given: Group) -> list[list[Node]] | None:
+        """Events for the three, for which P(a, b, c) P(c) is not P(a, c) P(b, c)."""
+        joint: Counter[tuple[tuple[Node, ...], ...]] = Counter()
+        events = [part for part in given if is_event(part)]
+        sides = first, second, [part for part in given if not is_event(part)]
+        for row, outcome in enumerate(table.outcomes):
+            if all(all(self.numbers(table.at(event, row))) for event in events):
+                own = tuple(
+                    tuple(build.scalar_or_matrix(map(build.number, self.numbers(table.at(part, row)))) for part in side)
+                    for side in sides
+                )
+                for kept in (own, (own[0], (), own[2]), ((), *own[1:]), ((), (), own[2])):
+                    joint[kept] += self.numbers(outcome.weight)[0]
+        if not joint:
+            raise Unsettled("the conditions are impossible")
+        for a, b, c in [own for own in joint if own[0] and own[1]][::-1]:
+            if joint[a, b, c] * joint[(), (), c] != joint[a, (), c] * joint[(), b, c]:
+                found = [[build.compare("=", *pair) for pair in zip(side, own)] for side, own in zip(sides, (a, b, c))]
+                return [*found[:2], [*found[2], *events]]
+        return None
+
+    def meets_assumptions(self, table: Table) -> bool:
+        for node in self.known.assumptions:
+            if node.name == "independent":
+                groups, given = _groups(self.known, Query.of(node)), Query.of(node).conditions
+                if any(self.dependence(table, sum(groups[:k], ()), groups[k], given) for k in range(1, len(groups))):
+                    return False
+            elif self.known.is_general(node):
+                if not all(self.known.work.evaluator.truth(table.at(node, row)) for row in range(len(table.outcomes))):
+                    return False
+        return True
+
+
+def _by_numbers(
+    known: Known, first: Group, second: Group, given: Group, sizes: Mapping[Node, int], is_last: bool
+) -> Ruling | None:
+    observed = known.observed(filter(None, (settles(part, known.leaves) for part in given)))
+    trail = known.network.open_trail(known.sources(first), known.sources(second), observed) or ()
+    steps: list[Block] = [_open(known, trail, observed)] if trail[1:] and ANYTHING not in trail else []
+    steps += [
+        Step(("Take ", *listed([(build.compare("=", size, build.number(n)),) for size, n in sizes.items()]), "."))
+    ] * bool(sizes)
+    with suppress(SheetError):
+        coins = _Coins(known, (*first, *second, *given))
+        for recipe in coins.recipes(trail, observed) if coins.free else [{}]:
+            table = coins.table(recipe)
+            with suppress(Unsettled):
+                events = coins.dependence(table, first, second, given)
+                if events and coins.meets_assumptions(table):
+                    return _refutation(coins, recipe, table, events, steps)
+                if not coins.free and not sizes and is_last:
+                    return _by_table(coins, table, _statement(known, first, second, given), steps)
+    return (
+        None
+        if sizes or known.is_general(Node("roots", (*first, *second, *given)))
+        else _by_covariance(known, first, second, given, steps)
+    )
+
+
+def _by_table(coins: _Coins, table: Table, statement: Node, steps: list[Block]) -> Ruling:
+    _, grid, _ = outcomes_shown(table, coins.variables, coins.value)
+    shown = [Step(("The joint distribution is",)), grid] * (len(grid.rows) <= _MOST_ROWS_SHOWN)
+    ending = (
+        "For every value of the variables, the probability of both sides is the product of their own, so ",
+        statement,
+        ".",
+    )
+    return Ruling("proved", (*steps, *shown, Step(ending)))
+
+
+def _by_covariance(known: Known, first: Group, second: Group, given: Group, steps: list[Block]) -> Ruling | None:
+    """Correlated variables are dependent, and jointly Gaussian ones are only then."""
+    work = known.work
+    if any(not part.shape.is_column for part in (*first, *second)):
+        return None
+    is_gaussian = _are_gaussian(known, (*first, *second, *[settles(part, known.leaves) or part for part in given]))
+    if given and not is_gaussian:
+        return None
+    # The covariance of Gaussians does not depend on the values that are observed.
+    events = tuple(part if is_event(part) else build.compare("=", part, filled("zeros", part)) for part in given)
+    zeros: list[Block] = []
+    for pair in product(first, second):
+        value = work.evaluator.value(answer := work.lowered(Query("Cov", pair, events).node))
+        shown = Query("Cov", tuple(_named(known, part) for part in pair), given).node
+        is_zero = work.evaluator.truth(build.compare("=", answer, build.ZERO))
+        if is_zero is False and not value.is_formula:
+            found = Step(("Here",), shown, tuple(links_to_value(value)))
+            return Ruling(
+                "refuted", (*steps, found, Step(("Independent variables would have covariance 0.",))), table={}
+            )
+        is_gaussian = is_gaussian and bool(is_zero)
+        zeros.append(Step((), shown, (Link("=", filled("zeros", shown)),)))
+    ending = Step(("They are jointly Gaussian and uncorrelated, and so independent.",))
+    return Ruling("proved", (*steps, *zeros, ending)) if is_gaussian else None
+
+
+def _are_gaussian(known: Known, nodes: Group) -> bool:
+    laws = [own.law.node for own in known.work.unrolled.ancestry(*nodes)]
+    if not all(law.name.endswith("Normal") and not known.leaves(law.args[1]) for law in laws):
+        return False
+    means = (*nodes, *[law.args[0] for law in laws])
+    return all(degree(node, named(*known.work.random_names)) <= 1 for node in means)
+
+
+def _refutation(coins: _Coins, recipe: Recipe, table: Table, events: list[list[Node]], steps: list[Block]) -> Ruling:
+    known = coins.known
+    _, grid, columns = outcomes_shown(table, coins.variables, coins.value)
+    is_short = len(grid.rows) <= _MOST_ROWS_SHOWN
+    said = [_recipe_in_words(coins, node, *recipe[coins.line(node)]) for node in coins.free]
+    if said:
+        steps.append(Step(("Let ", *listed(said, "; ", "; "), ". The outcomes are:" if is_short else ".")))
+    steps += [grid] * (is_short and bool(said))
+    a, b, c = events
+    for place, conditions in enumerate((c, [*b, *c])):
+        shown = [[build.with_argument(e, 0, _named(known, e.args[0])) for e in side] for side in (a, conditions)]
+        value = coins.value(table.at(Query("P", tuple(a), tuple(conditions)).node))
+        steps.append(
+            Step(
+                ("but" if place else "Then" if said else "Here",),
+                Query("P", *map(tuple, shown)).node,
+                tuple(links_to_value(value)),
+            )
+        )
+    return Ruling("refuted", tuple(steps), table=columns)
+
+
+def _recipe_in_words(coins: _Coins, node: Node, places: tuple[int, ...], noise: Fraction) -> Phrase:
+    low = 2 * ("positive" in coins.known.sheet.properties(whole(node).name))
+    parents = [coins.parents(node)[k] for k in places]
+    flipped = (", but flipped with probability ", build.number(noise)) if noise else ()
+    if not parents:
+        if noise in (0, _HALF):
+            return (node, f" be a fair coin, {low} or {low + 1}" if noise else f" be {low}")
+        return (node, f" be {low + 1} with probability ", build.number(noise), f", and else {low}")
+    total = build.signed_sum(
+        (True, _named(coins.known, part) if part.is_scalar else build.total(part)) for part in parents
+    )
+    if (
+        not low
+        and len(parents) == 1
+        and parents[0] in coins.free
+        and "positive" not in coins.known.sheet.properties(parents[0].name)
+    ):
+        return (node, " equal ", total, *flipped)
+    is_whole = all(part in coins.free for part in parents)
+    return (
+        node,
+        f" be {low + 1} if ",
+        total if is_whole else build.entrywise("floor", total),
+        f" is odd, and else {low}",
+        *flipped,
+    )
