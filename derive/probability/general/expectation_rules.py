@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import combinations
 
 from derive.algebra.simplify import simplify
 from derive.algebra.simplify.terms import filled
-from derive.algebra.written import Product, factors, is_sigma, joined, key, length, multiplied, product, summands
+from derive.algebra.written import Product, joined, length, multiplied, product, summands
 from derive.core import build
 from derive.core.errors import SheetError
-from derive.core.queries import Query, is_event, whole
+from derive.core.queries import Query, is_event
 from derive.core.steps import Link, Phrase
-from derive.core.substitute import replaced, substitute, transform
-from derive.core.tree import NEGATED, Node
-from derive.probability.general.linear_parts import Summand, summands_of, taken_out, total
-from derive.probability.general.what_is_known import Group, Known
-
-from derive.probability.general.moment_forms import CHANCES, MOST_FACTORS, SHORTCUTS, SPREADS, Rewritten, covariance, deviates, deviation, expected, on_queries, opposite, outer, queries_in, query_key, settles, splits, upright
+from derive.core.substitute import substitute, transform
+from derive.core.tree import Node
 from derive.probability.general.linear_rules import LinearRules
+from derive.probability.general.moment_forms import (
+    CHANCES,
+    SHORTCUTS,
+    SPREADS,
+    Rewritten,
+    covariance,
+    expected,
+    on_queries,
+    opposite,
+    outer,
+    queries_in,
+    query_key,
+    settles,
+    splits,
+    upright,
+)
+from derive.probability.general.what_is_known import Group, Known
 
 _MOST_LINES = 40
 
@@ -184,9 +196,9 @@ class Calculus(LinearRules):
         if self.known.leaves(query.node) or query.node.reads_locals:
             return None
         own = self.known.law_of(query.subjects[0])
-        if own and own.law.family and not self.known.leaves(own.law.node) and not query.conditions:
-            if text := {"E": own.law.family.mean, "Var": own.law.family.variance}.get(query.kind):
-                return own.law.formula(text), f"the moments of the {own.law.node.name} distribution"
+        family = own.law.family if own and not self.known.leaves(own.law.node) and not query.conditions else None
+        if own and family and (text := {"E": family.mean, "Var": family.variance}.get(query.kind)):
+            return own.law.formula(text), f"the moments of the {own.law.node.name} distribution"
         if self.known.is_general(query.node) or (query.kind == "E" and self._two_factors(query)):
             return None
         with suppress(SheetError):

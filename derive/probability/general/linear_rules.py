@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property
-from itertools import combinations
+from collections.abc import Callable
 
-from derive.algebra.simplify import simplify
 from derive.algebra.simplify.terms import filled
-from derive.algebra.written import Product, factors, is_sigma, joined, key, length, multiplied, product, summands
+from derive.algebra.written import Product, factors, is_sigma, joined, key, product, summands
 from derive.core import build
-from derive.core.errors import SheetError
 from derive.core.queries import Query, is_event, whole
-from derive.core.steps import Link, Phrase
 from derive.core.substitute import replaced, substitute, transform
-from derive.core.tree import NEGATED, Node
+from derive.core.tree import Node
 from derive.probability.general.linear_parts import Summand, summands_of, taken_out, total
+from derive.probability.general.moment_forms import (
+    MOST_FACTORS,
+    SPREADS,
+    Rewritten,
+    covariance,
+    deviates,
+    deviation,
+    expected,
+    outer,
+    queries_in,
+    query_key,
+    upright,
+)
 from derive.probability.general.what_is_known import Group, Known
-
-from derive.probability.general.moment_forms import CHANCES, MOST_FACTORS, SHORTCUTS, SPREADS, Rewritten, covariance, deviates, deviation, expected, on_queries, opposite, outer, queries_in, query_key, settles, splits, upright
 
 
 class LinearRules:
-    """Each public method is a rule: it gives a new formula for a query, or None. `is_basic` keeps to the definitions."""
+    """Each public method is a rule: a new formula for a query, or None. `is_basic` keeps to the definitions."""
 
     def __init__(self, known: Known, is_basic: bool) -> None:
         self.known, self.is_basic = known, is_basic
@@ -202,4 +207,3 @@ class LinearRules:
         if query.kind == "E":
             return build.index(expected(wholes[0]), picks[0]), "entry by entry"
         return build.index(covariance(wholes[0], wholes[-1]), picks[0], picks[-1]), "entry by entry"
-

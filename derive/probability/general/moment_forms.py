@@ -3,21 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property
 from itertools import combinations
 
-from derive.algebra.simplify import simplify
-from derive.algebra.simplify.terms import filled
-from derive.algebra.written import Product, factors, is_sigma, joined, key, length, multiplied, product, summands
+from derive.algebra.written import key, multiplied, product
 from derive.core import build
-from derive.core.errors import SheetError
-from derive.core.queries import Query, is_event, whole
-from derive.core.steps import Link, Phrase
-from derive.core.substitute import replaced, substitute, transform
+from derive.core.queries import Query, is_event
 from derive.core.tree import NEGATED, Node
-from derive.probability.general.linear_parts import Summand, summands_of, taken_out, total
-from derive.probability.general.what_is_known import Group, Known
+from derive.probability.general.what_is_known import Group
 
 MOST_FACTORS = 6
 CHANCES, SPREADS = ("P", "density"), ("Var", "Cov")
@@ -94,5 +86,3 @@ def upright(node: Node) -> Node:
 
 def deviates(node: Node, query: Query) -> bool:
     return node.op == "sub" and node.args[1].op == "query" and node is deviation(node.args[0], query.conditions)
-
-

@@ -172,7 +172,7 @@ class Known:
         return bool(self.contraction(first, second, given))
 
     def contraction(self, first: Group, second: Group, given: Group) -> tuple[Group, Group, Group] | None:
-        """(a, b, c) such that a is independent of b, and of c given b too. One side is a, and b with c covers the other."""
+        """One side a, and two parts b and c of the other, such that a is independent of b, and of c given b too."""
         for a, side in ((first, second), (second, first)) if self.independences else ():
             parts = self.sources(side)
             for last in parts if 1 < len(parts) <= _MOST_CONTRACTED else ():

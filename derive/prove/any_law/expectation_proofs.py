@@ -12,8 +12,8 @@ from derive.core.sheet import Claim
 from derive.core.steps import Link, Step, chained, enumerated
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
-from derive.probability.general.general_sheet import signs_of
 from derive.probability.general.expectation_rules import Calculus
+from derive.probability.general.general_sheet import signs_of
 from derive.probability.general.moment_forms import SHORTCUTS, deviation, expected, queries_in
 from derive.probability.general.what_is_known import Known
 from derive.prove.any_law.moment_bounds import BOUNDS, Bound, in_every_outcome, integrand
@@ -225,11 +225,21 @@ def _grounds(theorem: str, sides: Sequence[Node]) -> Iterator[Step]:
             t = fresh_local("t", *sides, shape=given[0].shape)
             event = build.compare("=", given[0], t)
             term = build.times(Query("P", (event,)).node, expected(y, (event,)))
-            yield Step((
-                *("For a discrete ", given[0], ", the mean of ", expected(y, given), " is the sum over its values ", t, " of "),
-                *(build.compare("=", term, expected(build.times(event, y))), ". The indicators add up to 1, which leaves "),
-                *(expected(y), ". For any other ", given[0], ", the conditional mean is defined by this property."),
-            ))  # fmt: skip
+            opening = (
+                "For a discrete ",
+                given[0],
+                ", the mean of ",
+                expected(y, given),
+                " is the sum over its values ",
+            )
+            middle = (
+                t,
+                " of ",
+                build.compare("=", term, expected(build.times(event, y))),
+                ". The indicators add up to 1",
+            )
+            ending = (", which leaves ", expected(y), ". In general, the conditional mean is defined by this property.")
+            yield Step((*opening, *middle, *ending))
         elif theorem == "the chain rule for entropy":
             a, b = (tuple(build.compare("=", part, part) for part in side) for side in (given, (y, *more)))
             chain = build.compare(

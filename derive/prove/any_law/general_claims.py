@@ -1,4 +1,4 @@
-"""Decides a claim about any distribution. A proof is audited, line by line, on the tables that might have refuted it."""
+"""Decides a claim about any distribution. A proof's lines are audited on the tables that might have refuted it."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.document import Block
 from derive.core.errors import SheetError
-from derive.core.queries import Query, whole
+from derive.core.queries import Query
 from derive.core.sheet import Claim
 from derive.core.steps import Step, listed
+from derive.probability.general.moment_forms import queries_in
 from derive.probability.general.what_is_known import Known
 from derive.probability.lowered_sheet import METHODS
 from derive.prove.any_law.expectation_proofs import Argued, Argument

@@ -15,7 +15,7 @@ from derive.core import build
 from derive.core.document import Block
 from derive.core.errors import Place, SheetError, Unsettled
 from derive.core.queries import Query, is_event, whole
-from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.steps import Link, Phrase, Step, enumerated, listed
 from derive.core.tree import Node
 from derive.probability.general.moment_forms import settles
 from derive.probability.general.separation import Trail
@@ -101,30 +101,14 @@ def _why(known: Known, first: Group, second: Group, given: Group) -> Iterator[St
         if not trails:
             yield Step(("No path joins the two sides in the graph, so ", statement, "."))
         elif len(trails) > _MOST_PATHS or any(ANYTHING in trail for trail in trails):
-            kept = [
-                (_named(known, node),)
-                for node in network.ancestors([*starts, *ends, *observed])
-                if node is not ANYTHING
-            ]
-            removal = ", and take out what is observed" * bool(observed)
-            yield Step(
-                (
-                    "Keep only these variables and their ancestors: ",
-                    *listed(kept),
-                    f". Join each two that are parents of one child{removal}. No path is left between the two sides, so they are d-separated, and ",
-                    statement,
-                    ".",
-                )
-            )
+            above = [node for node in network.ancestors([*starts, *ends, *observed]) if node is not ANYTHING]
+            kept = ("Keep only these variables and their ancestors: ", *enumerated(_named(known, n) for n in above))
+            removal = ". Join each two parents of one child" + ", and take out what is observed" * bool(observed)
+            yield Step((*kept, removal, ". No path is left between the sides, so by d-separation ", statement, "."))
         else:
             yield from (_blocked(known, trail, ends, observed) for trail in trails)
-            yield Step(
-                (
-                    f"{'There is no other path' if len(trails) == 1 and trails[0][-1] in ends else 'Every path is blocked'}, so by d-separation ",
-                    statement,
-                    ".",
-                )
-            )
+            opening = "Every path is blocked" if trails[1:] or trails[0][-1] not in ends else "There is no other path"
+            yield Step((opening, ", so by d-separation ", statement, "."))
     elif assumed := known.assumed_for(first, second, given):
         shown = (
             _statement(known, *map(members, assumed.subjects), assumed.conditions)
@@ -292,14 +276,14 @@ class _Coins:
         return None
 
     def meets_assumptions(self, table: Table) -> bool:
+        truth = self.known.work.evaluator.truth
         for node in self.known.assumptions:
             if node.name == "independent":
                 groups, given = _groups(self.known, Query.of(node)), Query.of(node).conditions
                 if any(self.dependence(table, sum(groups[:k], ()), groups[k], given) for k in range(1, len(groups))):
                     return False
-            elif self.known.is_general(node):
-                if not all(self.known.work.evaluator.truth(table.at(node, row)) for row in range(len(table.outcomes))):
-                    return False
+            elif self.known.is_general(node) and not all(truth(table.at(node, k)) for k in range(len(table.outcomes))):
+                return False
         return True
 
 

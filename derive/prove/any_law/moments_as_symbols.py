@@ -15,8 +15,8 @@ from derive.core.sheet import Claim, Condition, Symbol
 from derive.core.steps import Step
 from derive.core.substitute import fresh_name, replaced, substitute, transform
 from derive.core.tree import SINGLE, Node, Shape
-from derive.probability.general.general_sheet import signs_of
 from derive.probability.general.expectation_rules import Calculus
+from derive.probability.general.general_sheet import signs_of
 from derive.probability.general.moment_forms import on_queries, query_key
 from derive.prove.prover import Proof, find_proof
 from derive.refute.goals import goals
@@ -105,7 +105,11 @@ class Algebra:
     def _sign(self, query: Node) -> frozenset[str]:
         """The mean of what is declared positive is positive."""
         is_plain = query.name == "E" and whole(query.args[1]).op == "name"
-        return self.known.sheet.properties(whole(query.args[1]).name) & {"positive", "nonnegative"} if is_plain else frozenset()
+        return (
+            self.known.sheet.properties(whole(query.args[1]).name) & {"positive", "nonnegative"}
+            if is_plain
+            else frozenset()
+        )
 
     def proof(self, claim: Claim, given: Sequence[Node] = ()) -> Remainder | None:
         try:
