@@ -10,7 +10,8 @@ from derive.syntax.parse_tree import Syntax
 from derive.syntax.statements import Declare, Directive
 
 
-def declare_drawn(entries: dict[str, Entry], lines: Sequence[Directive]) -> None:
+def declare_drawn(entries: dict[str, Entry], lines: Sequence[Directive]) -> frozenset[str]:
+    """Returns the names that are random, whether drawn or declared so."""
     sizes: dict[str, list[list[Syntax]]] = {}
     places = {}
     for line in lines:
@@ -29,6 +30,8 @@ def declare_drawn(entries: dict[str, Entry], lines: Sequence[Directive]) -> None
         if key not in entries:
             widest = tuple(max(sides, key=_reach) for sides in zip(*extents))
             entries[key] = Entry(Declare(key, places[key], widest, frozenset(), None, "random"))
+    declared = (entry.declaration for entry in entries.values() if entry.declaration)
+    return frozenset(sizes).union(line.name for line in declared if "random" in line.properties)
 
 
 def _extent(target: Syntax, law: Syntax, clauses: list[Syntax]) -> Iterator[Syntax]:

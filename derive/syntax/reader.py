@@ -57,11 +57,11 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
 
     notation = _notation(listed("show"), assembly, file)
     roots, assumed = assembly.roots(), [part for line in listed("assume") for part in line.parts]
-    declare_drawn(assembly.entries, listed("~"))
+    drawn = declare_drawn(assembly.entries, listed("~"))
     declare_shared(assembly.entries, roots)
     names = Names(assembly, file, lambda syntax, expected: context.check(syntax, expected))
     context: Context = Context(
-        Shared(RULES, is_built_in, names, tables, notation, bool(listed("rows")), roots, assumed)
+        Shared(RULES, is_built_in, names, tables, notation, bool(listed("rows")), roots, assumed, drawn)
     )
     names.bind_sizes()
     for name, entry in assembly.entries.items():

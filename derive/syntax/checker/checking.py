@@ -33,6 +33,8 @@ class Shared:
     # Every expression of the sheet as it was typed, and those after `assume`.
     roots: Sequence[Syntax] = ()
     assumed: Sequence[Syntax] = ()
+    # The names that are drawn, or declared to be random.
+    random_names: frozenset[str] = frozenset()
     places: dict[Node, Place] = field(default_factory=dict)
     # The body of a defined function, for each list of parameter shapes that it is called with.
     bodies: dict[tuple, Node] = field(default_factory=dict)

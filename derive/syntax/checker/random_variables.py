@@ -122,9 +122,9 @@ def _check_columns(context: Context, targets: Sequence[Node], table: Node, line:
 def drawn_length(context: Context, syntax: Syntax) -> Node:
     """The length of what a law gives, for the declaration that its line stands for."""
     stated, *clauses = syntax.args
-    if stated.text not in ("Normal", "Dirichlet"):
-        return build.ONE
     inner = context.binding(*[build.local(clause.text) for clause in clauses])
+    if inner.read(stated).text not in ("Normal", "Dirichlet"):
+        return build.ONE
     return build.size_node(_value_shape(_law(inner, stated)).rows)
 
 
@@ -134,6 +134,7 @@ def _value_shape(drawn: Node) -> Shape:
 
 
 def _law(context: Context, syntax: Syntax) -> Node:
+    syntax = context.read(syntax)
     name = syntax.text
     if syntax.kind != "call" or name not in _ARITIES:
         hint = did_you_mean({"N": "Normal", "Gaussian": "Normal"}.get(name, name) + " ", _ARITIES)

@@ -50,7 +50,7 @@ FRACTIONS = _set("frac dfrac tfrac cfrac")
 
 # Operator names that LaTeX itself defines.
 FUNCTIONS = _set(
-    "exp log ln lg sin cos tan cot sec csc arcsin arccos arctan sinh cosh tanh det max min arg sup inf lim"
+    "exp log ln lg sin cos tan cot sec csc arcsin arccos arctan sinh cosh tanh det max min arg sup inf lim Pr"
 )
 SPACES = _set("quad qquad enspace thinspace , ; : ! >") | {"\\ ", "\\\n", "~"}
 # These change how the next delimiter or the formula looks, and not what it means.

@@ -11,7 +11,7 @@ from derive.core import limits
 from derive.core.errors import SheetError, TooLarge
 from derive.core.names import is_typed
 from derive.core.tree import Node, Shape
-from derive.syntax.latex import applications, forms, primaries, printed_forms, remarks, scripts
+from derive.syntax.latex import applications, forms, primaries, printed_forms, probability_forms, remarks, scripts
 from derive.syntax.latex.implied_shapes import Shapes
 from derive.syntax.latex.lexicon import Lexicon
 from derive.syntax.latex.pieces import OPENERS, RELATIONS, WIDE, Piece, Source, contents, split
@@ -147,6 +147,8 @@ class Grammar(Stream):
 
     def chain(self) -> Syntax:
         first = self.peek()
+        if not self.position and (stated := probability_forms.independence(self)):
+            return stated
         sides, signs = [self.sum()], []
         if self.sees("⪰", "⪯", "≻", "≺"):
             return self._semidefinite(sides[0])

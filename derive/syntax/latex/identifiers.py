@@ -77,7 +77,7 @@ def _blackboard(reader: Grammar, stem: str, accents: list[str], first: Piece) ->
     if stem == "I" and not accents:
         return function_calls.constant_array(reader, "eye", first, reader.script("_"))
     usual = {"E": "an expectation", "P": "a probability", "V": "a variance"}.get(stem, "a set")
-    hint = f"there is no such operation or value, and a name takes this font with `show {stem} as …`"
+    hint = f"put its operand in brackets, or give a name this font with `show {stem} as …`"
     raise reader.ambiguous(first, usual, f"the name {stem}", hint)
 
 

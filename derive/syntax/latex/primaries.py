@@ -16,6 +16,7 @@ from derive.syntax.latex import (
     identifiers,
     integral_forms,
     printed_forms,
+    probability_forms,
     scripts,
 )
 from derive.syntax.latex.braces import by_cases
@@ -40,6 +41,8 @@ def atom(reader: Grammar) -> Syntax:
     if (piece.kind, piece.text, reader.peek(1).text) == ("word", "lim", "_"):
         reader.position += 2
         return integral_forms.limit(reader, piece, reader.take())
+    if piece.kind in ("letter", "word") and (asked := probability_forms.query(reader)):
+        return asked
     if derivative_forms.sees_inline(reader):
         return derivative_forms.inline(reader)
     rule = _KINDS.get(piece.kind) or _SIGNS.get(piece.text) or COMMANDS.get(piece.text)
