@@ -167,6 +167,19 @@ class Vary(NamedTuple):
     step: Node | None = None
 
 
+class Vertex(NamedTuple):
+    """A variable in the figure of a network."""
+
+    # None for the dots that stand for some steps of a chain.
+    label: Node | None
+    parents: tuple[int, ...]
+    # The index and the range of each plate that it lies in.
+    plates: tuple[Node, ...]
+    is_observed: bool
+    # In a chain, its name and its position.
+    step: tuple[str, int] | None
+
+
 class Layer(NamedTuple):
     """One thing drawn: a formula in the coordinates of the plot's ranges, or data."""
 
@@ -174,6 +187,7 @@ class Layer(NamedTuple):
     parts: tuple[Node, ...]
     label: Node
     place: Place
+    vertices: tuple[Vertex, ...] = ()
 
 
 class Plot(NamedTuple):
@@ -224,6 +238,8 @@ class Sheet:
     broken: Mapping[str, SheetError] = field(default_factory=dict)
     places: Mapping[Node, Place] = field(default_factory=dict)
     draws: tuple[Draw, ...] = ()
+    # The sheet before its queries were answered, so that others can be asked.
+    as_typed: Sheet | None = None
     # The rest come from answering the queries. What each name that was made for that prints as, such as P(x = 1):
     labels: Mapping[str, Node] = field(default_factory=dict)
     # What the working says before such a name's own step.

@@ -25,6 +25,8 @@ _INTERVALS = {"curve": 300, "contour": 80, "boundary": 80, "surface": 30}
 
 
 def figure(solution: Solution, plot: Plot) -> Figure:
+    if vertices := plot.layers[0].vertices:
+        return Figure((Series("network", {"vertices": vertices}),), (), plot.caption)
     series = []
     for layer in plot.layers:
         try:
@@ -107,6 +109,8 @@ def _data(solution: Solution, layer: Layer) -> Series:
     match layer.kind, parts:
         case "heatmap", [matrix]:
             return Series(layer.kind, {"matrix": matrix, "dimensions": 2}, layer.label)
+        case "masses", [values, chances, low, high]:
+            points = numpy.hstack([values, chances])[((low <= values) & (values <= high)).ravel()]
         case "classes", [points, labels]:
             points = numpy.hstack([points, labels]) if points.shape[1] == 1 else points
             data["labels"] = labels.ravel()
@@ -136,4 +140,4 @@ def _axes(plot: Plot, first: Series) -> tuple[Node | None, ...]:
     alone = first.label if sum(layer.kind == first.kind for layer in plot.layers) == 1 else None
     if first.data.get("by_step"):
         return build.words("step"), alone
-    return (*labels, alone) if first.kind in ("curve", "surface") else tuple(labels)
+    return (*labels, alone) if first.kind in ("curve", "surface", "masses") else tuple(labels)

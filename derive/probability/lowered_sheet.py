@@ -11,6 +11,7 @@ from derive.probability import by_definition, gaussian_queries, posterior_querie
 from derive.probability.bad_models import check_model
 from derive.probability.finite import finite_queries, mixtures
 from derive.probability.inference import Inference, Method
+from derive.probability.plotted_laws import plotted
 from derive.probability.rule_chains import by_rules, if_direct
 
 # For each kind of query, the first method that gives a formula is taken.
@@ -104,7 +105,8 @@ def lowered(sheet: Sheet) -> Sheet:
         sheet = without_unknown_laws(sheet, METHODS)
     work = Inference(sheet, METHODS)
     check_model(work)
-    plain = sheet.mapped(work.lowered)
+    plain = replace(sheet, plots=()).mapped(work.lowered)
+    plain = replace(plain, as_typed=sheet, plots=tuple(plotted(work, plot) for plot in sheet.plots))
     for find in plain.finds:
         work.refuse_random(find.node, find.place)
     for check in plain.checks:

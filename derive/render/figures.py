@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from derive.core.document import Figure, Report, Series
+from derive.render.network_figure import draw_network
 from derive.render.snippets import label
 
 # Okabe and Ito's colours, which readers with colour blindness tell apart; the markers do it in black and white.
@@ -49,28 +50,36 @@ class Pen(NamedTuple):
 
 
 def draw(figure: Figure, report: Report, format: str) -> bytes:
-    in_space = figure.series[0].data["dimensions"] == 3
     with style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
-        canvas = Canvas(figsize=(5.2, 4.2 if in_space else 3.4), layout="constrained" if in_space else "compressed")
-        axes: Any = canvas.add_subplot(projection="3d", computed_zorder=False) if in_space else canvas.add_subplot()
-        legend, scene = [], [series.data["points"] for series in figure.series if "points" in series.data]
-        for position, series in enumerate(figure.series):
-            text = label(series.label, report) if series.label else ""
-            pen = Pen(axes, _COLOURS[position % len(_COLOURS)], _MARKERS[position % len(_MARKERS)], text, scene)
-            legend += _LAYERS[series.kind](pen, series)
-        for name, node in zip("xyz", figure.axes):
-            if node:
-                getattr(axes, f"set_{name}label")(label(node, report))
-        if in_space:
-            axes.set_box_aspect(None, zoom=0.88)
-            axes.locator_params(nbins=5)
-        if any(map(_needs_equal_aspect, figure.series)):
-            axes.set_aspect("equal")
-        if len(legend) > 1 or figure.series[0].kind in ("contour", "boundary"):
-            canvas.legend(handles=legend, loc="outside upper center", ncols=min(len(legend), 4))
+        if vertices := figure.series[0].data.get("vertices"):
+            draw_network(canvas := Canvas(), vertices, lambda node: label(node, report))
+        else:
+            canvas = _on_axes(figure, report)
         picture = io.BytesIO()
         canvas.savefig(picture, format=format, dpi=160, metadata=_NO_METADATA[format])
     return picture.getvalue()
+
+
+def _on_axes(figure: Figure, report: Report) -> Canvas:
+    in_space = figure.series[0].data["dimensions"] == 3
+    canvas = Canvas(figsize=(5.2, 4.2 if in_space else 3.4), layout="constrained" if in_space else "compressed")
+    axes: Any = canvas.add_subplot(projection="3d", computed_zorder=False) if in_space else canvas.add_subplot()
+    legend, scene = [], [series.data["points"] for series in figure.series if "points" in series.data]
+    for position, series in enumerate(figure.series):
+        text = label(series.label, report) if series.label else ""
+        pen = Pen(axes, _COLOURS[position % len(_COLOURS)], _MARKERS[position % len(_MARKERS)], text, scene)
+        legend += _LAYERS[series.kind](pen, series)
+    for name, node in zip("xyz", figure.axes):
+        if node:
+            getattr(axes, f"set_{name}label")(label(node, report))
+    if in_space:
+        axes.set_box_aspect(None, zoom=0.88)
+        axes.locator_params(nbins=5)
+    if any(map(_needs_equal_aspect, figure.series)):
+        axes.set_aspect("equal")
+    if len(legend) > 1 or figure.series[0].kind in ("contour", "boundary"):
+        canvas.legend(handles=legend, loc="outside upper center", ncols=min(len(legend), 4))
+    return canvas
 
 
 def _needs_equal_aspect(series: Series) -> bool:
@@ -124,6 +133,14 @@ def _markers(pen: Pen, points: numpy.ndarray, **options: Any) -> list[Line2D]:
 
 def _points(pen: Pen, series: Series) -> list[Line2D]:
     return _markers(pen, series.data["points"], linestyle="none")
+
+
+def _masses(pen: Pen, series: Series) -> list[Line2D]:
+    points = series.data["points"]
+    if (points[:, 0] % 1 == 0).all():
+        pen.axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    pen.axes.vlines(points[:, 0], 0, points[:, 1], color=pen.colour, linewidth=1.1, alpha=0.6)
+    return _points(pen, series)
 
 
 def _path(pen: Pen, series: Series) -> list[Line2D]:
@@ -193,6 +210,7 @@ _LAYERS: dict[str, Callable[[Pen, Series], list[Line2D]]] = {
     "boundary": _boundary,
     "surface": _surface,
     "points": _points,
+    "masses": _masses,
     "path": _path,
     "classes": _classes,
     "arrow": _arrow,

@@ -10,7 +10,7 @@ from derive.core.document import Block, Paragraph
 from derive.core.idioms import split_and
 from derive.core.queries import whole
 from derive.core.sheet import Sheet, Symbol
-from derive.core.steps import Phrase, Step, listed
+from derive.core.steps import Phrase, listed
 from derive.core.tree import Node, Shape
 
 _SIGNS = {"positive": ">", "nonnegative": ">="}
@@ -69,15 +69,6 @@ def assumed_parts(sheet: Sheet) -> list[Node]:
     typed = [each.node for each in sheet.assumptions if each.node not in sheet.failures]
     typed += sheet.random_assumptions
     return [part for node in typed for part in split_and(node, build.definite_matrix)]
-
-
-def model_steps(sheet: Sheet) -> list[Step]:
-    """The `~` lines."""
-    steps = []
-    for targets, law, loops, _ in sheet.draws:
-        drawn = targets[0] if len(targets) == 1 else build.matrix(targets, len(targets))
-        steps.append(Step((), build.make("drawn", drawn, law, *[Node("declared", loop, "∈") for loop in loops])))
-    return steps
 
 
 def _implied_ranges(sheet: Sheet) -> dict[Node, Node]:

@@ -21,7 +21,7 @@ from derive.core.tree import Node
 from derive.explain.phrases import claim_step, in_words
 from derive.explain.report.abridging import after_substeps
 from derive.explain.report.defining_sentences import defining_sentence
-from derive.explain.report.introductions import assumed_parts, declarations, index_ranges, model_steps
+from derive.explain.report.introductions import assumed_parts, declarations, index_ranges
 from derive.explain.report.results import size_in_words
 from derive.explain.report.sizes_found import sizes_asked
 from derive.explain.report.stated_values import definition_steps, given_steps, size_steps
@@ -179,12 +179,21 @@ def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: l
         for part in each.walk()
     )
     yield from (*opening, *assumed * is_early)
-    givens = [*givens, *model_steps(sheet)]
     sentences = {step: found for step in definitions if (found := defining_sentence(sheet, _defined_by(step)))}
     definitions = [step for step in definitions if step not in sentences]
+    model: list[Block] = []
+    if sheet.draws:
+        from derive.explain.report.stated_model import model_blocks, read_by
+
+        # What the laws read comes before them, and what is asked of them after.
+        read = read_by(sheet, sheet.draws)
+        later = with_fellow_results(sheet, [step for step in definitions if _defined_by(step) not in read])
+        model = [*model_blocks(sheet), *([Paragraph(("Define",)), Equations(tuple(later))] if later else [])]
+        definitions = [step for step in definitions if _defined_by(step) in read]
     if others := (*with_fellow_results(sheet, givens), *with_fellow_results(sheet, definitions)):
         yield Paragraph(("Let" if not opening else "Take" if givens else "Define",))
         yield Equations(others)
+    yield from model
     yield from map(Paragraph, dict.fromkeys(sentences.values()))
     yield from assumed * (not is_early)
 

@@ -34,9 +34,14 @@ def query(notation: Notation, node: Node) -> Form:
     inside = Row(subjects[0], _BETWEEN[asked.kind], subjects[1]) if asked.kind in _BETWEEN else listed(subjects)
     if asked.conditions:
         inside = Row(inside, relation("∣"), listed([written(part, True) for part in asked.conditions]))
+    if asked.kind == "variable":
+        return Form(inside, LOOSE)
     if asked.kind == "E":
         return Form(Row(Glyph("E", "letter", "double"), Fence(inside, "[", "]")))
-    return function_call(Glyph(_LETTERS[asked.kind], "letter") if asked.kind in _LETTERS else asked.kind, [inside])
+    letter = _LETTERS.get(asked.kind)
+    # An upright H is not the sheet's own H.
+    is_plain = letter and not (letter in "HI" and letter in notation.names)
+    return function_call(Glyph(letter, "letter") if letter and is_plain else letter or asked.kind, [inside])
 
 
 def _independence(notation: Notation, asked: Query, sides: list[Box], given: list[Box]) -> Form:

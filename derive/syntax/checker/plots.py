@@ -6,6 +6,7 @@ import re
 
 from derive.core import build
 from derive.core.errors import SheetError
+from derive.core.queries import Query
 from derive.core.sheet import Layer, Plot
 from derive.core.tree import Node, Shape, Size
 from derive.core.unparse import unparse
@@ -31,6 +32,8 @@ def plot(context: Context, line: Directive) -> Plot:
     layers = tuple(_layer(inner, part, axes) for part in typed)
     if len(layers) > 1 and any(layer.kind == "heatmap" for layer in layers):
         raise SheetError("a heat map needs a plot line of its own", line.place)
+    if (len(layers) > 1 or ranges) and any(layer.kind == "network" for layer in layers):
+        raise SheetError("a network needs a plot line of its own, with no range", line.place)
     named = tuple((_label(context, axis), _coordinate(axis), low, high) for axis, low, high in ranges)
     return Plot(layers, named, line.place, line.words[0])
 
@@ -73,6 +76,10 @@ def _on_axes(value: Node, axes: list[Node]) -> Node:
 
 
 def _layer(context: Context, syntax: Syntax, axes: list[Node]) -> Layer:
+    if syntax.text == "network" and syntax.kind in ("name", "call") and "network" not in context.table.entries:
+        if not context.shared.random_names:
+            raise SheetError("a network is drawn from ~ lines, and the sheet has none", syntax.place)
+        return Layer("network", tuple(map(context.check, syntax.args)), build.words("network"), syntax.place)
     named = syntax.kind == "call" and syntax.text in FIELDS | DATA and context.table.arity(syntax.text) is None
     kind, args = (syntax.text, syntax.args) if named else ("contour" if len(axes) == 2 else "curve", (syntax,))
     if kind in FIELDS:
@@ -98,5 +105,15 @@ def _field(context: Context, syntax: Syntax, kind: str, args: tuple[Syntax, ...]
     if kind == "boundary" and typed.kind == "chain" and typed.text == "=":
         left, right = [context.scalar(side, "a side of the boundary") for side in typed.args]
         return Layer(kind, (_on_axes(build.sub(left, right), axes),), build.compare("=", left, right), syntax.place)
+    value = context.check(typed)
+    if (
+        kind == "curve"
+        and (asked := context.table.formula(value) or value).op == "query"
+        and asked.name == "distribution"
+    ):
+        query, axis = Query.of(asked), _coordinate(axes[0])
+        subject = context.sizes.scalar(query.subjects[0], "what is plotted", syntax.place)
+        density = query._replace(kind="density", subjects=(build.compare("=", subject, axis),)).node
+        return Layer(kind, (_on_axes(density, [] if subject is axes[0] else axes),), asked, syntax.place)
     value = context.scalar(typed, "what is plotted", "; for data, use points, path or heatmap")
     return Layer(kind, (_on_axes(value, axes),), value, syntax.place)

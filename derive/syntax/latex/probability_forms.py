@@ -287,7 +287,7 @@ def independence(reader: Grammar) -> Syntax | None:
         is_bracketed = len(side) > 2 and side[0].text in _OPENERS and all(depths(side[:-1]))
         members = _listed(reader, side[1:-1] if is_bracketed else side)
         if not all(_random_in(reader, member) for member in members):
-            raise reader.error("independence is between random variables; for orthogonal vectors, write u^T v = 0", first)
+            raise reader.error("only random variables are independent; write orthogonal vectors as u^T v = 0", first)
         groups.append(forms.listed(members, members[0].place) if members[1:] else members[0])
     reader.position = len(reader.pieces)
     return forms.call("independent", *groups, *_given(reader, conditions, first), place=reader.place(first))

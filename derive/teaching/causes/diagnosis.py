@@ -15,7 +15,7 @@ from derive.exact.numbers.value import Value
 from derive.teaching.causes import result_slips
 from derive.teaching.causes.budget import Budget
 from derive.teaching.causes.evidence import Evidence
-from derive.teaching.causes.formula_slips import formula_slips
+from derive.teaching.causes.formula_slips import formula_slips, query_slips
 from derive.teaching.causes.rounding_slips import early_roundings
 from derive.teaching.causes.route import Route
 from derive.teaching.causes.slip import Slip, normalised, plain_text
@@ -114,6 +114,8 @@ class _Search:
 
     def _fresh_slips(self, roundings: Iterable[Slip]) -> Iterator[Slip]:
         route = self.route
+        yield from result_slips.truncations(route, self.stated)
+        yield from self._probability_slips
         yield from self._result_slips()
         yield from roundings
         if route.budget.is_spent:
@@ -134,6 +136,10 @@ class _Search:
     @cached_property
     def _other_quantities(self) -> list[Slip]:
         return result_slips.other_quantities(self.route, self.stated.check.stated)
+
+    @cached_property
+    def _probability_slips(self) -> list[Slip]:
+        return list(query_slips(self.route))
 
     @cached_property
     def _formula_slips(self) -> list[Slip]:
@@ -184,7 +190,7 @@ class _Search:
         rivals = self._other_quantities if slip.kind in ("sign", "factor") else []
         alternatives = [rival for rival in rivals if self._is_alternative(rival, value)][:1]
         least = slip.likelihood / _ALTERNATIVE_ODDS if slip.kind == "formula" else 0
-        for other in self._formula_slips:
+        for other in (*self._probability_slips, *self._formula_slips):
             if other.likelihood < least or len(alternatives) == _MOST_ALTERNATIVES:
                 break
             is_new = all(other.site != known.site for known in (slip, *alternatives) if known.kind == "formula")

@@ -46,6 +46,14 @@ def formula_slips(route: Route) -> list[Slip]:
     return found
 
 
+def query_slips(route: Route) -> Iterator[Slip]:
+    if route.sheet.as_typed:
+        # A sheet with nothing random starts faster without that package.
+        from derive.teaching.causes.probability_slips import probability_slips
+
+        yield from probability_slips(route)
+
+
 def _in_lowered(route: Route) -> Iterator[Slip]:
     for name, formula in route.computations():
         for edit in _variations(route, name, formula):

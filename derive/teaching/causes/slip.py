@@ -30,6 +30,8 @@ class Slip(NamedTuple):
     site: str | None = None
     # What sort of edit a slip in a formula is, such as 'transpose'.
     edit: str = ""
+    # What the working shows for some of the other formulas, such as the query that one answers.
+    shown: Mapping[str, Node] = {}
 
 
 def normalised(total: float, slips: Iterable[Slip], most: float = 1) -> list[Slip]:

@@ -45,7 +45,10 @@ def working_steps(route: Route, slip: Slip, stated: Expectation) -> tuple[Step, 
     steps = []
     for node in changed:
         formula = None if node.name in slipped.values_used else slipped.meaning(node.name)
-        steps.append(_line(slipped, node, formula, node, precision if node is route.subject else working))
+        step = _line(slipped, node, formula, node, precision if node is route.subject else working)
+        if node.name in slip.shown:
+            step = step._replace(links=(Link("→", slip.shown[node.name]), *step.links))
+        steps.append(step)
     if route.subject not in changed:
         steps.append(_line(slipped, route.subject, slipped.subject, slipped.subject, precision))
     return tuple(step for step in steps if step.links)

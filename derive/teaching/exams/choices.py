@@ -16,7 +16,7 @@ from derive.core.unparse import unparse
 from derive.exact.numbers.value import Value
 from derive.teaching.causes import result_slips
 from derive.teaching.causes.budget import Budget
-from derive.teaching.causes.formula_slips import formula_slips
+from derive.teaching.causes.formula_slips import formula_slips, query_slips
 from derive.teaching.causes.route import Route
 from derive.teaching.causes.slip import Slip, plain_text
 from derive.teaching.causes.update_slips import miscounts
@@ -85,6 +85,7 @@ def _distractors(route: Route, key: str) -> Iterator[Slip]:
     Were the options always x, -x and 2x, the one that the others are built around would be plain to see; so the slips
     of equal likelihood are shuffled, and the plain multiples of the answer come late.
     """
+    yield from sorted(shuffled(list(query_slips(route)), key), key=lambda slip: -slip.likelihood)
     sites, edits = Counter[str | None](), Counter[str]()
     ranked = []
     for slip in sorted(shuffled(formula_slips(route), key), key=lambda slip: -slip.likelihood):

@@ -208,7 +208,7 @@ z|_{u = 0}^{1} = a      :: two limits       :: a power
 \{1, 2\} = a            :: a set            :: a vector
 [a \quad -b] = c        :: side by side     :: one value
 [a \; b]^T = c          :: side by side     :: one value
-\mathbb{E}[a] = a       :: expectation      :: the name E
+\mathbb{P} = a          :: probability      :: the name P
 \mathcal{L} = L         :: written otherwise :: another symbol
 \|\mathbf{w}\| v = w    :: written otherwise :: another symbol
 w_next = v              :: \text{next}      :: one letter
