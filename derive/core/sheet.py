@@ -322,7 +322,7 @@ class Sheet:
 
     def locate(self, error: SheetError, fallback: Place) -> SheetError:
         """The error, given a place if it has none. A place in the user's own file is preferred to one in a model."""
-        if error.node in self.failures and isinstance(error, Undefined | BrokenAssumption):
+        if error.node and error.node in self.failures and isinstance(error, Undefined | BrokenAssumption):
             error.message = self.failures[error.node]
         if error.node and error.node.name in self.labels and re.match("the (sum|integral) diverges", error.message):
             error.message = f"{error.node.name} does not exist, as {error.message}"

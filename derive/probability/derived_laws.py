@@ -9,12 +9,13 @@ from derive.algebra.simplify import simplify
 from derive.algebra.simplify.as_written import negative, plus, product, summands, transposed
 from derive.core import build
 from derive.core.programme import conjuncts
-from derive.core.queries import Query, law
+from derive.core.queries import Query, is_event, law
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_local, replaced, substitute
 from derive.core.tree import NEGATED, Node
 from derive.probability.stated_laws import Law
 from derive.probability.viewpoint import Viewpoint, settled
+from derive.solve.by_hand.rearranging import simplified
 
 
 def turned(node: Node) -> Node:
@@ -56,8 +57,8 @@ def affine_part(view: Viewpoint, u: Node) -> tuple[Node, Node, Node]:
     if core is u:
         return build.ONE, u, build.ZERO
     inner, core, offset = (build.ONE, core, build.ZERO) if is_named(view, core) else affine_part(view, core)
-    offset = None if offset is build.ZERO else product(scale, offset)
-    return product(scale, inner), core, plus([offset, None if shift is build.ZERO else shift]) or build.ZERO
+    shifts = [product(scale, offset)] * (offset is not build.ZERO) + [shift] * (shift is not build.ZERO)
+    return product(scale, inner), core, plus(shifts) or build.ZERO
 
 
 def is_named(view: Viewpoint, node: Node) -> bool:
@@ -131,14 +132,19 @@ def law_of(view: Viewpoint, u: Node) -> tuple[Law, Phrase] | None:
     fold = view.as_fold(u)
     if fold.op != "fold":
         terms = summands(u)
-        laws = [own for term in terms if (own := view.law(term))]
+        laws = [own for term in terms if (own := _law_of_term(view, term))]
         return (
             _sum_within_family(u, laws)
             if terms[1:] and len(laws) == len(terms) and view.are_independent(*terms)
             else None
         )
     i, source, body, condition = fold.args
-    if not (own := view.law(body)) or condition is not build.ALWAYS or source.op != "span" or not view.is_own(body, i):
+    if (
+        not (own := _law_of_term(view, body))
+        or condition is not build.ALWAYS
+        or source.op != "span"
+        or not view.is_own(body, i)
+    ):
         return None
     if fold.kind == "sum":
         return _sum_within_family(u, [own], fold)
@@ -146,7 +152,7 @@ def law_of(view: Viewpoint, u: Node) -> tuple[Law, Phrase] | None:
     if fold.kind not in ("max", "min") or own.is_discrete or i in substitute(own.node, {body: t}).free:
         return None
     below = cumulative(own, t)
-    others = simplify(below if fold.kind == "max" else build.sub(build.ONE, below))
+    others = simplify(below) if fold.kind == "max" else simplified(view.facts.provisos(), build.sub(build.ONE, below))
     # Powers of a numerator and a denominator apart, as the integral then sees a power of t.
     powers = [build.power(part, simplify(build.sub(count, build.ONE))) for part in (others, *others.args)]
     is_apart = others.op == "div" and view.facts.side(others.args[1]) > 0
@@ -158,16 +164,32 @@ def law_of(view: Viewpoint, u: Node) -> tuple[Law, Phrase] | None:
     )
 
 
+def _law_of_term(view: Viewpoint, term: Node) -> Law | None:
+    """Of a variable, of an indicator, or of the square of a centred normal variable."""
+    if is_event(term) and term.is_scalar:
+        # Like draws all give the chance that the first does.
+        first = substitute(term, {free: build.ONE for free in term.free if free.op == "local"})
+        bare = substitute(term, dict.fromkeys(units := view.units(term), build.ONE))
+        laws = [substitute(view.typical_law(unit).node, {view.typical_law(unit).variable: build.ONE}) for unit in units]
+        if view.conditions or (units[1:] and term.reads_locals) or any(part.reads_locals for part in (bare, *laws)):
+            return None
+        return Law(law("Bernoulli", [view.work.probability(conjuncts(first))]), term)
+    root = view.law(term.args[0]) if term.op == "pow" and term.args[1] is build.TWO else None
+    if root and root.node.name == "Normal" and root.node.args[0] is build.ZERO:
+        return Law(law("Gamma", [root.formula("1/2"), simplify(root.formula("1/(2*v)"))]), term)
+    return view.law(term)
+
+
 def _sum_within_family(u: Node, laws: list[Law], fold: Node | None = None) -> tuple[Law, Phrase] | None:
     if not all(own.moments.adds_as for own in laws):
         return None
-    forms = [(own.moments.adds_as[0], *map(own.formula, own.moments.adds_as[1:])) for own in laws]
-    name, first, *rest = forms[0]
-    if any((own[0], *own[2:]) != (name, *rest) for own in forms) or any(
-        fold and fold.args[0] in own.free for own in rest
-    ):
+    forms = [law(own.moments.adds_as[0], list(map(own.formula, own.moments.adds_as[1:]))) for own in laws]
+    name, (first, *rest) = forms[0].name, forms[0].args
+    if any(build.with_argument(own, 0, first) is not forms[0] for own in forms):
         return None
-    total = build.with_argument(fold, 2, first) if fold else reduce(build.add, [own[1] for own in forms])
+    if fold and any(fold.args[0] in own.free for own in rest):
+        return None
+    total = build.with_argument(fold, 2, first) if fold else reduce(build.add, [own.args[0] for own in forms])
     if fold and fold.args[0] not in first.free:
         total = build.mul(build.rows(fold.args[1]), first)
     found = law(name, [simplify(total), *rest])

@@ -335,7 +335,7 @@ def quadratic_form(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
 def total_covariance(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
     if not (above := view.layer_above(u, v)):
         return None
-    within = view.query("E", view.covariance(u, v, above))
+    within = view.query("E", view.covariance(u, v, given=above))
     between = view.covariance(*[view.query("E", side, given=above) for side in (u, v)])
     return build.add(within, between), ("the law of total " + "co" * (u is not v) + "variance",)
 

@@ -199,7 +199,7 @@ class _Chain:
             if self.facts.truth(test) is not None and (test.free or not self.facts.truth(test)):
                 self.work.require(test, f"the condition {brief(event)} is impossible: it has probability 0")
 
-    def _rewrite(self, node: Node) -> tuple[Rule | None, Node, Phrase]:
+    def _rewrite(self, node: Node) -> tuple[object, Node, Phrase]:
         """The rule that applies, and what it gives; or no rule, and the answer that has a step of its own."""
         query = Query.of(node)
         view, is_root = self.view(query.conditions), node is self.query.node

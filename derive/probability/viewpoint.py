@@ -297,14 +297,16 @@ class Viewpoint:
     def mean(self, node: Node) -> Node:
         return self.query("E", node) if self.units(node) else self.put_in(node)
 
-    def covariance(self, u: Node, v: Node, given: Iterable[Node] = ()) -> Node:
+    def covariance(self, u: Node, v: Node, *, given: Iterable[Node] = ()) -> Node:
         return self.query("Var", u, given=given) if u is v else self.query("Cov", u, v, given=given)
 
 
 def _overlap(first: Iterable[Node], second: Sequence[Node]) -> bool:
     def are_apart(a: Node, b: Node) -> bool:
         pairs = zip(a.args[1:], b.args[1:])
-        return whole(a) is not whole(b) or any(constant(build.sub(*pair)) for pair in pairs)
+        return whole(a) is not whole(b) or any(
+            build.ALL not in pair and constant(simplify(build.sub(*pair))) for pair in pairs
+        )
 
     return not all(are_apart(a, b) for a in first for b in second)
 
