@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import derive
+from derive import loading
 from derive.core.build import size_node
 from derive.core.operations import DISPLAY_ONLY
 from derive.core.tree import Node
@@ -27,7 +28,7 @@ def formulas(block):
 
 def is_in_the_sheets_terms(sheet, node):
     """A report also has names of its own, such as an index that a sentence introduces, and elided matrices."""
-    names = {*sheet.symbols, *sheet.definitions}
+    names = {*sheet.symbols, *sheet.definitions} - sheet.labels.keys()
     is_whole = not any(part.op in DISPLAY_ONLY or part.op in ("table", "groups") for part in node.walk())
     # One result of several, or the multipliers, is described in words.
     is_whole = is_whole and not any(part.goal == "multipliers" or (part.goal and part.args[4:]) for part in node.walk())
@@ -51,7 +52,7 @@ def some_values(sheet):
 
 
 def mismatches(path):
-    sheet = reader.load(path)
+    sheet = loading.parse(path.read_text(), folder=path.parent)
     report = Solution(Derived(sheet)).report()
     notation, evaluator = Notation(report), Evaluator(Derived(sheet), some_values(sheet))
     nodes = [node for node in dict.fromkeys(formulas(report.blocks)) if is_in_the_sheets_terms(sheet, node)]
