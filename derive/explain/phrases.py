@@ -28,11 +28,10 @@ def in_words(condition: Node) -> Phrase:
     """An assumption as a textbook states it."""
     if found := build.definite_matrix(condition):
         return (found[0], f" is positive {'semi' * (not found[1])}definite")
-    if condition.op == "query" and condition.subject_count > 1:
-        _, sides, given, _ = Query.of(condition)
-        if all(side.op != "groups" for side in sides):
-            ending = (" given ", *listed(list(zip(given)))) if given else ()
-            return (*listed(list(zip(sides))), " are independent", *ending)
+    if condition.op == "query" and condition.subject_count == 2:
+        _, (a, b), given, _ = Query.of(condition)
+        if "groups" not in (a.op, b.op):
+            return (a, " is independent of ", b, *[" given "] * bool(given), *listed(list(zip(given))))
     if condition.op != "compare":
         return (condition,)
     return _of_each(condition.args[0], condition.relation, condition.args[1]) or (condition,)

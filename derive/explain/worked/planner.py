@@ -326,7 +326,7 @@ class Planner:
             formula = None
         if (
             formula is None
-            or typed
+            or (typed and not (self.sheet.query_steps.get(name.name) and formula.op == "number"))
             or name.name in self.sheet.quoted
             or self._is_only_restated(name, scope)
             or formula.op == "table"

@@ -35,6 +35,8 @@ from derive.probability.general.moment_forms import (
 from derive.probability.general.what_is_known import Group, Known
 
 _MOST_LINES = 40
+_THEN_TIDIED = {"by assumption", "from the assumptions"}
+_THEN_TIDIED |= {f"the definition of conditional {name}" for name in ("expectation", "probability", "density")}
 
 
 class Calculus(LinearRules):
@@ -78,8 +80,13 @@ class Calculus(LinearRules):
         parts = summands(self.tidy(build.sub(left, self.reduced(right)))) if left.is_scalar else []
         for place, (sign, part) in enumerate(parts if left.op != "query" else ()):
             rest = joined([(-sign * own, other) for own, other in parts[:place] + parts[place + 1 :]], left)
-            if part.op == "query" and part not in queries_in(rest):
-                left, right = part, rest
+            number, scalars, _ = product(part)
+            if (
+                [k for _, k in scalars] == [1]
+                and (moment := scalars[0][0]).op == "query"
+                and moment not in queries_in(rest)
+            ):
+                left, right = moment, build.div(rest, build.number(number))
                 break
         self.derived.add(query_key(left) if left.op == "query" else ())
         self._assume(build.compare("=", left, right))
@@ -94,8 +101,9 @@ class Calculus(LinearRules):
         while len(links) < _MOST_LINES and (link := self._next(node)) and link.node not in seen:
             links.append(link)
             seen.add(node := link.node)
-            if str(link.rule[0]).startswith("the definition of conditional") and length(self.tidy(node)) < length(node):
-                links.append(Link("=", node := self.tidy(node), ("cancel",)))
+            # Numbers that are put in, and a quotient, are shown before they are worked out.
+            if link.rule[0] in _THEN_TIDIED and length(tidied := self.tidy(node)) < length(node):
+                links.append(Link("=", node := tidied, ("simplify",) * bool(tidied.free)))
         return links
 
     def _next(self, node: Node) -> Link | None:
@@ -113,7 +121,8 @@ class Calculus(LinearRules):
                 line = reach(node, change)
                 if reasons:
                     reason: Phrase = ("; ".join(dict.fromkeys(reasons)),)
-                    return Link("=", line if rule in _VERBATIM else self.tidy(line), reason)
+                    is_verbatim = rule in _VERBATIM or (rule is Calculus.assumed and not line.free)
+                    return Link("=", line if is_verbatim else self.tidy(line), reason)
         return None
 
     def tidy(self, node: Node) -> Node:
@@ -122,7 +131,7 @@ class Calculus(LinearRules):
 
         def masked(query: Node) -> Node:
             indices = tuple(free for free in query.free if free.op == "local")
-            label = f"{query.name}#{len(names):03}"
+            label = f"z{len(names):03}#"
             mask = Node("apply", indices, label, 0, query.shape) if indices else build.name(label, query.shape)
             masks.setdefault(mask := names.setdefault(query_key(query), mask), query)
             return mask
@@ -136,6 +145,17 @@ class Calculus(LinearRules):
     def assumed(self, query: Query) -> Rewritten:
         value = self.values.get(query_key(query.node))
         return value and (value, "from the assumptions" if query_key(query.node) in self.derived else "by assumption")
+
+    def observed(self, query: Query) -> Rewritten:
+        """Uses a condition x = t: x is then t, and what is assumed given x holds at t."""
+        values = {e.args[0]: e.args[1] for e in query.conditions if is_event(e) and settles(e, self.known.leaves)}
+        if not values or query.kind not in ("E", *SPREADS) or any(x.op != "name" for x in values):
+            return None
+        bare = query._replace(conditions=tuple(settles(e, self.known.leaves) or e for e in query.conditions))
+        if (known := self.values.get(query_key(bare.node))) and not queries_in(known):
+            return substitute(known, values), "by assumption"
+        subjects = tuple(u if queries_in(u) else substitute(u, values) for u in query.subjects)
+        return query._replace(subjects=subjects).node, "put in what is given"
 
     def irrelevant(self, query: Query) -> Rewritten:
         """Drops a condition of which the subjects are independent, given the rest."""
@@ -363,7 +383,7 @@ Rule = Callable[[Calculus, Query], Rewritten]
 _VERBATIM: tuple[Rule, ...] = (Calculus.defined, Calculus.centred, Calculus.expanded, Calculus.quotient)
 # The first that changes a line makes the next one.
 _RULES: tuple[Rule, ...] = (
-    *(Calculus.assumed, Calculus.constant, Calculus.irrelevant, Calculus.uncorrelated),
+    *(Calculus.assumed, Calculus.constant, Calculus.observed, Calculus.irrelevant, Calculus.uncorrelated),
     *(Calculus.defined, Calculus.centred, Calculus.recognised, Calculus.expanded, Calculus.linearity),
     *(Calculus.quotient, Calculus.factorised, Calculus.alike, Calculus.named, Calculus.given_parents, Calculus.tower),
     *(Calculus.shortcut, Calculus.entries, Calculus.events, Calculus.entropies),

@@ -9,9 +9,10 @@ from functools import partial
 from derive.algebra.properties.sign import constant
 from derive.algebra.written import is_square
 from derive.core import build
+from derive.core.dependencies import parts_reached
 from derive.core.errors import Place, SheetError, Unsettled
 from derive.core.programme import conjuncts
-from derive.core.queries import Query
+from derive.core.queries import Query, is_event
 from derive.core.sheet import Definition, Sheet, Symbol
 from derive.core.steps import Step
 from derive.core.substitute import fresh_name
@@ -83,16 +84,16 @@ def without_unknown_laws(typed: Sheet, methods: Mapping[str, Sequence[Method]]) 
         for claim in claims
     ]
     added = {name: entry for name, entry in definitions.items() if name in labels}
-    return replace(
-        sheet,
-        symbols=symbols,
-        definitions={**added, **sheet.definitions},
-        claims=tuple(claims),
-        labels=labels,
-        query_steps=steps,
-        random_assumptions=tuple(each.node for each in general),
-        as_typed=typed,
-    )
+    sheet = replace(sheet, symbols=symbols, definitions={**added, **sheet.definitions}, claims=tuple(claims))
+    for check in sheet.checks:
+        # As symbols the moments could be anything, so a true check might be marked wrong.
+        read = parts_reached(Node("roots", (check.subject, check.stated)), sheet.formula_or_given)
+        if unknown := next((part for part in read if part.name in labels and part.name in symbols), None):
+            raise Unsettled(
+                f"the sheet does not settle {brief(labels[unknown.name])}; write prove for check", check.place
+            )
+    stated = tuple(each.node for each in general)
+    return replace(sheet, labels=labels, query_steps=steps, random_assumptions=stated, as_typed=typed)
 
 
 def _outside_queries(sheet: Sheet, node: Node) -> Sequence[Node]:
@@ -113,6 +114,8 @@ def _check_assumption(known: Known, node: Node) -> None:
     """What a named law settles can't be assumed otherwise."""
     if any(part.name == "independent" for part in queries_in(node) if part is not node):
         raise SheetError("independence is assumed on its own, as in 'assume independent(x, y)'")
+    if node.name == "independent" and any(map(is_event, Query.of(node).conditions)):
+        raise SheetError("independence is assumed given variables, as in independent(x, y | z), and not given events")
     if node.relation == "=" and node.args[0].op == "query" and (value := constant(node.args[1])) is not None:
         if value < 0 and signs_of(node.args[0]):
             raise SheetError(f"{brief(node.args[0])} can't be negative")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from derive.algebra.written import body_of
+from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import parts_reached
@@ -14,7 +15,7 @@ from derive.core.errors import Place, Unsettled
 from derive.core.operations import DERIVATIVES, ITERATIONS
 from derive.core.programme import conjuncts
 from derive.core.queries import Query, is_event, whole
-from derive.core.sheet import Definition, Sheet
+from derive.core.sheet import Condition, Definition, Sheet, Symbol
 from derive.core.substitute import substitute
 from derive.core.tree import Node, reachable
 from derive.core.unparse import brief
@@ -61,6 +62,17 @@ class Known:
         nodes = [self.sheet.node(name) for name in sorted(self.work.random_names)]
         sizes = [free for node in nodes for atom in node.shape.atoms for free in atom.free]
         return [size for size in dict.fromkeys(sizes) if size.name not in self.sheet.definitions]
+
+    def plain(self, symbols: Mapping[str, Symbol], assumed: Iterable[Node]) -> Derived:
+        """A sheet with nothing random in it: these symbols and assumptions, and the definitions that never vary."""
+        tests = tuple(Condition(test, Place(self.sheet.file, 1)) for test in dict.fromkeys(assumed))
+        fixed = {name: own for name, own in self.sheet.definitions.items() if self._is_fixed(own.node)}
+        sheet = replace(self.sheet, symbols=dict(symbols), definitions=fixed, assumptions=tests)
+        return Derived(replace(sheet, claims=(), finds=(), checks=(), draws=()))
+
+    @cached_method
+    def _is_fixed(self, name: Node) -> bool:
+        return not any(part.op == "query" for part in self.reached(name)) and not self.work.is_random(name)
 
     def reached(self, node: Node) -> list[Node]:
         return list(parts_reached(node, self.sheet.formula_or_given))

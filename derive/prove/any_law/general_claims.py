@@ -9,7 +9,7 @@ from itertools import pairwise, product
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.document import Block
-from derive.core.errors import SheetError
+from derive.core.errors import SheetError, Unsettled
 from derive.core.queries import Query
 from derive.core.sheet import Claim
 from derive.core.steps import Step, listed
@@ -39,7 +39,10 @@ def decide_generally(derived: Derived, claim: Claim) -> Verdict:
     links = [stated._replace(parts=pair, relations=(r,)) for pair, r in zip(pairwise(stated.parts), stated.relations)]
     rulings: list[Ruling] = []
     for link in links or [stated]:
-        rulings.append(_independence(known, link) if link.kind == "independent" else _ruling(known, link))
+        try:
+            rulings.append(_independence(known, link) if link.kind == "independent" else _ruling(known, link))
+        except Unsettled as error:
+            rulings.append(Ruling("undecided", (Step((f"It is past the rules of expectation: {error.message}.",)),)))
         if rulings[-1].verdict == "refuted":
             break
     verdict = Verdict(derived, claim, rulings)

@@ -2,36 +2,28 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from fractions import Fraction
 from itertools import islice, pairwise, product
-from random import Random
 
 from derive.algebra.properties.degree import degree, named
 from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.document import Block
-from derive.core.errors import Place, SheetError, Unsettled
-from derive.core.queries import Query, is_event, whole
+from derive.core.errors import SheetError, Unsettled
+from derive.core.queries import Query, is_event
 from derive.core.steps import Link, Phrase, Step, enumerated, listed
 from derive.core.tree import Node
 from derive.probability.general.moment_forms import settles
 from derive.probability.general.separation import Trail
 from derive.probability.general.what_is_known import ANYTHING, Group, Known, members
-from derive.prove.any_law.outcomes_table import Outcome, Table
-from derive.prove.any_law.rulings import Ruling, exact, outcomes_shown
-from derive.prove.any_law.small_spaces import with_wholes
+from derive.prove.any_law.coin_tosses import Coins, Recipe, groups_of, recipe_in_words
+from derive.prove.any_law.outcomes_table import Table
+from derive.prove.any_law.rulings import Ruling, outcomes_shown
 from derive.refute.shown_values import links_to_value
 
 _MOST_PATHS = 8
-_MOST_OUTCOMES = 1024
 _MOST_ROWS_SHOWN = 16
-_ATTEMPTS = 150
-# For each line: the places of the parents whose parity its variable is, and the chance that this is flipped.
-Recipe = Mapping[Place | Node, tuple[tuple[int, ...], Fraction]]
-_HALF = Fraction(1, 2)
 
 
 def independence(typed: Known, node: Node) -> Ruling:
@@ -39,7 +31,7 @@ def independence(typed: Known, node: Node) -> Ruling:
     picks = [pick.value for part in query.node.walk() if part.op == "index" for pick in part.args[1:]]
     sizes = dict.fromkeys(typed.open_sizes, int(max([2, *picks])))
     known = typed.with_sizes(sizes) if sizes else typed
-    groups, given = _groups(known, query), tuple(filter(None, (settles(c, known.leaves) for c in query.conditions)))
+    groups, given = groups_of(known, query), tuple(filter(None, (settles(c, known.leaves) for c in query.conditions)))
     pairs = [(sum(groups[:place], ()), group) for place, group in enumerate(groups) if place]
     if len(given) == len(query.conditions):
         if not query.subjects[1:] and not given and typed.are_apart(build.index(query.subjects[0], build.ONE)):
@@ -55,13 +47,6 @@ def independence(typed: Known, node: Node) -> Ruling:
     trail = next((trail for trail in trails if trail and ANYTHING not in trail), None)
     opening = ("The path ", *_path(known, trail), " is open, so the graph does not settle it. ") if trail else ()
     return Ruling("undecided", (Step((*opening, "No proof was found, and no counterexample.")),))
-
-
-def _groups(known: Known, query: Query) -> list[Group]:
-    if query.subjects[1:]:
-        return [members(group) for group in query.subjects]
-    x = query.subjects[0]
-    return [(build.index(x, build.number(k + 1)),) for k in range(known.sheet.bound_size(x.shape.rows) or 0)]
 
 
 def _is_for_any_size(typed: Known, known: Known, query: Query, sizes: Mapping[Node, int]) -> bool:
@@ -154,137 +139,15 @@ def _role(known: Known, before: Node, node: Node, after: Node) -> str:
 
 def _open(known: Known, trail: Trail, observed: Sequence[Node]) -> Step:
     said: list[Phrase] = []
-    for before, node, after in zip(trail, trail[1:], trail[2:]):
-        kind, name = _role(known, before, node, after), _named(known, node)
-        if kind == "collider" and node not in observed:
-            seen = next(own for own in observed if node in known.network.ancestors([own]))
-            said.append(("the collider ", name, " has the observed descendant ", _named(known, seen)))
-        else:
-            said.append((f"the {kind} ", name, f" is {'not ' * (kind != 'collider')}observed"))
-    return Step(("The path ", *_path(known, trail), " is open", *[": "] * bool(said), *listed(said), "."))
-
-
-class _Coins:
-    """The distributions in which each unknown variable is the parity of some of its parents, perhaps with noise."""
-
-    def __init__(self, known: Known, nodes: Sequence[Node]) -> None:
-        self.known, self.value = known, known.work.evaluator.value
-        asked = [*nodes, *[arg for node in known.assumptions for part in node.walk() for arg in (part, *part.args)]]
-        above = known.network.ancestors(known.variables(asked))
-        drawn = known.work.unrolled.ancestry(*[node for node in above if node is not ANYTHING])
-        self.declared = [node for node in known.declared if node in above]
-        self.laws = {own.node: own for own in drawn}
-        self.variables = [*self.declared, *self.laws]
-        self.free = [node for node in self.variables if node in self.declared or self.laws[node].law.node.name == "Any"]
-        if not all(node.is_scalar and not (node in self.laws and self.laws[node].loops) for node in self.variables):
-            raise Unsettled("only numbers are tossed")
-
-    def line(self, node: Node) -> Place | Node:
-        return self.laws[node].place if node in self.laws else node
-
-    def parents(self, node: Node) -> Sequence[Node]:
-        return self.laws[node].law.node.args if node in self.laws else self.declared[: self.declared.index(node)]
-
-    def recipes(self, trail: Trail, observed: Sequence[Node]) -> Iterator[Recipe]:
-        """First, coins are passed along the trail, and from each collider down to what is observed."""
-        network, edges = self.known.network, [*pairwise(trail), *pairwise(trail[::-1])]
-        for before, node, after in zip(trail, trail[1:], trail[2:]):
-            while network.is_collider(before, node, after) and node not in observed:
-                child = next(own for own in network.children[node] if own in network.ancestors(observed))
-                edges.append((node, child))
-                before = after = node
-                node = child
-        used = {node for edge in edges for node in edge} | {*trail}
-        first: dict[Place | Node, tuple[tuple[int, ...], Fraction]] = {}
-        for node in self.free:
-            places = tuple(
-                k
-                for k, arg in enumerate(self.parents(node))
-                if any((own, node) in edges for own in self.known.sources([arg]))
-            )
-            if node in used or self.line(node) not in first:
-                first[self.line(node)] = places, _HALF if node in used and not places else Fraction(0)
-        yield first
-        yield {line: (places, noise or Fraction(bool(places), 4)) for line, (places, noise) in first.items()}
-        chance = Random(0)
-        for _ in range(_ATTEMPTS if len(self.free) < 8 else _ATTEMPTS // 10):
-            picked = {
-                self.line(n): tuple(k for k in range(len(self.parents(n))) if chance.random() < 0.6) for n in self.free
-            }
-            yield {
-                line: (own, Fraction(chance.choice((0, 0, 1) if own else (0, 2, 2, 2)), 4))
-                for line, own in picked.items()
-            }
-
-    def table(self, recipe: Recipe) -> Table:
-        rows: list[tuple[Fraction | Node, dict[Node, Node]]] = [(build.ONE, {})]
-        for node in self.variables:
-            rows = [
-                (exact(self.value(build.mul(weight, chance))), {**values, node: own})
-                for weight, values in rows
-                for own, chance in self._draws(
-                    node, recipe, Table([Outcome(build.ONE, with_wholes(self.known, values))])
-                )
-                if self.known.work.evaluator.holds(build.compare(">", chance, build.ZERO))
-            ]
-            if len(rows) > _MOST_OUTCOMES:
-                raise Unsettled("the table is too long")
-        return Table([Outcome(weight, with_wholes(self.known, values)) for weight, values in rows])
-
-    def _draws(self, node: Node, recipe: Recipe, so_far: Table) -> list[tuple[Node, Node]]:
-        """Each value that it may take, with its probability."""
-        if node in self.free:
-            places, noise = recipe[self.line(node)]
-            bit = int(sum(sum(self.numbers(so_far.at(self.parents(node)[k]))) for k in places) % 2 >= 1)
-            low = 2 * ("positive" in self.known.sheet.properties(whole(node).name))
-            return [(build.number(low + own), build.number(1 - noise if own == bit else noise)) for own in (0, 1)]
-        law = self.laws[node].law
-        law = law._replace(node=so_far.at(law.node))
-        low, high = law.support if law.is_discrete else (None, None)
-        if not (low and high) or (ends := [*self.numbers(low), *self.numbers(high)])[1] > _MOST_OUTCOMES:
-            raise Unsettled("it takes too many values")
-        values = dict.fromkeys(self.numbers(law.values)) if law.values else range(int(ends[0]), int(ends[1]) + 1)
-        found = [(own, exact(self.value(law.density(own)))) for own in map(build.number, values)]
-        if any(chance.free for _, chance in found):
-            raise Unsettled("its probabilities are symbols")
-        return found
-
-    def numbers(self, node: Node) -> list[Fraction]:
-        if (found := [node.value] if node.op == "number" else self.value(node).fractions()) is None:
-            raise Unsettled("its value is no fraction")
-        return found
-
-    def dependence(self, table: Table, first: Group, second: Group, given: Group) -> list[list[Node]] | None:
-        """Events for the three, for which P(a, b, c) P(c) is not P(a, c) P(b, c)."""
-        joint: Counter[tuple[tuple[Node, ...], ...]] = Counter()
-        events = [part for part in given if is_event(part)]
-        sides = first, second, [part for part in given if not is_event(part)]
-        for row, outcome in enumerate(table.outcomes):
-            if all(all(self.numbers(table.at(event, row))) for event in events):
-                own = tuple(
-                    tuple(build.scalar_or_matrix(map(build.number, self.numbers(table.at(part, row)))) for part in side)
-                    for side in sides
-                )
-                for kept in (own, (own[0], (), own[2]), ((), *own[1:]), ((), (), own[2])):
-                    joint[kept] += self.numbers(outcome.weight)[0]
-        if not joint:
-            raise Unsettled("the conditions are impossible")
-        for a, b, c in [own for own in joint if own[0] and own[1]][::-1]:
-            if joint[a, b, c] * joint[(), (), c] != joint[a, (), c] * joint[(), b, c]:
-                found = [[build.compare("=", *pair) for pair in zip(side, own)] for side, own in zip(sides, (a, b, c))]
-                return [*found[:2], [*found[2], *events]]
-        return None
-
-    def meets_assumptions(self, table: Table) -> bool:
-        truth = self.known.work.evaluator.truth
-        for node in self.known.assumptions:
-            if node.name == "independent":
-                groups, given = _groups(self.known, Query.of(node)), Query.of(node).conditions
-                if any(self.dependence(table, sum(groups[:k], ()), groups[k], given) for k in range(1, len(groups))):
-                    return False
-            elif self.known.is_general(node) and not all(truth(table.at(node, k)) for k in range(len(table.outcomes))):
-                return False
-        return True
+    inner = {node: _role(known, before, node, after) for before, node, after in zip(trail, trail[1:], trail[2:])}
+    for node in (node for node, kind in inner.items() if kind == "collider"):
+        seen = next(own for own in (node, *observed) if own in observed and node in known.network.ancestors([own]))
+        how = (" is observed",) if seen is node else (" has the observed descendant ", _named(known, seen))
+        said.append(("the collider ", _named(known, node), *how))
+    if others := [_named(known, node) for node, kind in inner.items() if kind != "collider"]:
+        verb = "are no colliders, and are" if others[1:] else "is no collider, and is"
+        said.append((*enumerated(others), f" {verb} not observed"))
+    return Step(("The path ", *_path(known, trail), " is open", *[": "] * bool(said), *listed(said, "; ", "; "), "."))
 
 
 def _by_numbers(
@@ -297,7 +160,7 @@ def _by_numbers(
         Step(("Take ", *listed([(build.compare("=", size, build.number(n)),) for size, n in sizes.items()]), "."))
     ] * bool(sizes)
     with suppress(SheetError):
-        coins = _Coins(known, (*first, *second, *given))
+        coins = Coins(known, (*first, *second, *given))
         for recipe in coins.recipes(trail, observed) if coins.free else [{}]:
             table = coins.table(recipe)
             with suppress(Unsettled):
@@ -313,7 +176,7 @@ def _by_numbers(
     )
 
 
-def _by_table(coins: _Coins, table: Table, statement: Node, steps: list[Block]) -> Ruling:
+def _by_table(coins: Coins, table: Table, statement: Node, steps: list[Block]) -> Ruling:
     _, grid, _ = outcomes_shown(table, coins.variables, coins.value)
     shown = [Step(("The joint distribution is",)), grid] * (len(grid.rows) <= _MOST_ROWS_SHOWN)
     ending = (
@@ -358,11 +221,11 @@ def _are_gaussian(known: Known, nodes: Group) -> bool:
     return all(degree(node, named(*known.work.random_names)) <= 1 for node in means)
 
 
-def _refutation(coins: _Coins, recipe: Recipe, table: Table, events: list[list[Node]], steps: list[Block]) -> Ruling:
+def _refutation(coins: Coins, recipe: Recipe, table: Table, events: list[list[Node]], steps: list[Block]) -> Ruling:
     known = coins.known
     _, grid, columns = outcomes_shown(table, coins.variables, coins.value)
     is_short = len(grid.rows) <= _MOST_ROWS_SHOWN
-    said = [_recipe_in_words(coins, node, *recipe[coins.line(node)]) for node in coins.free]
+    said = [recipe_in_words(coins, node, *recipe[coins.line(node)]) for node in coins.free]
     if said:
         steps.append(Step(("Let ", *listed(said, "; ", "; "), ". The outcomes are:" if is_short else ".")))
     steps += [grid] * (is_short and bool(said))
@@ -378,31 +241,3 @@ def _refutation(coins: _Coins, recipe: Recipe, table: Table, events: list[list[N
             )
         )
     return Ruling("refuted", tuple(steps), table=columns)
-
-
-def _recipe_in_words(coins: _Coins, node: Node, places: tuple[int, ...], noise: Fraction) -> Phrase:
-    low = 2 * ("positive" in coins.known.sheet.properties(whole(node).name))
-    parents = [coins.parents(node)[k] for k in places]
-    flipped = (", but flipped with probability ", build.number(noise)) if noise else ()
-    if not parents:
-        if noise in (0, _HALF):
-            return (node, f" be a fair coin, {low} or {low + 1}" if noise else f" be {low}")
-        return (node, f" be {low + 1} with probability ", build.number(noise), f", and else {low}")
-    total = build.signed_sum(
-        (True, _named(coins.known, part) if part.is_scalar else build.total(part)) for part in parents
-    )
-    if (
-        not low
-        and len(parents) == 1
-        and parents[0] in coins.free
-        and "positive" not in coins.known.sheet.properties(parents[0].name)
-    ):
-        return (node, " equal ", total, *flipped)
-    is_whole = all(part in coins.free for part in parents)
-    return (
-        node,
-        f" be {low + 1} if ",
-        total if is_whole else build.entrywise("floor", total),
-        f" is odd, and else {low}",
-        *flipped,
-    )

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import Place, SheetError, Unsettled
 from derive.core.operations import DERIVATIVES, REBINDERS
 from derive.core.queries import whole
-from derive.core.sheet import Claim, Condition, Symbol
+from derive.core.sheet import Claim, Symbol
 from derive.core.steps import Step
 from derive.core.substitute import fresh_name, replaced, substitute, transform
 from derive.core.tree import SINGLE, Node, Shape
@@ -59,9 +57,6 @@ class Algebra:
         # Whether some values of the moments meet the assumptions of the last proof, so that it is not vacuous.
         self.has_point = False
         self._names: dict[tuple[object, ...], Node] = {}
-        self._definitions = {
-            name: own for name, own in typed.definitions.items() if self.known.opened(own.node) is own.node
-        }
         stated = [node for own in calculus.others for node in (own, calculus.reduced(own))]
         # A variance that is given a value says that the value is not negative.
         for node in (node for node in self.known.assumptions if node.relation == "=" and node not in calculus.others):
@@ -120,7 +115,7 @@ class Algebra:
             )
             if moves and any(self._hides(free) for part in (*claim.parts, *tests) for free in part.free):
                 return None
-            derived = self._derived([*tests, *self._bearing([*claim.parts, *tests], moves)])
+            derived = self.known.plain(self.symbols, [*tests, *self._bearing([*claim.parts, *tests], moves)])
             trials = testable(derived)
             refuters = [Refuter(trials, goal) for goal in goals(trials, claim, 1)]
             found = None if any(refuter.glance() for refuter in refuters) else find_proof(derived, claim)
@@ -142,16 +137,9 @@ class Algebra:
 
     def _bearing(self, nodes: list[Node], moves: bool) -> list[Node]:
         """The assumptions that share a symbol with the nodes, or with one of those."""
-        derived, tests = self._derived([]), dict.fromkeys(map(self.plain, self.assumed))
+        derived, tests = self.known.plain(self.symbols, []), dict.fromkeys(map(self.plain, self.assumed))
         found: list[Node] = []
         for _ in tests:
             read = {name for node in (*nodes, *found) for name in derived.depends_on(node)}
             found = [test for test in tests if not read.isdisjoint(derived.depends_on(test))]
         return [test for test in found if not (moves and any(map(self._hides, test.free)))]
-
-    def _derived(self, tests: Sequence[Node]) -> Derived:
-        assumptions = tuple(Condition(test, self.place) for test in tests)
-        sheet = replace(
-            self.known.sheet, symbols=dict(self.symbols), definitions=self._definitions, assumptions=assumptions
-        )
-        return Derived(replace(sheet, claims=(), finds=(), checks=(), draws=()))

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import reduce
 from itertools import product
 
-from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.errors import Place, SheetError, Unsettled
 from derive.core.queries import Query, whole
-from derive.core.sheet import Condition, Symbol
+from derive.core.sheet import Symbol
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.probability.general.moment_forms import query_key
@@ -80,10 +78,7 @@ class Space:
             self._tests += [
                 build.as_a_whole(build.compare("!=", a, b)) for a in values for b in values if a.order < b.order
             ]
-        tests = tuple(Condition(test, self._place) for test in dict.fromkeys(self._tests))
-        definitions = {name: own for name, own in known.sheet.definitions.items() if known.opened(own.node) is own.node}
-        sheet = replace(known.sheet, symbols=self._symbols, definitions=definitions, assumptions=tests)
-        self.derived = testable(Derived(replace(sheet, claims=(), finds=(), checks=(), draws=())))
+        self.derived = testable(known.plain(self._symbols, self._tests))
 
     def _groups(self) -> Iterator[tuple[Group, list[Group]]]:
         """Each with its parents. With no parents and one variable in each, any independence holds."""
@@ -154,7 +149,7 @@ class Space:
         return [build.index(x, build.number(k + 1)) for k in range(count or 0)]
 
     def _label(self, node: Node) -> str:
-        """The variables of one line share their values and probabilities."""
+        """The variables of one line share their probabilities."""
         own = self.known.law_of(node)
         return (
             f"{whole(node).name}@{own.place.line}" if own else f"{whole(node).name}@{[arg.value for arg in node.args]}"
@@ -173,7 +168,9 @@ class Space:
             weights.append(build.div(odds[state], reduce(build.add, odds)))
             for node in group:
                 properties = self.known.sheet.properties(whole(node).name) - {"random"}
-                values[node] = self._symbol(f"{self._label(node)}={state}", node, properties)
+                # The entries of a drawn name share their values, so that a state means the same to each child.
+                label = self._label(node) if whole(node) in self.known.declared else whole(node).name
+                values[node] = self._symbol(f"{label}={state}", node, properties)
             if self._count == 2 and not parents and (pair := self._with_variance(group[0])):
                 values[group[0]] = pair[state]
                 weights[-1] = pair[2 + state]
@@ -184,7 +181,13 @@ class Space:
         first = transform(x, lambda part: build.ONE if part.is_integer else part) if self.known.plate(x) else x
         spread, sides = query_key(Query("Var", (first,)).node), [n.args for n in self.assumed if n.relation == "="]
         v = next((v for own, v in sides if own.op == "query" and query_key(own) == spread), None)
-        if not v or not x.is_scalar or v.contains("query") or self.known.sheet.properties(whole(x).name) - {"random"}:
+        if (
+            not v
+            or (x is first and x.op != "name" and not self.known.plate(x))
+            or not x.is_scalar
+            or v.contains("query")
+            or self.known.sheet.properties(whole(x).name) - {"random"}
+        ):
             return None
         low, d = (
             self._symbol(f"{self._label(x)}={word}", x, frozenset(own))
