@@ -98,7 +98,8 @@ METHODS: dict[str, Sequence[Method]] = {
 }
 
 
-def lowered(sheet: Sheet) -> Sheet:
+def lowered(typed: Sheet) -> Sheet:
+    sheet = typed
     if _has_unknown_laws(sheet):
         from derive.probability.general.general_sheet import without_unknown_laws
 
@@ -106,7 +107,7 @@ def lowered(sheet: Sheet) -> Sheet:
     work = Inference(sheet, METHODS)
     check_model(work)
     plain = replace(sheet, plots=()).mapped(work.lowered)
-    plain = replace(plain, as_typed=sheet, plots=tuple(plotted(work, plot) for plot in sheet.plots))
+    plain = replace(plain, as_typed=typed, plots=tuple(plotted(work, plot) for plot in sheet.plots))
     for find in plain.finds:
         work.refuse_random(find.node, find.place)
     for check in plain.checks:

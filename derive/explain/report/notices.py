@@ -140,12 +140,12 @@ def _handed_out(verdict: Verdict, steps: list[Block], reading: list[str], is_exa
             step = step._replace(caption=(*words, end, *[":"] * (not is_ended)))
         yield step
     ending = "Proved." if is_true else "So this is such an example." if is_example else "So the statement is false."
-    opinion = _second_opinion(verdict.confirmed, is_true)
+    opinion = _second_opinion(verdict.confirmed, _is_audited(verdict))
     yield Notice("good", ending, (), tuple(filter(None, [" ".join([opinion, *reading]).strip()])))
 
 
 def audits(solution: Solution) -> tuple[bool, ...]:
-    proofs = [verdict.confirmed for verdict in solution.verdicts if verdict.verdict == "proved"]
+    proofs = [verdict.confirmed for verdict in solution.verdicts if _is_audited(verdict)]
     checks = [outcome.confirmed for outcome in solution.checks if outcome.decided and outcome.verdict == "right"]
     return tuple(map(bool, (*proofs, *checks)))
 
@@ -171,9 +171,14 @@ def _claim_notice(verdict: Verdict, with_audit: bool = False) -> Notice:
     remark = ""
     if not verdict.claim.expects_proof and verdict.verdict != "undecided":
         remark = ", as expected" if is_expected else ", though a refutation was expected"
-    second = _second_opinion(verdict.confirmed, verdict.verdict == "proved") * with_audit
+    second = _second_opinion(verdict.confirmed, _is_audited(verdict)) * with_audit
     second = f" {second}" if second and summary(verdict) else second
     return Notice(tone, verdict.verdict.capitalize() + remark, (*summary(verdict), *filter(None, [second])))
+
+
+def _is_audited(verdict: Verdict) -> bool:
+    """A proof on a graph has no formula for SymPy to check."""
+    return verdict.verdict == "proved" and verdict.claim.kind != "independent"
 
 
 def _second_opinion(points: int, is_true: bool) -> str:

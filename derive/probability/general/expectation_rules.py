@@ -383,7 +383,7 @@ Rule = Callable[[Calculus, Query], Rewritten]
 _VERBATIM: tuple[Rule, ...] = (Calculus.defined, Calculus.centred, Calculus.expanded, Calculus.quotient)
 # The first that changes a line makes the next one.
 _RULES: tuple[Rule, ...] = (
-    *(Calculus.assumed, Calculus.constant, Calculus.observed, Calculus.irrelevant, Calculus.uncorrelated),
+    *(Calculus.uncorrelated, Calculus.assumed, Calculus.constant, Calculus.observed, Calculus.irrelevant),
     *(Calculus.defined, Calculus.centred, Calculus.recognised, Calculus.expanded, Calculus.linearity),
     *(Calculus.quotient, Calculus.factorised, Calculus.alike, Calculus.named, Calculus.given_parents, Calculus.tower),
     *(Calculus.shortcut, Calculus.entries, Calculus.events, Calculus.entropies),

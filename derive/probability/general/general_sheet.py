@@ -93,7 +93,7 @@ def without_unknown_laws(typed: Sheet, methods: Mapping[str, Sequence[Method]]) 
                 f"the sheet does not settle {brief(labels[unknown.name])}; write prove for check", check.place
             )
     stated = tuple(each.node for each in general)
-    return replace(sheet, labels=labels, query_steps=steps, random_assumptions=stated, as_typed=typed)
+    return replace(sheet, labels=labels, query_steps=steps, random_assumptions=stated)
 
 
 def _outside_queries(sheet: Sheet, node: Node) -> Sequence[Node]:

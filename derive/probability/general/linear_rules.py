@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from derive.algebra.simplify.terms import filled
-from derive.algebra.written import Product, factors, is_sigma, joined, key, product, summands
+from derive.algebra.written import Product, factors, is_sigma, joined, key, length, product, summands
 from derive.core import build
 from derive.core.queries import Query, is_event, whole
 from derive.core.substitute import replaced, substitute, transform
@@ -143,7 +143,7 @@ class LinearRules:
         if query.kind != "E":
             return None
         line = self._linear(query.subjects[0], query, expected, self._is_centred(query))
-        if line.op == "query" and query_key(line) == query_key(query.node):
+        if line.op == "query" and query_key(line) == query_key(query.node) and length(line) >= length(query.node):
             return None
         if line.name == "P":
             return line, "the mean of an indicator"

@@ -16,7 +16,7 @@ from derive.core.operations import DERIVATIVES, ITERATIONS
 from derive.core.programme import conjuncts
 from derive.core.queries import Query, is_event, whole
 from derive.core.sheet import Condition, Definition, Sheet, Symbol
-from derive.core.substitute import substitute
+from derive.core.substitute import substitute, unfold
 from derive.core.tree import Node, reachable
 from derive.core.unparse import brief
 from derive.probability.general.separation import Network
@@ -59,7 +59,7 @@ class Known:
     @cached_property
     def open_sizes(self) -> list[Node]:
         """The sizes of random variables that no given settles."""
-        nodes = [self.sheet.node(name) for name in sorted(self.work.random_names)]
+        nodes = [own.node for name, own in self.sheet.symbols.items() if name in self.work.random_names]
         sizes = [free for node in nodes for atom in node.shape.atoms for free in atom.free]
         return [size for size in dict.fromkeys(sizes) if size.name not in self.sheet.definitions]
 
@@ -97,8 +97,15 @@ class Known:
             return self.work.opened(node) if self.work.is_random(node) else node
         if node.op == "name":
             return self.opened(self.sheet.formula_or_given(node.name))
-        if node.op in ("at", *ITERATIONS) or (node.op == "call" and any(part.op in DERIVATIVES for part in parts)):
+        if node.op in ITERATIONS or (node.op in ("at", "call") and any(part.op in DERIVATIVES for part in parts)):
             raise Unsettled(f"{brief(node, 60)} changes a name inside a moment of an unknown distribution")
+        if node.op == "at":
+            body, changed = self.opened(node.args[0]), {name for name, _ in node.bindings}
+            moved = {part.name for part in self.reached(body) if part.op == "name" and changed & {*self.reached(part)}}
+            if any(map(self.leaves, changed)) or any(changed & {*self.reached(own.law)} for own in self.sheet.draws):
+                raise Unsettled(f"{brief(node, 60)} changes the model")
+            values = {name: self.opened(value) for name, value in node.bindings}
+            return unfold(body, lambda name: self.sheet.formula_or_given(name) if name in moved else None, values)
         return self.opened(body_of(node)) if node.op == "call" else build.rebuild(node, [*map(self.opened, node.args)])
 
     @cached_property

@@ -28,9 +28,20 @@ _HALF = Fraction(1, 2)
 
 def groups_of(known: Known, query: Query) -> list[Group]:
     if query.subjects[1:]:
-        return [members(group) for group in query.subjects]
+        return [tuple(entry for part in members(group) for entry in _entries(part)) for group in query.subjects]
     x = query.subjects[0]
     return [(build.index(x, build.number(k + 1)),) for k in range(known.sheet.bound_size(x.shape.rows) or 0)]
+
+
+def _entries(node: Node) -> list[Node]:
+    """x[1..3] as its entries, which are nodes of the graph."""
+    span = node.args[1] if node.op == "index" and node.args[0].shape.is_column else node
+    if span.op != "span" or not all(end.is_integer for end in span.args):
+        return [node]
+    return [
+        build.with_argument(node, 1, build.number(k))
+        for k in range(int(span.args[0].value), int(span.args[1].value) + 1)
+    ]
 
 
 class Coins:
@@ -45,7 +56,9 @@ class Coins:
         self.laws = {own.node: own for own in drawn}
         self.variables = [*self.declared, *self.laws]
         self.free = [node for node in self.variables if node in self.declared or self.laws[node].law.node.name == "Any"]
-        if not all(node.is_scalar and not (node in self.laws and self.laws[node].loops) for node in self.variables):
+        if any(own.loops for own in drawn) or {known.sheet.bound_size(n) for x in self.variables for n in x.shape} != {
+            1
+        }:
             raise Unsettled("only numbers are tossed")
 
     def line(self, node: Node) -> Place | Node:

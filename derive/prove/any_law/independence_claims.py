@@ -28,8 +28,11 @@ _MOST_ROWS_SHOWN = 16
 
 def independence(typed: Known, node: Node) -> Ruling:
     query = Query.of(typed.opened(node))
-    picks = [pick.value for part in query.node.walk() if part.op == "index" for pick in part.args[1:]]
-    sizes = dict.fromkeys(typed.open_sizes, int(max([2, *picks])))
+    picks = [
+        pick.value for part in query.node.walk() if part.op == "index" for pick in (*part.args[1:], *part.args[1].args)
+    ]
+    lengths = {free for line in typed.sheet.draws for _, span in line.loops for free in span.free}
+    sizes = {size: int(max([1 + (size in lengths), *picks])) for size in typed.open_sizes}
     known = typed.with_sizes(sizes) if sizes else typed
     groups, given = groups_of(known, query), tuple(filter(None, (settles(c, known.leaves) for c in query.conditions)))
     pairs = [(sum(groups[:place], ()), group) for place, group in enumerate(groups) if place]
@@ -51,9 +54,9 @@ def independence(typed: Known, node: Node) -> Ruling:
 
 def _is_for_any_size(typed: Known, known: Known, query: Query, sizes: Mapping[Node, int]) -> bool:
     """Whether longer plates would leave its variables and their ancestors as they are."""
-    above = known.network.ancestors(known.sources(query.node.args))
+    above = known.network.ancestors(known.sources([*sum(groups_of(known, query), ()), *query.conditions]))
     laws = [own.law.node for node in above if (own := known.law_of(node))]
-    parts = Node("roots", (*query.node.args, *laws))
+    parts = Node("roots", (*sum(groups_of(known, query), ()), *query.conditions, *laws))
     is_single = all(leaf in known.network.parents for leaf in known.leaves(parts))
     return is_single and not any(size in parts.free for size in sizes)
 
@@ -123,7 +126,7 @@ def _blocked(known: Known, trail: Trail, ends: Sequence[Node], observed: Sequenc
     why = (
         "observed"
         if kind != "collider"
-        else "not observed, nor is any descendant"
+        else "not observed and has no observed descendant"
         if known.network.children[node]
         else "not observed"
     )

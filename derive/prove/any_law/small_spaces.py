@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from functools import reduce
 from itertools import product
 
@@ -20,7 +21,8 @@ from derive.refute.stand_ins import testable
 
 _MOST_OUTCOMES = 16
 # How many values each group of variables takes, whether they are equally likely, and the length of a plate.
-_LAYOUTS = ((2, True, 2), (2, False, 2), (3, False, 1), (3, True, 3), (2, True, 3), (4, True, 2))
+# A count of 0 stands for three coins with an even sum.
+_LAYOUTS = ((2, True, 2), (2, False, 2), (3, False, 1), (3, True, 3), (2, True, 3), (4, True, 2), (0, True, 2))
 
 
 def spaces(known: Known, nodes: Sequence[Node]) -> Iterator[Space]:
@@ -57,6 +59,8 @@ class Space:
         self.known, self.sizes, self._count, self._is_level = known, sizes, count, is_level
         self._symbols, self._place = dict(known.sheet.symbols), Place(known.sheet.file, 1)
         self._tests: list[Node] = []
+        self._is_parity = is_parity = count == 0
+        count = self._count = count or 2
         self.assumed = [node for node in known.assumptions if node.name != "independent"]
         parts = [part for node in (*nodes, *self.assumed) for part in node.walk() if part.op == "query"]
         if any(part.name in ("KL", "mode", "distribution") for part in parts):
@@ -69,9 +73,25 @@ class Space:
         if count ** len(groups) > _MOST_OUTCOMES:
             raise Unsettled("the table is too long")
         states = [dict(zip(groups, own)) for own in product(range(count), repeat=len(groups))]
-        self.table = Table([self._outcome(groups, own) for own in states])
+        outcomes = [self._outcome(groups, own) for own in states]
+        if is_parity:
+            # Three coins whose sum is even are independent two by two, but not all together.
+            pairs = [(*own.subjects, *own.conditions) for own in known.independences]
+            if (
+                [*groups] != [*zip(known.declared)]
+                or len(groups) != 3
+                or not pairs
+                or not all(len(own) == 2 and {*own} <= {*known.declared} for own in pairs)
+            ):
+                raise Unsettled("it does not fit")
+            outcomes = [
+                Outcome(build.number(Fraction(1, 4)), own.values)
+                for own, state in zip(outcomes, states)
+                if sum(state.values()) % 2 == 0
+            ]
+        self.table = Table(outcomes)
         for node in self.assumed:
-            self._tests += [self.table.at(node, row) for row in range(len(states) if known.leaves(node) else 1)]
+            self._tests += [self.table.at(node, row) for row in range(len(outcomes) if known.leaves(node) else 1)]
         # A child sees its parent's value, and not its state.
         for (parent,) in dict.fromkeys(parent for own in groups.values() for parent in own):
             values = dict.fromkeys(outcome.values[parent] for outcome in self.table.outcomes)
@@ -113,7 +133,7 @@ class Space:
             if entries := next(filter(None, (self._splits(own) for own in assumed if own.subjects == (node,))), None):
                 blocks += [(entry,) for entry in entries]
                 continue
-            alone = {*given, *parents}
+            alone = {*given, *parents, *known.declared * self._is_parity}
             fits = (
                 b
                 for b in blocks
@@ -129,18 +149,8 @@ class Space:
             own = known.law_of(node)
             if not own or own.law.node.name != "Any":
                 raise Unsettled("a named law has no table")
-            is_free = not assumed and not self._is_level and own.place not in self._shared
+            is_free = not assumed and not self._is_level
             yield (node,), [(arg,) for arg in own.law.node.args if is_free and arg in self.variables]
-
-    @property
-    def _shared(self) -> set[Place]:
-        """The lines with a loop whose parents don't take the same values at each step."""
-        known = self.known
-        return {
-            line.place
-            for line in known.work.model.variables.values()
-            if line.loops and line in known.work.model.parents(line)
-        }
 
     def _splits(self, assumed: Query) -> list[Node]:
         """The entries of a declared vector that are assumed independent."""
@@ -171,7 +181,7 @@ class Space:
                 # The entries of a drawn name share their values, so that a state means the same to each child.
                 label = self._label(node) if whole(node) in self.known.declared else whole(node).name
                 values[node] = self._symbol(f"{label}={state}", node, properties)
-            if self._count == 2 and not parents and (pair := self._with_variance(group[0])):
+            if self._count == 2 and not parents and not self._is_parity and (pair := self._with_variance(group[0])):
                 values[group[0]] = pair[state]
                 weights[-1] = pair[2 + state]
         return Outcome(reduce(build.mul, weights or [build.ONE]), with_wholes(self.known, values))
