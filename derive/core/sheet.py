@@ -250,9 +250,8 @@ class Sheet:
     query_guards: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
     # The error, in the model's terms, where a formula has no value or an assumption that the model implies is broken.
     failures: Mapping[Node, str] = field(default_factory=dict)
-    # What is assumed of unknown distributions, and the sheet before anything was answered.
+    # What is assumed of unknown distributions.
     random_assumptions: tuple[Node, ...] = ()
-    as_typed: Sheet | None = None
 
     @property
     def is_random(self) -> bool:
