@@ -101,8 +101,8 @@ class Inference:
             self._meaning(node.name)
         if node.op == "fold" and node.contains("query") and (written := self._written_out(node)):
             written = self.lowered(written)
-            for name in written.free if self._has_states and node.args[1].free else ():
-                self.kept(Page).guard(name)
+            if self._has_states:
+                self.kept(Page).finish_list(node, written)
             return written
         node_place = self.typed.places.get(node)
         if node.op == "argmax" and (mode := self._as_mode(node)):

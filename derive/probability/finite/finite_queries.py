@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property, cmp_to_key
 from typing import NamedTuple
 
+from derive.algebra.simplify.as_written import summands
 from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.idioms import extreme_position
@@ -154,7 +155,11 @@ def probability(page: Page, query: Query) -> Reduction:
 
 
 def expectation(page: Page, query: Query) -> Reduction:
-    asked = Asked(page, [page.written_out(query.subjects[0])], query.conditions)
+    subject = page.written_out(query.subjects[0])
+    if (parts := summands(subject))[1:] and page.count(page.read(subject)) > bayes_rule.MOST_OUTCOMES:
+        terms = [page.work.expectation(part, query.conditions) for part in parts]
+        return Reduction(combined("sum", terms), "Linearity", (), page.guards())
+    asked = Asked(page, [subject], query.conditions)
     terms = [value if p is ONE else build.mul(value, p) for (value,), p in asked.cases() if value is not ZERO]
     if not terms:
         asked.must_be_possible(page.node(page.weight(asked.conditions)))

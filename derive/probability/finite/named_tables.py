@@ -59,6 +59,16 @@ class Page(Network):
             return self.entries(build.span(*ends)) if all(end.is_integer for end in ends) else []
         return []
 
+    def finish_list(self, fold: Node, written: Node) -> None:
+        """The queries rest on the fold's range. Of many, only the first two are worked."""
+        labels = list(self.work.labels)
+        names = [name for name in written.free if name.name in self.work.guards]
+        for name in names if fold.args[1].free else ():
+            self.guard(name)
+        if (self.work.whole_number(build.rows(fold.args[1])) or 0) > _MOST_LISTED < len(names):
+            for later in labels[labels.index(names[1].name) + 1 : labels.index(names[-1].name) + 1]:
+                self.work.quoted.setdefault(later, ())
+
     @cached_property
     def has_decimals(self) -> bool:
         laws = [variable.law.node for variable in self.work.model.variables.values()]
@@ -107,8 +117,7 @@ class Page(Network):
 
     def guard(self, name: Node) -> None:
         """For a name that may be older than the last pin."""
-        if name.name in self.work.guards:
-            self.work.guards[name.name] = tuple(dict.fromkeys((*self.work.guards.get(name.name, ()), *self.guards())))
+        self.work.guards[name.name] = tuple(dict.fromkeys((*self.work.guards.get(name.name, ()), *self.guards())))
 
     @cached_method
     def _pinned(self, _: int) -> Node:

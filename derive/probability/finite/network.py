@@ -54,6 +54,7 @@ class Network(Reader):
         self._numbers: dict[object, Node] = {0: ZERO, 1: ONE}
         # The parts of formulas that count as variables, each with the factor that ties it to what it reads.
         self._parts: dict[Node, Factor] = {}
+        self._supports: dict[object, Law] = {}
         self._open: set[Node] = set()
 
     @cached_method
@@ -154,12 +155,19 @@ class Network(Reader):
             return specialised(combined("sum", [p if test is ONE else build.mul(p, test) for test, p in pairs]), {})
         if law.name == "Bernoulli" and value in (ZERO, ONE):
             return first if value is ONE else folded(build.sub(ONE, first))
-        inside = self._is_inside(stated, value)
+        inside = self._is_inside(self._support(law), value)
         if inside is ZERO:
             return ZERO
         density = entry(first, value) if law.name == "Categorical" else stated.density(value)
         return density if inside is ONE else build.make("cases", inside, density, ZERO)
 
+    @cached_method
+    def _support(self, law: Node) -> Law:
+        """One law for all that have the same values."""
+        stated = Law(law, ZERO)
+        return self._supports.setdefault((stated.support, stated.is_discrete), stated)
+
+    @cached_method
     def _is_inside(self, law: Law, value: Node) -> Node:
         tests = list(law.within_support(value))
         inside = specialised(build.make("logic", *tests, kind="and"), {}) if tests else ONE
@@ -208,7 +216,8 @@ class Network(Reader):
         left, _ = eliminated(factors, scope_of(factors), self.size)
         return multiplied(left).table.get((), fmpq(0))
 
-    def observations(self, events: Iterable[Node]) -> tuple[dict[Node, Node], Events]:
+    @cached_method
+    def observations(self, events: Events) -> tuple[dict[Node, Node], Events]:
         """The values that the events give to variables, and the other events."""
         observed, tests = {}, []
         for event in dict.fromkeys(events):
@@ -219,11 +228,12 @@ class Network(Reader):
                 tests.append(event)
         return observed, tuple(tests)
 
-    def problem(self, events: Events, given: Events = (), asked: Iterable[Node] = ()) -> Problem:
+    def problem(self, events: Events, given: Events = (), asked: Sequence[Node] = ()) -> Problem:
         """Barren variables, which are no ancestors of what is read, sum to 1 and are left out."""
         observed, tests = self.observations((*given, *events))
-        variables = self.ancestry(self.read_by((*asked, *events)), {event.args[0] for event in given})
-        read = {*self.read_by((*asked, *events)), *[other for own in variables for other in self.parents(own)]}
+        named = self.read_by((*asked, *events))
+        variables = self.ancestry(named, {event.args[0] for event in given})
+        read = {*named, *[other for own in variables for other in self.parents(own)]} if given else set()
         found = Problem(variables, observed, tests, tuple(event for event in given if event.args[0] in read))
         if not all(map(self.is_finite, found.hidden)):
             raise NotFinite

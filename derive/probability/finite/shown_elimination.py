@@ -16,6 +16,7 @@ from derive.probability.inference import Reduction
 
 _MOST_ENTRIES = 32
 _MOST_TABLES = 45
+_MOST_FACTORS = 14
 _CAPTION = "Variable elimination"
 _LAYOUT = (
     "Take out one variable at a time, from the factors that hold it. A table has a row for each value of its first "
@@ -56,7 +57,7 @@ class Tables:
     def _factorisation(self) -> Step:
         page, problem = self.page, self.problem
         labels = [page.label_of(factor, problem) for factor in self.left[: len(problem.variables)]]
-        labels = labels if len(labels) <= _MOST_TABLES else [*labels[:3], build.dots(), *labels[-2:]]
+        labels = labels if len(labels) <= _MOST_FACTORS else [*labels[:3], build.dots(), *labels[-2:]]
         start = page.label(page.stated(problem.variables, problem), problem.given)
         is_pruned = len(problem.variables) + len(problem.given) < len(page.variables)
         caption = "Factorise over the variables that matter here" if is_pruned else "Factorise the joint distribution"

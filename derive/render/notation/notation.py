@@ -200,6 +200,11 @@ class Notation:
         if owner:
             return function_call(side, [self.name(owner).box])
         stem, label = split_label(name)
+        if label.startswith("@") and stem in self.report.labels:
+            # A query at a value of its one index has that value in its place.
+            indices = [free for free in self.report.labels[stem].free if free.name in self.report.labels]
+            if len(indices) == 1 and re.fullmatch(r"\d+", label[1:]):
+                return self.form(substitute(self.report.labels[stem], {indices[0]: build.number(int(label[1:]))}))
         if label.startswith("@"):
             return function_call(self.name(stem).operand(ATOM).box, [self._argument(label[1:])])
         if label:
@@ -224,12 +229,11 @@ class Notation:
 
     def _is_variance(self, name: str) -> bool:
         """Whether it is σ², as sigma2 is unless there is another σ for it to be the second of."""
-        sigmas = [appearance(other) for other in self.names if appearance(other)[0] == "sigma"]
-        is_alone = all(parts[1:2] == ("2",) for parts in sigmas)
+        sigmas = (appearance(other) for other in self.names if appearance(other)[0] == "sigma")
         return (
             name.startswith("sigma2")
             and appearance(name)[:2] == ("sigma", "2")
-            and is_alone
+            and all(parts[1:2] == ("2",) for parts in sigmas)
             and name not in self._arrays
         )
 
