@@ -256,6 +256,8 @@ class Inference:
         for method in self.methods[opened.kind]:
             with suppress(Interleaved):
                 if found := method(self, opened):
+                    if self.labels.get(found.formula.name) is opened.node and not any(found[1:]):
+                        self.labels[found.formula.name] = node
                     return found
         raise Unsettled(f"no method is known for {brief(node, 60)} in this model")
 

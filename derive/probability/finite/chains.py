@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
@@ -10,6 +11,7 @@ from derive.core import build
 from derive.core.idioms import extreme_position
 from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
+from derive.core.unparse import unparse
 from derive.probability.finite.factors import Factor, marginal
 from derive.probability.finite.named_tables import Page
 from derive.probability.finite.network import Problem
@@ -50,6 +52,10 @@ class Chain:
                 self.evidence[factor.scope[0]].append(self._table(factor))
             else:
                 self.moves.append(self._table(factor))
+        # Messages take the numbers of their states, where those have any.
+        numbers = [re.findall(r"\d+", unparse(state)) for state in self.states]
+        first = int(numbers[0][-1]) if numbers[0] else 1
+        self._first = first if [own[-1:] for own in numbers] == [[str(first + k)] for k in range(len(numbers))] else 1
         self._messages: dict[str, list[Node]] = defaultdict(list)
 
     def _table(self, factor: Factor) -> Node:
@@ -73,7 +79,7 @@ class Chain:
 
     def _add(self, letter: str, step: int, formula: Node, caption: str, meaning: Phrase, total: int) -> None:
         """The next of `total` messages."""
-        page, messages, label = self.page, self._messages[letter], self._letter(letter, step + 1)
+        page, messages, label = self.page, self._messages[letter], self._letter(letter, step + self._first)
         is_long = len(self.states) > _MOST_WORKED
         if is_long and 3 <= len(messages) < total - 1:
             messages.append(page.shared(label, formula))

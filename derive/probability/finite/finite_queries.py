@@ -14,6 +14,7 @@ from derive.core.idioms import extreme_position
 from derive.core.queries import Query
 from derive.core.steps import Step, enumerated
 from derive.core.tree import Node
+from derive.probability import by_definition
 from derive.probability.finite import bayes_rule, shown_elimination
 from derive.probability.finite.bayes_rule import MOST_TERMS
 from derive.probability.finite.chains import chain_of, value_at
@@ -77,6 +78,10 @@ class Asked:
                 label = page.label(tuple(build.compare("=", own, own) for own in variables), self.conditions)
                 column = page.define(label, page.work.conditional(column, build.total(column), self.typed), "Normalise")
             chances = [build.entry(column, place, 0) for place in range(len(cases))]
+            if len(cases) <= MOST_TERMS:
+                chances = [
+                    page.quoted(page.label(equations(case), self.conditions), p) for case, p in zip(cases, chances)
+                ]
         return list(zip(outcomes, chances))
 
     def _is_worked_by_value(self, outcomes: Iterable[tuple[Node, ...]]) -> bool:
@@ -113,7 +118,7 @@ def page_of(work: Inference) -> Page:
 
 
 def on_a_network(rule: Callable[[Page, Query], Reduction | None], linked_only: bool = False) -> Method:
-    """With `linked_only`, independent variables are left to the methods that know their formulas."""
+    """With `linked_only`, models with no finite parent are left to the methods that know their formulas."""
 
     def method(work: Inference, query: Query) -> Reduction | None:
         if not any(variable.law.node.name in FINITE for variable in work.model.variables.values()):
@@ -126,7 +131,8 @@ def on_a_network(rule: Callable[[Page, Query], Reduction | None], linked_only: b
             variables = page.ancestry((*asked, *page.read_by(page.events(query.conditions))))
             if query.kind == "P" and not all(page.variables[own].law.is_discrete for own in asked):
                 return None
-            if any(map(page.is_finite, variables)) and (not linked_only or any(map(page.parents, variables))):
+            parents = [parent for own in variables for parent in page.parents(own)]
+            if any(map(page.is_finite, parents if linked_only else variables)):
                 return rule(page, query)
         return None
 
@@ -156,14 +162,28 @@ def probability(page: Page, query: Query) -> Reduction:
 
 def expectation(page: Page, query: Query) -> Reduction:
     subject = page.written_out(query.subjects[0])
-    if (parts := summands(subject))[1:] and page.count(page.read(subject)) > bayes_rule.MOST_OUTCOMES:
+    total = subject.args[0] if subject.op == "div" and not page.read(subject.args[1]) else subject
+    if (parts := summands(total))[1:] and page.count(page.read(subject)) > bayes_rule.MOST_OUTCOMES:
         terms = [page.work.expectation(part, query.conditions) for part in parts]
-        return Reduction(combined("sum", terms), "Linearity", (), page.guards())
+        page.work_two_of(terms)
+        formula = combined("sum", terms)
+        formula = formula if total is subject else build.with_argument(subject, 0, formula)
+        return Reduction(formula, "Linearity; each term is found as the first ones are", (), page.guards())
     asked = Asked(page, [subject], query.conditions)
     terms = [value if p is ONE else build.mul(value, p) for (value,), p in asked.cases() if value is not ZERO]
     if not terms:
         asked.must_be_possible(page.node(page.weight(asked.conditions)))
     return asked.finished(Reduction(combined("sum", terms), "Each value times its probability"))
+
+
+def covariance(page: Page, query: Query) -> Reduction | None:
+    read = page.read_by(map(page.written_out, query.subjects))
+    page.problem(page.events(query.conditions), (), read)
+    if page.count(read) > bayes_rule.MOST_OUTCOMES:
+        return None
+    return by_definition.covariance(page.work, query)._replace(
+        caption="Variance" if query.kind == "Var" else "Covariance"
+    )
 
 
 class JointTable(NamedTuple):

@@ -32,6 +32,7 @@ class Page(Network):
         self._named: dict[tuple[frozenset[Node], frozenset[Node]], Node] = {}
         # The events as they were typed, such as v = data, with the scalar ones that each stands for.
         self._typed: dict[Node, Events] = {}
+        self._shared: dict[tuple[Node, Node], Node] = {}
         self.table_count = 0
         # The rest of the model, in each case of a mixture.
         self.models: dict[tuple[object, ...], Inference] = {}
@@ -61,13 +62,18 @@ class Page(Network):
 
     def finish_list(self, fold: Node, written: Node) -> None:
         """The queries rest on the fold's range. Of many, only the first two are worked."""
-        labels = list(self.work.labels)
         names = [name for name in written.free if name.name in self.work.guards]
         for name in names if fold.args[1].free else ():
             self.guard(name)
         if (self.work.whole_number(build.rows(fold.args[1])) or 0) > _MOST_LISTED < len(names):
-            for later in labels[labels.index(names[1].name) + 1 : labels.index(names[-1].name) + 1]:
-                self.work.quoted.setdefault(later, ())
+            self.work_two_of(names)
+
+    def work_two_of(self, answers: Sequence[Node]) -> None:
+        """The later answers, and what was named for them alone, are quoted."""
+        labels = list(self.work.labels)
+        places = [labels.index(answer.name) for answer in answers if answer.name in self.work.labels]
+        for later in labels[max(places[:2], default=0) + 1 : max(places, default=0) + 1]:
+            self.work.quoted.setdefault(later, ())
 
     @cached_property
     def has_decimals(self) -> bool:
@@ -101,10 +107,13 @@ class Page(Network):
     def define(self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = ()) -> Node:
         return self.work.define(label, formula, caption, steps, self.guards())
 
-    @cached_method
     def shared(self, label: Node, formula: Node, caption: str = "", steps: tuple[Step, ...] = ()) -> Node:
         """One name for all the queries that need it. With no caption it is quoted."""
-        return self.define(label, formula, caption, steps) if caption else self.quoted(label, formula)
+        if (label, formula) not in self._shared:
+            self._shared[label, formula] = (
+                self.define(label, formula, caption, steps) if caption else self.quoted(label, formula)
+            )
+        return self._shared[label, formula]
 
     def quoted(self, label: Node, formula: Node, after: Sequence[Node] = ()) -> Node:
         """A name whose value the page takes with no working, once it has worked the names `after` which it comes."""

@@ -51,7 +51,7 @@ class Tables:
         label = build.make("over", self.product(self._typed), *summed, kind="sum")
         words = "Take in one variable at a time, and keep only the distribution of the partial result."
         is_plain = all(variable in page.variables for variable in kept)
-        product = page.quoted(label if is_plain else build.words("the table that is left"), value)
+        product = page.quoted(label if is_plain else build.words("the table so found"), value)
         return Reduction(product, _CAPTION, (*self.said(), Step((words,))))
 
     def _factorisation(self) -> Step:

@@ -73,6 +73,8 @@ def entry(a: Node, row: Node, column: Node = ONE) -> Node:
     is_inside = row.is_integer and column.is_integer and 0 < row.value <= height and 0 < column.value <= width
     if a.op == "matrix" and is_inside:
         return a.args[int((row.value - 1) * width + column.value - 1)]
+    if a.op in ("ones", "zeros") and is_inside:
+        return ONE if a.op == "ones" else ZERO
     if a.op == "span" and is_inside:
         return folded(build.add(a.args[0], build.number(row.value - 1)))
     if a.op == "index":
