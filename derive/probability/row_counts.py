@@ -21,7 +21,7 @@ from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability import by_definition
-from derive.probability.finite.factors import check_size
+from derive.probability.finite.factor_tables import check_size
 from derive.probability.finite.finite_queries import JointTable
 from derive.probability.finite.specialising import entry, numeral
 from derive.probability.inference import Inference, Method, Reduction

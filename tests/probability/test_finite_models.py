@@ -240,7 +240,7 @@ mu = [-1, 2]
 z ~ Categorical([0.3, 0.7])
 x ~ Normal(mu[z], z)
 y ~ Normal(x, 1)
-find E(x), Var(x), density(y = 1), P(z = 1 | y = 1), E(x | y = 1), P(z = 1 | x > 0), E(x^2 | z = 2)
+find E(x), Var(x), density(y = 1), P(z = 1 | y = 1), E(x | y = 1), P(z = 1 | x > 0), E(x^2 | z = 2), P((z - 1)*x > 1 | z = 1)
 """
     weights, means, variances = np.array([0.3, 0.7]), np.array([-1, 2]), np.array([1, 2])
     joint, tails = (
@@ -248,7 +248,7 @@ find E(x), Var(x), density(y = 1), P(z = 1 | y = 1), E(x | y = 1), P(z = 1 | x >
         weights * stats.norm.sf(0, means, variances**0.5),
     )
     truths = [1.1, weights @ (variances + means**2) - 1.21, joint.sum(), joint[0] / joint.sum()]
-    truths += [joint @ (means + variances / (variances + 1) * (1 - means)) / joint.sum(), tails[0] / tails.sum(), 6]
+    truths += [joint @ (means + variances / (variances + 1) * (1 - means)) / joint.sum(), tails[0] / tails.sum(), 6, 0]
     assert [value for (value,) in floats(text)] == pytest.approx(truths)
 
 

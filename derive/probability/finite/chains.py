@@ -12,7 +12,7 @@ from derive.core.idioms import extreme_position
 from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.probability.finite.factors import Factor, marginal
+from derive.probability.finite.factor_tables import Factor, marginal
 from derive.probability.finite.named_tables import Page
 from derive.probability.finite.network import Problem
 from derive.probability.inference import Reduction

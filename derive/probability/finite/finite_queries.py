@@ -19,7 +19,7 @@ from derive.probability.finite import bayes_rule, shown_elimination
 from derive.probability.finite.bayes_rule import MOST_TERMS
 from derive.probability.finite.chains import chain_of, value_at
 from derive.probability.finite.entries_read import NotFinite
-from derive.probability.finite.factors import multiplied
+from derive.probability.finite.factor_tables import multiplied
 from derive.probability.finite.named_tables import Page
 from derive.probability.finite.network import FINITE, Events, Problem, equations, scope_of
 from derive.probability.finite.specialising import combined, specialised
@@ -151,13 +151,19 @@ def probability(page: Page, query: Query) -> Reduction:
             Reduction(name, "Conditional independence" if asked.evidence or asked.given else "Independence")
         )
     if asked.guards:
-        own = page.work.definitions[name.name]
-        return asked.finished(
-            Reduction(own.formula or name, own.caption or "From the model", page.work.steps[name.name])
-        )
+        return asked.finished(restated(page.work, name))
     page.guard(name)
     page.work.labels[name.name] = query.node
     return Reduction(name)
+
+
+def restated(work: Inference, answer: Node, *guards: Node) -> Reduction:
+    """The answer's own formula and working, for a query that differs from it only by guards."""
+    own = work.definitions.get(answer.name)
+    if own is None or own.formula is None or answer.name not in work.labels:
+        return Reduction(answer, guards=guards)
+    caption = own.caption or "From the model"
+    return Reduction(own.formula, caption, work.steps[answer.name], (*guards, *work.guards[answer.name]))
 
 
 def expectation(page: Page, query: Query) -> Reduction:

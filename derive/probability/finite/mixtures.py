@@ -12,7 +12,7 @@ from derive.core.steps import Step, listed
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.probability.finite.entries_read import NotFinite
-from derive.probability.finite.finite_queries import page_of
+from derive.probability.finite.finite_queries import page_of, restated
 from derive.probability.finite.network import FINITE, Events, equations
 from derive.probability.finite.specialising import combined, specialised
 from derive.probability.inference import Inference, Reduction
@@ -75,10 +75,9 @@ class Mixture:
         if not self.subjects:
             return self._posterior()
         if not self.switches and not self.asked:
-            own = work.definitions[self._in_case(query.kind, self.subjects, self.evidence, {}).name]
+            found = self._in_case(query.kind, self.subjects, self.evidence, {})
             guard = work.conditional(build.ZERO, work.probability(self.known), self.known)
-            name = own.node.name
-            return Reduction(own.formula or own.node, own.caption, work.steps[name], (guard, *work.guards[name]))
+            return restated(work, found, guard)
         if query.kind not in ("P", "density", "E", "Var", "Cov"):
             return None
         weighted = self._weights(self.asked, query.conditions)

@@ -14,7 +14,7 @@ from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.probability.finite.entries_read import NotFinite
-from derive.probability.finite.factors import Entry, Factor, as_node
+from derive.probability.finite.factor_tables import Entry, Factor, as_node
 from derive.probability.finite.network import FINITE, Events, Network, Problem
 from derive.probability.finite.specialising import specialised
 

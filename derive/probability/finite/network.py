@@ -16,7 +16,7 @@ from derive.core.caching import cached_method
 from derive.core.rationals import as_fmpq
 from derive.core.tree import Node, reachable
 from derive.probability.finite.entries_read import NotFinite, Reader
-from derive.probability.finite.factors import Entry, Factor, check_size, eliminated, multiplied
+from derive.probability.finite.factor_tables import Entry, Factor, check_size, eliminated, multiplied
 from derive.probability.finite.specialising import combined, entry, folded, specialised
 from derive.probability.stated_laws import Law
 

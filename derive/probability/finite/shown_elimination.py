@@ -8,7 +8,7 @@ from derive.core import build
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
 from derive.probability.finite.chains import chain_of
-from derive.probability.finite.factors import Elimination, Factor, eliminated, marginal, multiplied
+from derive.probability.finite.factor_tables import Elimination, Factor, eliminated, marginal, multiplied
 from derive.probability.finite.named_tables import Page
 from derive.probability.finite.network import Events, Problem, equations, scope_of
 from derive.probability.finite.specialising import combined
