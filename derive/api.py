@@ -189,7 +189,7 @@ class Sheet(_Displayed):
         derived, sheet = self._with_formulas(_from_keyword(name)), self._derived.sheet
         node = sheet.node(_from_keyword(name))
         kept = {sheet.node(_from_keyword(key)).name for key in ([keep] if isinstance(keep, str) else keep)}
-        kept = _without_rebound(derived, node, (self._inputs() | kept) - {node.name})
+        kept = _without_rebound(derived, node, (self._inputs() | kept) - {node.name} - derived.pinned(node))
         _require_smooth_searches(derived, node)
         formula = _with_closed_forms(sheet, derived.unfold(node, kept))
         if formula.contains(*POINT_SEARCHES):

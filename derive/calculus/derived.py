@@ -134,6 +134,11 @@ class Derived:
         """Every name that the node's value reads, through meanings, dependencies first."""
         return tuple(self._values.of(self.lower(node)))
 
+    def pinned(self, node: Node) -> set[str]:
+        """The names for whose present values alone the node's queries were worked out."""
+        guards = [guard for name in self.depends_on(node) for guard in self.sheet.query_guards.get(name, ())]
+        return {name for guard in guards if guard.args[-1].op == "logic" for name in self.depends_on(guard)}
+
     def parts(self, *nodes: Node) -> Iterator[Node]:
         """Each node of these trees, and then of the meanings of the names that they read."""
         meanings = [self.meaning(name) for node in nodes for name in self.depends_on(node)]

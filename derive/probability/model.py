@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
+from math import prod
 from typing import NamedTuple
 
 from derive.core import build
@@ -101,12 +102,12 @@ class Model:
             if not ranges or len(ranges) < len(ends):
                 found.append(variable)
                 continue
+            if len(found) + prod(max(own.stop - own.start, 0) for own in ranges) > MOST_VARIABLES:
+                raise TooLarge(f"too many random variables; the limit is {MOST_VARIABLES:,}", variable.place)
             for steps in product(*ranges):
                 values = {index: build.number(step) for (index, _), step in zip(variable.loops, steps)}
                 node = substitute(variable.node, values)
                 found.append(
                     Variable(node, Law(tidied(substitute(variable.law.node, values)), node), (), variable.place)
                 )
-                if len(found) > MOST_VARIABLES:
-                    raise TooLarge(f"too many random variables; the limit is {MOST_VARIABLES:,}", variable.place)
         return Model(found, self._whole_number)

@@ -200,6 +200,13 @@ def test_a_formula_that_rests_on_a_given_is_not_used_for_another_value():
     assert exact(solved(text)) == [[Fraction(3, 8)], [Fraction(5, 8)]]
 
 
+def test_an_exported_formula_has_no_symbol_for_a_given_that_it_rests_on():
+    sheet = derive.parse("n = 3\nc = 0.1\na ~ Binomial(n, 1/2)\nb ~ Bernoulli(c*a)\nq = P(b = 1)")
+    assert str(sheet.sympy("q").expand()) == "3*c/2"
+    with pytest.raises(ValueError, match="another n"):
+        sheet.lambdify("q")(n=4)
+
+
 def test_a_long_sum_is_never_enumerated():
     found = floats("x[i] ~ Bernoulli(i/50) for i in 1..40\nfind P(sum(x) = 15)")
     counts = [1.0]
@@ -240,7 +247,8 @@ mu = [-1, 2]
 z ~ Categorical([0.3, 0.7])
 x ~ Normal(mu[z], z)
 y ~ Normal(x, 1)
-find E(x), Var(x), density(y = 1), P(z = 1 | y = 1), E(x | y = 1), P(z = 1 | x > 0), E(x^2 | z = 2), P((z - 1)*x > 1 | z = 1)
+find E(x), Var(x), density(y = 1), P(z = 1 | y = 1), E(x | y = 1), P(z = 1 | x > 0)
+find E(x^2 | z = 2), P((z - 1)*x > 1 | z = 1)
 """
     weights, means, variances = np.array([0.3, 0.7]), np.array([-1, 2]), np.array([1, 2])
     joint, tails = (

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import rebound_names
-from derive.core.errors import SheetError, Undefined
+from derive.core.errors import SheetError, TooLarge, Undefined
 from derive.core.operations import DERIVATIVES
 from derive.core.queries import whole
 from derive.core.substitute import substitute
@@ -31,12 +31,15 @@ class NotFinite(Exception):
 class Reader:
     def __init__(self, work: Inference) -> None:
         self.work = work
-        self.variables = {node: variable for node, variable in work.unrolled.variables.items() if not variable.loops}
+        self.model = work.model
+        with suppress(TooLarge):
+            self.model = work.unrolled
+        self.variables = {node: variable for node, variable in self.model.variables.items() if not variable.loops}
         self.positions = {node: place for place, node in enumerate(self.variables)}
         self.by_name: dict[Node, list[Node]] = defaultdict(list)
         for node in self.variables:
             self.by_name[whole(node)].append(node)
-        self.looped = {whole(node) for node, variable in work.unrolled.variables.items() if variable.loops}
+        self.looped = {whole(node) for node, variable in self.model.variables.items() if variable.loops}
         # What the formulas so far take for granted of the givens, such as the length of a chain.
         self.pins: dict[Node, None] = {}
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from derive.algebra.simplify.as_written import summands
 from derive.core import build
 from derive.core.build import ONE, ZERO
+from derive.core.errors import TooLarge
 from derive.core.idioms import extreme_position
 from derive.core.queries import Query
 from derive.core.steps import Step, enumerated
@@ -121,9 +122,12 @@ def on_a_network(rule: Callable[[Page, Query], Reduction | None], linked_only: b
     """With `linked_only`, models with no finite parent are left to the methods that know their formulas."""
 
     def method(work: Inference, query: Query) -> Reduction | None:
-        if not any(variable.law.node.name in FINITE for variable in work.model.variables.values()):
+        drawn = work.model.variables.values()
+        among = (parent for own in drawn for parent in work.model.parents(own)) if linked_only else drawn
+        if not any(variable.law.node.name in FINITE for variable in among):
             return None
-        with suppress(NotFinite):
+        # The laws of moments may need no table.
+        with suppress(NotFinite, *[TooLarge] * (query.kind in ("E", "Var", "Cov") and not query.conditions)):
             page = page_of(work)
             is_event = query.kind in ("P", "density")
             parts = page.events(query.subjects) if is_event else [page.written_out(part) for part in query.subjects]

@@ -21,7 +21,7 @@ _MOST_CASES = 32
 
 
 def by_cases(work: Inference, query: Query) -> Reduction | None:
-    if any(variable.law.node.name in FINITE for variable in work.model.variables.values()):
+    if {variable.law.node.name in FINITE for variable in work.model.variables.values()} == {True, False}:
         with suppress(NotFinite):
             return Mixture(work, query).answer()
     return None
@@ -30,7 +30,7 @@ def by_cases(work: Inference, query: Query) -> Reduction | None:
 class Mixture:
     def __init__(self, work: Inference, query: Query) -> None:
         self.work, self.query, self.page = work, query, page_of(work)
-        model, parts = work.unrolled, (*query.subjects, *query.conditions)
+        model, parts = self.page.model, (*query.subjects, *query.conditions)
         if not all(map(is_event, query.conditions)):
             raise NotFinite
         # Given the finite variables that they read, the others are independent of all the finite ones.
@@ -58,13 +58,13 @@ class Mixture:
             raise NotFinite
 
     def _read(self, *nodes: Node) -> list[Node]:
-        return [variable.node for variable in self.work.unrolled.read_by(*nodes) if variable.node in self.finite]
+        return [variable.node for variable in self.page.model.read_by(*nodes) if variable.node in self.finite]
 
     def _apart(self, events: Sequence[Node]) -> tuple[Events, Events]:
         """Those on the finite variables alone, and the others."""
         names = {whole(node).name for node in self.finite}
         is_finite = {
-            event: all(own.node in self.finite for own in self.work.unrolled.read_by(event))
+            event: all(own.node in self.finite for own in self.page.model.read_by(event))
             and self.work.random_names.intersection(free.name for free in event.free) <= names
             for event in events
         }
@@ -140,7 +140,7 @@ class Mixture:
         return "density" if has_level else "P"
 
     def _is_continuous(self, node: Node) -> bool:
-        return not all(variable.law.is_discrete for variable in self.work.unrolled.read_by(node))
+        return not all(variable.law.is_discrete for variable in self.page.model.read_by(node))
 
     def _in_case(self, kind: str, subjects: Sequence[Node], conditions: Events, case: dict[Node, Node]) -> Node:
         work, values = self.work, self.fixed | case
