@@ -7,7 +7,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from derive.algebra.properties.sign import constant
 from derive.calculus.derived import Derived
@@ -15,18 +15,19 @@ from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies
 from derive.core.errors import Place, SheetError, Unsettled
-from derive.core.queries import Draw, Query, is_event, whole
 from derive.core.names import query_name
+from derive.core.queries import Draw, Query, is_event, whole
 from derive.core.sheet import Condition, Definition, Sheet, Symbol
 from derive.core.steps import Step
 from derive.core.substitute import fresh_local, substitute, transform, unfold
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.finite.named_tables import Page
-from derive.probability.finite.network import FINITE
 from derive.probability.model import Interleaved, Model
 from derive.probability.table_rows import TableRows
 from derive.solve.evaluator import Evaluator
+
+if TYPE_CHECKING:
+    from derive.probability.finite.named_tables import Page
 
 # A list or a sum of queries is written out up to this length, so that each has its own working.
 _MOST_WRITTEN_OUT = 12
@@ -53,7 +54,14 @@ Method = Callable[["Inference", Query], Reduction | None]
 class Inference:
     """`sheet` grows as queries are answered."""
 
-    def __init__(self, typed: Sheet, methods: Mapping[str, Sequence[Method]]) -> None:
+    def __init__(
+        self,
+        typed: Sheet,
+        methods: Mapping[str, Sequence[Method]],
+        finite_page: Callable[[Inference], Page | None] = lambda _: None,
+    ) -> None:
+        # The model as a finite network, which has a say in the lists of queries that are written out.
+        self.finite_page = finite_page
         self.typed, self.methods = typed, methods
         self.definitions, self.symbols = dict(typed.definitions), dict(typed.symbols)
         self.tables = TableRows(typed)
@@ -101,8 +109,8 @@ class Inference:
             self._meaning(node.name)
         if node.op == "fold" and node.contains("query") and (written := self._written_out(node)):
             written = self.lowered(written)
-            if self._has_states:
-                self.kept(Page).finish_list(node, written)
+            if page := self.finite_page(self):
+                page.finish_list(node, written)
             return written
         node_place = self.typed.places.get(node)
         if node.op == "argmax" and (mode := self._as_mode(node)):
@@ -155,7 +163,7 @@ class Inference:
         index, source, body, condition = fold.args
         items: Sequence[Node] = source.args if source.op == "matrix" else ()
         most = _MOST_WRITTEN_OUT
-        if source.op == "span" and (steps := self.kept(Page).steps_of(fold) if self._has_states else None):
+        if source.op == "span" and (page := self.finite_page(self)) and (steps := page.steps_of(fold)):
             items, most = steps, len(steps)
         elif source.op == "span" and all(end.is_integer for end in source.args):
             first, last = (int(end.value) for end in source.args)

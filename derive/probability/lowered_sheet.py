@@ -109,7 +109,7 @@ def lowered(typed: Sheet) -> Sheet:
         from derive.probability.general.general_sheet import without_unknown_laws
 
         sheet = without_unknown_laws(sheet, METHODS)
-    work = Inference(sheet, METHODS)
+    work = Inference(sheet, METHODS, finite_queries.page_if_finite)
     check_model(work)
     plain = replace(sheet, plots=()).mapped(work.lowered)
     plain = replace(plain, as_typed=typed, plots=tuple(plotted(work, plot) for plot in sheet.plots))

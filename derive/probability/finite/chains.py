@@ -39,7 +39,9 @@ def _is_chain(page: Page, problem: Problem) -> bool:
         if parents != before[owner] if owner in before else len(parents) != 1 or parents[0] not in before:
             return False
     factors = page.factors(problem) if len(states) > 2 and min(map(page.size, states)) > 1 else []
-    return bool(factors) and all(len(factor.scope) == 1 + bool(before.get(factor.owner)) for factor in factors)
+    return bool(factors) and all(
+        len(factor.scope) == 1 + (factor.owner in before and factor.owner is not states[0]) for factor in factors
+    )
 
 
 class Chain:

@@ -51,8 +51,8 @@ class Asked:
 
     def probability(self, events: Events) -> Node:
         page, conditions = self.page, (*self.evidence, *self.given)
-        if not self.evidence:
-            return bayes_rule.conditional(page, events, (), self.given, self.typed)  # type: ignore[return-value]
+        if not self.evidence and isinstance(name := bayes_rule.conditional(page, events, (), self.given, ()), Node):
+            return name
         return page.named(
             events, conditions, lambda: bayes_rule.conditional(page, events, self.evidence, self.given, self.typed)
         )
@@ -116,6 +116,10 @@ class Asked:
 
 def page_of(work: Inference) -> Page:
     return work.kept(Page)
+
+
+def page_if_finite(work: Inference) -> Page | None:
+    return page_of(work) if any(draw.law.name in FINITE for draw in work.typed.draws) else None
 
 
 def on_a_network(rule: Callable[[Page, Query], Reduction | None], linked_only: bool = False) -> Method:
@@ -225,6 +229,7 @@ def _joint_table(asked: Asked) -> JointTable:
     page, cases = asked.page, asked.cases()
 
     def compared(a: Node, b: Node) -> int:
+        a, b = page.settled(a), page.settled(b)
         above, below = (page.whole_truth(build.compare(relation, a, b)) for relation in "><")
         return above - below
 
@@ -232,9 +237,8 @@ def _joint_table(asked: Asked) -> JointTable:
     for axis in range(len(asked.subjects)):
         found: list[Node] = []
         same = {}
-        settled = {own[axis]: page.settled(own[axis]) for own, _ in cases}
-        for value in sorted(settled, key=cmp_to_key(lambda a, b: compared(settled[a], settled[b]))):  # noqa: B023
-            found += [settled[value]] * (not found or compared(found[-1], settled[value]) != 0)
+        for value in sorted(dict.fromkeys(own[axis] for own, _ in cases), key=cmp_to_key(compared)):
+            found += [page.settled(value)] * (not found or compared(found[-1], value) != 0)
             same[value] = found[-1]
         values.append(found)
         names.append(same)

@@ -144,14 +144,14 @@ class Mixture:
 
     def _in_case(self, kind: str, subjects: Sequence[Node], conditions: Events, case: dict[Node, Node]) -> Node:
         work, values = self.work, self.fixed | case
-        levels = [event for event in (*subjects * (kind == "density"), *conditions) if event.relation == "="]
+        levels = [event for event in (*(subjects if kind == "density" else ()), *conditions) if event.relation == "="]
         # A probability in one case can't be weighed against a density in another.
         if any(self._is_continuous(event) and not self._is_continuous(specialised(event, values)) for event in levels):
             raise NotFinite
-        query = Query(kind, *[tuple(specialised(part, values) for part in parts) for parts in (subjects, conditions)])  # type: ignore[arg-type]
+        asked, given = (tuple(specialised(part, values) for part in parts) for parts in (subjects, conditions))
+        query = Query(kind, asked, tuple(event for event in given if event is not build.ONE))
         if kind == "P" and not work.is_random(test := build.make("logic", *query.subjects, kind="and")):
             return specialised(test, {})
-        query = query._replace(conditions=tuple(event for event in query.conditions if event is not build.ONE))
         if not all(map(is_event, query.conditions)):
             raise NotFinite
         known = len(work.labels)

@@ -245,7 +245,7 @@ class Network(Reader):
         observed, tests = self.observations(conditions)
         groups = {own: (own, *self.parents(own)) for own in self.ancestry((*asked, *self.read_by(conditions)))}
         groups |= {test: self.read(test) for test in tests}
-        owners = defaultdict(list)
+        owners: dict[Node, list[Node]] = defaultdict(list)
         for owner, group in groups.items():
             for variable in group:
                 owners[variable] += [owner] * (variable not in observed)
