@@ -72,6 +72,20 @@ class AffineReader:
 
     def __init__(self, work: Inference, source_of: Callable[[Node], Term | None]) -> None:
         self.work, self.source_of, self.tidy = work, source_of, work.derived.tidy
+        self._pins: dict[Node, None] = {}
+
+    def count(self, node: Node) -> int | None:
+        """A length or a position. What is worked from then on holds only for that value of it."""
+        value = self.work.whole_number(node)
+        if value is not None and node.free:
+            self._pins[build.compare("=", node, build.number(value))] = None
+        return value
+
+    def guards(self) -> tuple[Node, ...]:
+        cause = (
+            "this chain was written out for the sheet's own lengths; to change those, change the sheet or use `given`"
+        )
+        return self.work.guard(build.make("logic", *self._pins, kind="and"), cause) if self._pins else ()
 
     @cached_method
     def terms(self, node: Node) -> tuple[Term, ...]:
@@ -160,12 +174,9 @@ class AffineReader:
 
     def written_out(self, fold: Node) -> Node:
         index, source, body, _ = fold.args
-        first, last = map(self.work.whole_number, source.args)
+        first, last = map(self.count, source.args)
         if first is None or last is None or last < first:
             raise NotLinear
-        for end, value in zip(source.args, map(build.number, (first, last))):
-            if end is not value:
-                self.work.require(build.compare("=", end, value), "the length of a chain can't change")
         items = [with_positions(substitute(body, {index: build.number(k)})) for k in range(first, last + 1)]
         return reduce(build.add, items) if fold.kind == "sum" else build.make(fold.kind, *items)
 

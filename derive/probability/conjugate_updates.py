@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
 from typing import NamedTuple
 
 from derive.algebra.simplify.as_written import plus, product
@@ -12,13 +11,13 @@ from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.conjugate_forms import CONJUGATES, PRIORS
-from derive.core.queries import Query, law
+from derive.core.queries import Query, law, whole
 from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_local, fresh_name, substitute, transform
 from derive.core.tree import Node
-from derive.core.unparse import brief
-from derive.probability.affine_terms import AffineReader, NotLinear, Term, column
-from derive.probability.gaussian_network import is_regular, transposed
+from derive.probability.affine_terms import AffineReader, NotLinear, Term
+from derive.probability.gaussian_network import Network, is_regular, transposed
+from derive.probability.gaussian_queries import normal
 from derive.probability.inference import Inference, Reduction
 from derive.probability.observations import Evidence, Observation, range_tests
 from derive.probability.stated_laws import Law
@@ -34,7 +33,8 @@ class Update:
     def __init__(self, work: Inference, evidence: Evidence) -> None:
         assert evidence.unknown
         self.work, self.events, self.tidy = work, evidence.events, work.derived.tidy
-        self.theta, self.prior = evidence.unknown.node, _in_family(evidence.unknown.law)
+        self.theta, self.unknown = whole(evidence.unknown.node), evidence.unknown
+        self.prior = _in_family(evidence.unknown.law)
         self.observations = [seen for seen in evidence.observations if self.theta in seen.law.node.free]
         self.others = [seen for seen in evidence.observations if seen not in self.observations]
 
@@ -44,7 +44,9 @@ class Update:
     def conjugate(self) -> Posterior | None:
         if self.prior.node.name.endswith("Normal"):
             with suppress(NotLinear):
+                self.prior = Law(normal(*self.work.kept(Network).block(self.theta)), self.theta)
                 return self._normal()
+        if self.unknown.loops or self.prior.node.name.endswith("Normal"):
             return None
         stated, said = self.prior.node, ()
         units = [self._at_one(seen) for seen in self.observations]
@@ -147,7 +149,7 @@ class Update:
         if not (noise.is_scalar or is_regular(self.work, noise)):
             raise NotLinear
         offset = self.tidy.visit(transform(mean, lambda part: filled("zeros", part) if part is theta else part))
-        gap = build.sub(column(seen.value), offset) if self.tidy.terms(offset) else column(seen.value)
+        gap = build.sub(seen.value, offset) if self.tidy.terms(offset) else seen.value
         is_design = len(seen.loops) == 1 and mean.is_scalar and not theta.is_scalar
         terms = reader.listed(mean, *seen.loops[0]) if is_design else reader.terms(mean)
         if any(term.source is not theta for term in terms):
@@ -196,10 +198,13 @@ class Update:
         said = (f"That is a {family} density but for its constant, so the posterior is ", stated, ".")
         return bayes._replace(links=(*bayes.links, Link("∝", collected, ("collect the powers",)))), Step(said)
 
-    def joint(self) -> tuple[Node, Node | None, Node | None] | None:
-        """The prior times the likelihood, and the ends of the range of θ in which the observations are possible."""
+    def ends(self) -> tuple[Node | None, Node | None] | None:
+        """Of the range of θ in which the observations are possible, if it is an interval that can be read off."""
+        laws = [self.prior, *[seen.law for seen in (*self.observations, *self.others)]]
+        if self.prior.is_discrete or any(own.node.name in ("Any", "Empirical", "Dirichlet") for own in laws):
+            return None
         theta, (low, high) = self.theta, self.prior.support
-        if self.prior.is_discrete or any(own.law.node.name in ("Any", "Empirical") for own in self.observations):
+        if any(end and end.reads_locals for end in (low, high)):
             return None
         for seen in self.observations:
             first, last = seen.law.support
@@ -211,21 +216,23 @@ class Update:
                 high = build.entrywise("min", high, bottom) if high else bottom
             if any(end and end is not theta and theta in end.free for end in (first, last)):
                 return None
-        return product(_plain(self.prior.density(theta)), self.likelihood(self.observations)), low, high
+        return low, high
 
     def by_integral(self) -> Posterior | None:
-        if self.prior.node.name in ("Any", "Empirical") or not self.theta.is_scalar or not (found := self.joint()):
+        if self.unknown.loops or not self.theta.is_scalar or not (found := self.ends()):
             return None
-        joint, low, high = found
+        joint, (low, high) = (
+            product(_plain(self.unknown.law.density(self.theta)), self.likelihood(self.observations)),
+            found,
+        )
         ends = (low or build.neg(build.INF), high or build.INF)
         t = fresh_local("t", joint, *ends)
         area = build.make("integral", t, substitute(joint, {self.theta: t}), *ends)
+        if low and high and found != self.prior.support:
+            area = build.make("cases", build.compare("<", low, high), area, ZERO)
         rest = self.likelihood(self.others)
         found_area = Reduction(product(rest, area), "Evidence: the integral of the prior times the likelihood")
-        total = self.work.once(Query("density", self.events).node, cache(lambda: found_area))
-        if low and high and (low, high) != self.prior.support:
-            stated = " and ".join(map(brief, self.events))
-            self.work.require(build.compare("<", low, high), f"the condition {stated} is impossible under the prior")
+        total = self.work.once(Query("density", self.events).node, lambda: found_area)
         density = self.work.conditional(product(rest, joint), total, self.events)
         return Posterior(Law(law("Density", (density, *ends)), self.theta), lambda: found_area)
 

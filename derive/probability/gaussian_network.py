@@ -55,6 +55,8 @@ class Network:
             self._drawn.setdefault(whole(variable.node), []).append(variable)
         self._depths: dict[Node, int | None] = {}
         self._count = 0
+        # Where an observation's covariance is singular, the guard that its value is possible.
+        self._possible: dict[Conditions, tuple[Node, ...]] = {}
 
     @cached_method
     def _is_one_block(self, name: Node) -> bool:
@@ -87,6 +89,9 @@ class Network:
             raise NotLinear
         if self._is_one_block(name):
             return Term(ONE, name) if node is name else None
+        for variable in self._drawn[name]:
+            for end in (end for _, source in variable.loops for end in source.args):
+                self.reader.count(end)
         axis, places = self._places(node)
         pieces = self._pieces[name]
         if places is None and not name.shape.is_matrix:
@@ -109,9 +114,9 @@ class Network:
         pick = ALL if node is name else node.args[axis]
         if pick is ALL or pick.op == "span":
             ends = (ONE, build.size_node(name.shape[axis - 1])) if pick is ALL else pick.args
-            first, last = map(self.work.whole_number, ends)
+            first, last = map(self.reader.count, ends)
             return axis, None if first is None or last is None or last < first else range(first, last + 1)
-        places = [self.work.whole_number(entry) for entry in (pick.args if pick.op == "matrix" else [pick])]
+        places = [self.reader.count(entry) for entry in (pick.args if pick.op == "matrix" else [pick])]
         return axis, None if None in places else [place for place in places if place is not None]
 
     @cached_method
@@ -210,16 +215,19 @@ class Network:
         return Split(column(piece), column(filled_with(part(value, count, count), piece)), earlier)
 
     def mean(self, node: Node, given: Conditions) -> Node:
-        return self.work.once(Query("E", (node,), given).node, lambda: self.mean_rule(node, given))
+        return self.work.once(Query("E", (node,), given).node, lambda: self.guarded(self.mean_rule(node, given), given))
 
     def covariance(self, u: Node, v: Node, given: Conditions) -> Node:
         def rule() -> Reduction:
             self._count += 1
             if self._count > MOST_COVARIANCES:
                 raise TooLarge(f"this takes too many covariances; the limit is {MOST_COVARIANCES:,}")
-            return self.covariance_rule(u, v, given)
+            return self.guarded(self.covariance_rule(u, v, given), given)
 
         return self.work.once((Query("Var", (u,), given) if u is v else Query("Cov", (u, v), given)).node, rule)
+
+    def guarded(self, found: Reduction, given: Conditions) -> Reduction:
+        return found._replace(guards=(*found.guards, *self.reader.guards(), *self._possible.get(given, ())))
 
     def _is_observed(self, nodes: Sequence[Node], given: Conditions) -> bool:
         """Whether some observation descends from each block that the nodes read."""
@@ -275,6 +283,10 @@ class Network:
                 return Reduction(noise, f"{word} of a normal variable")
             total = plus([passed, noise if a is b else None]) or _zeros(u, v)
             return Reduction(total, "The noise is independent" if passed else "Independence")
+        for own, other in ((b, u), (a, v)):
+            if own and own not in self.upstream(given) | self.upstream((other,)):
+                pair = (u, self.block(own).mean) if own is b else (self.block(own).mean, v)
+                return Reduction(self._bilinear(*pair, given) or _zeros(u, v), "The noise is independent")
         if any(parts_of(side) and any(term.source is side for term in self.reader.terms(side)) for side in (u, v)):
             rows = [[self._between(x, y, given) for y in _rows(v)] for x in _rows(u)]
             if all(entry.is_scalar for row in rows for entry in row):
@@ -349,8 +361,10 @@ class Network:
         gap = build.sub(value, self.mean(observed, earlier))
         inverse = build.make("pinv", spread)
         stated = " and ".join(map(brief, given))
-        self.work.require(
-            build.compare("=", build.times(build.times(spread, inverse), gap), gap),
+        self._possible[given] = self.work.guard(
+            build.compare(
+                "=", build.make("norm", build.sub(build.times(build.times(spread, inverse), gap), gap)), ZERO
+            ),
             f"the condition {stated} is impossible: the covariance is singular, and rules that value out",
         )
         return inverse

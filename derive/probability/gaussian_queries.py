@@ -12,6 +12,7 @@ from derive.core.queries import Query, law
 from derive.core.steps import Step
 from derive.core.substitute import replaced
 from derive.core.tree import Node
+from derive.core.unparse import brief
 from derive.probability.affine_terms import NotLinear, column
 from derive.probability.gaussian_network import Network, transposed
 from derive.probability.inference import Inference, Reduction
@@ -46,7 +47,7 @@ def answer(work: Inference, query: Query) -> Reduction | None:
     for rule in (_linear, _quadratic, _density, _by_its_law):
         with suppress(NotLinear):
             if found := rule(network, query):
-                return found
+                return network.guarded(found, query.conditions)
     return None
 
 
@@ -135,6 +136,9 @@ def _density(network: Network, query: Query) -> Reduction | None:
     given = (*query.conditions, *earlier)
     mean, covariance = network.mean(observed, given), network.covariance(observed, observed, given)
     density = Law(normal(mean, covariance), observed).density(value)
+    for part in density.walk():
+        if part.op == "inv":
+            network.work.failures[part] = f"{brief(observed)} has a singular covariance, so it has no density"
     if not earlier:
         return Reduction(density, "Normal density")
     before = Query("density", earlier, query.conditions)

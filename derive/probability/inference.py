@@ -300,6 +300,13 @@ class Inference:
             self.failures[test] = cause
             self.required.append(Condition(test, place or self.place))
 
+    def guard(self, test: Node, cause: str) -> tuple[Node, ...]:
+        """As `require`, for a `Reduction`'s guards, which are tested under `at` and in generated code too."""
+        if any(name not in self.labels for name in self.derived.free_symbols(test)):
+            return ()
+        self.failures[guard := build.div(build.ZERO, test)] = cause
+        return (guard,)
+
     def conditional(self, joint: Node, evidence: Node, conditions: Sequence[Node]) -> Node:
         """The quotient, whose error says that the conditions are impossible."""
         quotient = build.div(joint, evidence)

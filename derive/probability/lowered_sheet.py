@@ -87,6 +87,7 @@ METHODS: dict[str, Sequence[Method]] = {
         posterior_queries.conjugate,
         posterior_queries.distribution,
         posterior_queries.with_values,
+        posterior_queries.by_integrals,
         posterior_queries.as_density,
     ),
     "mode": (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,17 +13,11 @@ from derive.core.queries import law, whole
 from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.gaussian_network import filled_with, picked
+from derive.probability.affine_terms import column, picked
+from derive.probability.gaussian_network import filled_with
 from derive.probability.inference import Inference, with_positions
 from derive.probability.model import Variable
 from derive.probability.stated_laws import Law
-
-# The law of a sum of n independent draws, where that sum says all that they do of the parameter.
-_SUMS: dict[str, Callable[[Node, Node], Node]] = {
-    "Bernoulli": lambda n, p: law("Binomial", (n, p)),
-    "Poisson": lambda n, rate: law("Poisson", (product(n, rate),)),
-    "Exponential": lambda n, rate: law("Gamma", (n, rate)),
-}
 
 
 class Observation(NamedTuple):
@@ -62,34 +56,67 @@ def _observed(work: Inference, event: Node) -> tuple[Node, Node, list[Observatio
     if event.relation != "=":
         return None
     side, value = event.args if work.is_random(event.args[0]) else event.args[::-1]
-    name = side.args[0] if side.op in ("index", "reduce") else side
+    total, divisor = side.args if side.op == "div" and side.args[0].op == "reduce" else (side, build.ONE)
+    name = _name_in(side)
     drawn = [own for own in work.model.variables.values() if whole(own.node) is name]
     if not drawn or work.is_random(value) or event.shape != side.shape:
         return None
-    value = filled_with(value, side)
+    each, value = value, filled_with(value, side)
     if side is name:
         return side, value, [Observation(own.law, substitute(own.node, {name: value}), own.loops) for own in drawn]
     if (own := work.model.variables.get(side)) and not own.loops:
         return side, value, [Observation(own.law, value)]
     plate = drawn[0]
-    if drawn[1:] or len(plate.loops) != 1 or not name.shape.is_column or name in plate.law.node.free:
+    if not (plate.loops and _is_all_of_its_name(work, plate)) or name in plate.law.node.free:
         return None
     ((index, source),) = plate.loops
-    if plate.node.args[1] is not index or not work.derived.tidy.covers(source, name.shape.rows):
-        return None
-    if side.op == "reduce":
-        if side.kind != "sum" or index in plate.law.node.free or plate.law.node.name not in _SUMS:
+    if total.op == "reduce":
+        if total.kind != "sum" or index in plate.law.node.free or divisor not in (build.ONE, build.rows(source)):
             return None
-        total = _SUMS[plate.law.node.name](build.rows(source), *plate.law.node.args)
-        return side, value, [Observation(Law(total, side), value)]
+        seen = _summary(plate.law, build.rows(source), divisor, value)
+        return seen and (side, value, [seen])
     pick = side.args[1]
     if pick.is_integer and pick.value >= 1:
         work.require(build.compare("<=", pick, source.args[1]), f"there is no {brief(side)}")
         return side, value, [Observation(Law(with_positions(substitute(plate.law.node, {index: pick})), side), value)]
     if pick.op == "span" and pick.args[0] is build.ONE and not work.is_random(pick):
         work.require(build.compare("<=", pick.args[1], source.args[1]), f"there is no {brief(side)}")
-        return side, value, [Observation(plate.law, picked(value, index), ((index, pick),))]
+        return side, value, [Observation(plate.law, picked(each, index), ((index, pick),))]
     return None
+
+
+def _is_all_of_its_name(work: Inference, own: Variable) -> bool:
+    """Whether it is a name, or a plate with each entry of a vector."""
+    name = whole(own.node)
+    if len(own.loops) != 1 or own.node is name:
+        return own.node is name and not own.loops
+    index, source = own.loops[0]
+    return name.shape.is_column and own.node.args[1] is index and work.derived.tidy.covers(source, name.shape.rows)
+
+
+def _name_in(side: Node) -> Node:
+    """Of x, x[i], sum(x) or mean(x)."""
+    side = side.args[0] if side.op == "div" and side.args[0].op == "reduce" else side
+    return side.args[0] if side.op in ("index", "reduce") else side
+
+
+def _summary(each: Law, count: Node, divisor: Node, value: Node) -> Observation | None:
+    """The sum or the mean of independent draws, as one draw."""
+    parameters, is_mean = each.node.args, divisor is not build.ONE
+    match each.node.name:
+        case "Normal" if is_mean:
+            stated = law("Normal", (parameters[0], build.div(parameters[1], count)))
+        case "Normal":
+            stated = law("Normal", [product(count, parameter) for parameter in parameters])
+        case "Exponential":
+            stated = law("Gamma", (count, product(divisor, parameters[0])))
+        case "Bernoulli":
+            stated, value = law("Binomial", (count, *parameters)), product(divisor, value)
+        case "Poisson":
+            stated, value = law("Poisson", (product(count, *parameters),)), product(divisor, value)
+        case _:
+            return None
+    return Observation(Law(stated, each.variable), value)
 
 
 def _are_apart(work: Inference, a: Node, b: Node) -> bool:
@@ -120,18 +147,19 @@ def evidence_in(work: Inference, events: Sequence[Node], others: Sequence[Node])
     `others` are the rest of the query, which must not read a part of what is observed.
     """
     found = {event: seen for event in events if (seen := _observed(work, event))}
-    roots = [own for own in work.model.variables.values() if own.node.op == "name" and not own.loops]
+    roots = [own for own in work.model.variables.values() if _is_all_of_its_name(work, own)]
     for unknown in (None, *[own for own in roots if not work.is_random(_parameters(own.law))]):
-        kept = {event: seen for event, seen in found.items() if not unknown or seen[0] is not unknown.node}
+        theta = whole(unknown.node) if unknown else build.ZERO
+        kept = {event: seen for event, seen in found.items() if not unknown or _name_in(seen[0]) is not theta}
         while kept:
             evidence = Evidence(unknown, tuple(kept), (), {side: value for side, value, _ in kept.values()})
             laws = {event: [evidence.put_in(_parameters(own.law)) for own in kept[event][2]] for event in kept}
-            gone = {unknown.node: build.name("", unknown.node.shape)} if unknown else {}
+            gone = {theta: build.name("", theta.shape)} if unknown else {}
             closed = [event for event in kept if not any(work.is_random(substitute(own, gone)) for own in laws[event])]
             if len(closed) == len(kept):
                 break
             kept = {event: kept[event] for event in closed}
-        if not kept or (unknown and all(unknown.node not in own.free for each in laws.values() for own in each)):
+        if not kept or (unknown and all(theta not in own.free for each in laws.values() for own in each)):
             continue
         rest = [*others, *[event for event in events if event not in kept]]
         if len(evidence.values) == len(kept) and _is_whole(work, evidence, rest):
@@ -146,7 +174,7 @@ def _parameters(own: Law) -> Node:
 def _with_values(seen: Observation, evidence: Evidence) -> Observation:
     letter = build.local("draw", seen.law.variable.shape)
     stated = replaced(seen.law.node, seen.law.variable, letter) if seen.law.node.name == "Density" else seen.law.node
-    return seen._replace(law=Law(evidence.put_in(stated), letter))
+    return seen._replace(law=Law(evidence.put_in(stated), letter), value=column(seen.value))
 
 
 def _is_whole(work: Inference, evidence: Evidence, rest: Sequence[Node]) -> bool:
@@ -157,7 +185,7 @@ def _is_whole(work: Inference, evidence: Evidence, rest: Sequence[Node]) -> bool
     rest = [evidence.put_in(node) for node in rest]
     laws = [own.law.node for own in work.model.ancestry(*rest) if own.node not in evidence.values]
     for side in parts:
-        name = side.args[0]
+        name = _name_in(side)
         uses = [use for node in (*rest, *map(evidence.put_in, laws)) for use in _uses(node, name)]
         uses += [other for other in evidence.values if other is not side and name in other.free]
         if not all(_are_apart(work, side, use) for use in uses):
@@ -187,9 +215,3 @@ def truth(work: Inference, test: Node) -> bool | None:
     with suppress(SheetError):
         return None if work.derived.free_symbols(test) else work.evaluator.truth(test)
     return None
-
-
-def require(work: Inference, test: Node, cause: str) -> None:
-    """Symbols are taken to lie in range, so only a test of givens is kept."""
-    if not work.derived.free_symbols(test):
-        work.require(test, cause)

@@ -10,19 +10,22 @@ from derive.core import build
 from derive.core.conjugate_forms import MODES, SCORES
 from derive.core.errors import Unsettled
 from derive.core.programme import Programme, conjuncts
-from derive.core.queries import Query, is_event, law
+from derive.core.queries import Query, is_event, whole
 from derive.core.sheet import Symbol
 from derive.core.steps import Step
 from derive.core.substitute import fresh_local, fresh_name, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.conjugate_updates import Posterior, Update
+from derive.probability.derived_laws import law_of
 from derive.probability.gaussian_network import stack
 from derive.probability.gaussian_queries import normal, normal_law
 from derive.probability.inference import Inference, Reduction
-from derive.probability.observations import Evidence, evidence_in, range_tests, remaining, require, truth
+from derive.probability.model import Variable
+from derive.probability.observations import Evidence, Observation, evidence_in, range_tests, remaining, truth
 from derive.probability.stated_laws import Law
 from derive.probability.updated_model import Updated
+from derive.probability.viewpoint import Facts, Stuck, Viewpoint
 
 Way = Callable[[Update], Posterior | None]
 
@@ -39,7 +42,9 @@ class _Updates:
         if key not in self._known:
             posterior = way(Update(self.work, evidence)) if evidence.unknown else None
             variables = [
-                own._replace(law=posterior.law) if posterior and own.node is posterior.law.variable else own
+                Variable(posterior.law.variable, posterior.law, (), own.place)
+                if posterior and own == evidence.unknown
+                else own
                 for own in remaining(self.work, evidence)
             ]
             is_known = posterior or not evidence.unknown
@@ -47,15 +52,16 @@ class _Updates:
         return self._known[key]
 
 
-def _require_possible(work: Inference, evidence: Evidence) -> None:
+def _possible(work: Inference, evidence: Evidence) -> Iterator[Node]:
+    """The guards that the observations can happen."""
     cause = f"the condition {' and '.join(map(brief, evidence.events))} is impossible"
     for seen in evidence.observations:
         for test in range_tests(seen):
             if not work.is_random(test):
-                require(work, test, f"{cause}: {seen.law.node.name} never gives such a value")
+                yield from work.guard(test, f"{cause}: {seen.law.node.name} never gives such a value")
         if seen.law.is_discrete and not work.is_random(seen.law.node):
             least = seen.over_all("min", seen.law.density(seen.value))
-            require(work, build.compare(">", least, build.ZERO), f"{cause}: it has probability 0")
+            yield from work.guard(build.compare(">", least, build.ZERO), f"{cause}: it has probability 0")
 
 
 def _asked_again(work: Inference, query: Query, way: Way, wanted: Callable[[Evidence], bool]) -> Reduction | None:
@@ -63,14 +69,13 @@ def _asked_again(work: Inference, query: Query, way: Way, wanted: Callable[[Evid
         if found := work.kept(_Updates).of(evidence, way):
             rest = [evidence.put_in(event) for event in query.conditions if event not in evidence.events]
             asked = query._replace(subjects=tuple(map(evidence.put_in, query.subjects)), conditions=tuple(rest))
-            _require_possible(work, evidence)
             with suppress(Unsettled):
-                return found[1].stated(found[1].reduced(asked.node))
+                answer = found[1].stated(found[1].reduced(asked.node))
+                guards = (*_possible(work, evidence), *answer.guards)
+                if work.labels.get(answer.formula.name, asked.node).name == "density" and query.kind == "distribution":
+                    work.guards[answer.formula.name] += guards
+                return answer._replace(guards=guards)
     return None
-
-
-def _is_read(work: Inference, evidence: Evidence, nodes: Sequence[Node]) -> bool:
-    return evidence.unknown in work.model.ancestry(*nodes)
 
 
 def conjugate(work: Inference, query: Query) -> Reduction | None:
@@ -110,8 +115,10 @@ def _evidence(work: Inference, query: Query, way: Way) -> Reduction | None:
             continue
         tests = Update(work, evidence).range_tests()
         if broken := next((test for test in tests if truth(work, test) is False), None):
-            work.require(build.compare("=", broken, build.ZERO), "this was worked for a value that is out of range")
-            return Reduction(build.ZERO, "The value is out of range")
+            still = work.guard(
+                build.compare("=", broken, build.ZERO), "this was worked for a value that is out of range"
+            )
+            return Reduction(build.ZERO, "The value is out of range", guards=still)
         rest = [evidence.put_in(event) for event in query.subjects if event not in evidence.events]
         if is_single and not rest and (mean := _chance(work, first.law, first.value)):
             found = mean
@@ -122,9 +129,10 @@ def _evidence(work: Inference, query: Query, way: Way) -> Reduction | None:
                 found = Reduction(build.mul(own, update[1].ask(query._replace(subjects=tuple(rest)))), "Product rule")
         else:
             continue
-        for test in tests:
-            require(work, test, "a value is outside the range of its distribution")
-        return found
+        if changing := [test for test in tests if work.is_stand_in(test)]:
+            return found._replace(formula=build.make("cases", _all(changing), found.formula, build.ZERO))
+        cause = "a value is outside the range of its distribution"
+        return found._replace(guards=tuple(guard for test in tests for guard in work.guard(test, cause)))
     return None
 
 
@@ -147,13 +155,13 @@ def _named_law(work: Inference, subject: Node, conditions: Sequence[Node]) -> La
             return own.law
         if stated.name in ("Bernoulli", "Categorical") and not any(map(work.is_random, stated.args[1:])):
             return Law(build.with_argument(stated, 0, work.expectation(stated.args[0])), subject)
-    if subject.op == "index" and subject.is_scalar and not conditions and not work.is_random(subject.args[1]):
-        above = work.model.variables.get(subject.args[0])
-        if above and above.law.node.name == "Dirichlet" and not work.model.parents(above):
-            share = build.index(above.law.node.args[0], subject.args[1])
-            return Law(law("Beta", (share, build.sub(build.total(above.law.node.args[0]), share))), subject)
     moments = normal_law(work, subject, conditions)
-    return moments and Law(normal(*moments), subject)
+    if moments or conditions:
+        return moments and Law(normal(*moments), subject)
+    with suppress(Stuck):
+        found = law_of(Viewpoint(Facts(work)), subject)
+        return found and found[0]
+    return None
 
 
 def distribution(work: Inference, query: Query) -> Reduction | None:
@@ -169,9 +177,16 @@ def distribution(work: Inference, query: Query) -> Reduction | None:
 def as_density(work: Inference, query: Query) -> Reduction:
     """A distribution with no name is its density at a new symbol."""
     (subject,) = query.subjects
-    t = build.name(fresh_name("t", {*work.symbols, *work.definitions, *work.typed.functions}), subject.shape)
+    taken = {*work.typed.symbols, *work.definitions, *work.typed.functions}
+    taken |= {name for name, symbol in work.symbols.items() if symbol.node.shape != subject.shape}
+    t = build.name(fresh_name("t", taken), subject.shape)
     work.symbols[t.name] = Symbol(t, work.place)
-    return Reduction(work.ask(Query("density", (build.compare("=", subject, t),), query.conditions)))
+    density = Query("density", (build.compare("=", subject, t),), query.conditions).node
+    found, own = work.reduced(density), work.model.variables.get(subject)
+    stated = _named_law(work, subject, query.conditions) or (own and own.law)
+    if stated and t.is_scalar and (tests := [test for test in stated.within_support(t) if not work.is_random(test)]):
+        found = found._replace(formula=build.make("cases", _all(tests), found.formula, build.ZERO))
+    return Reduction(work.define(density, *found))
 
 
 def mode(work: Inference, query: Query) -> Reduction | None:
@@ -184,15 +199,15 @@ def mode(work: Inference, query: Query) -> Reduction | None:
     formula, needs = MODES[own.node.name]
     family = "normal" if own.node.name.endswith("Normal") else own.node.name
     tests = conjuncts(own.formula(f"assume {needs}")) if needs else ()
-    for test in tests:
-        require(work, test, f"the density of {brief(own.variable)} has no one greatest value, so it has no mode")
+    cause = f"the density of {brief(own.variable)} has no one greatest value, so it has no mode"
+    guards = tuple(guard for test in tests for guard in work.guard(test, cause))
     unsettled = [test for test in tests if truth(work, test) is None]
     steps = [Step(("The mode has this formula where ", _all(unsettled), "."))] if unsettled else []
     if own.node.name in SCORES:
         score = own.formula(SCORES[own.node.name], own.variable)
         said = ("The log of the density has the derivative ", score, ", which is positive only below the mode.")
         steps.append(Step(said))
-    return Reduction(own.formula(formula), f"Mode of the {family} distribution", tuple(steps))
+    return Reduction(own.formula(formula), f"Mode of the {family} distribution", tuple(steps), guards)
 
 
 def _all(tests: Sequence[Node]) -> Node:
@@ -201,30 +216,24 @@ def _all(tests: Sequence[Node]) -> Node:
 
 def by_search(work: Inference, query: Query) -> Reduction | None:
     """The maximiser of the log of the prior times the likelihood. The evidence is a constant, and is left out."""
-    theta = work.model.variables.get(query.subjects[0])
-    if not theta or query.subjects[1:] or theta.loops or work.model.parents(theta) or theta.law.is_discrete:
+    theta = query.subjects[0]
+    own, *others = [own for own in work.model.variables.values() if whole(own.node) is theta] or [None]
+    if not own or others or query.subjects[1:] or work.model.parents(own):
         return None
-    evidence = Evidence(theta, (), (), {})
-    if query.conditions:
-        offers = evidence_in(work, query.conditions, query.subjects)
-        whole = (own for own in offers if own.unknown == theta and len(own.events) == len(query.conditions))
-        evidence = next(whole, evidence)
-    update = Update(work, evidence)
-    if len(evidence.events) < len(query.conditions) or not (found := update.joint()):
+    offers = evidence_in(work, query.conditions, query.subjects) if query.conditions else [Evidence(own, (), (), {})]
+    evidence = next((each for each in offers if (each.unknown, each.events) == (own, query.conditions)), None)
+    if not evidence or not (ends := (update := Update(work, evidence)).ends()):
         return None
-    if theta.law.node.name in ("Any", "Empirical", "Dirichlet"):
-        return None
-    _require_possible(work, evidence)
-    logs = [seen.over_all("sum", _log(seen.law, seen.value)) for seen in update.observations]
-    t = fresh_local("t", found[0], shape=theta.node.shape)
-    objective = substitute(plus([_log(theta.law, theta.node), *logs]) or build.ZERO, {theta.node: t})
-    ends = [build.compare(relation, t, end) for relation, end in zip((">=", "<="), found[1:]) if end]
+    factors = [Observation(own.law, own.node, own.loops), *update.observations]
+    logs = plus(seen.over_all("sum", _log(seen.law, seen.value)) for seen in factors) or build.ZERO
+    t = fresh_local("t", logs, shape=theta.shape)
+    objective = substitute(logs, {theta: t})
+    bounds = tuple(build.compare(relation, t, end) for relation, end in zip((">=", "<="), ends) if end)
     search = (
-        Programme("argmax", (t,), objective, (), tuple(ends)).result(0) if ends else build.make("argmax", t, objective)
+        Programme("argmax", (t,), objective, (), bounds).result(0) if bounds else build.make("argmax", t, objective)
     )
-    return Reduction(
-        search, "Maximise the log of the prior times the likelihood" if logs else "Maximise the log density"
-    )
+    caption = "Maximise the log of the " + ("prior times the likelihood" if query.conditions else "density")
+    return Reduction(search, caption, guards=tuple(_possible(work, evidence)))
 
 
 def _log(own: Law, x: Node) -> Node:
