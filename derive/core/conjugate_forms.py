@@ -33,6 +33,8 @@ PRIORS = {
     "Normal": Prior("exp(-(x - m)^2/(2*v))", "sqrt(2*pi*v)"),
     "MultivariateNormal": Prior("exp(-(x - m)'*inv(S)*(x - m)/2)", "sqrt((2*pi)^d*det(S))"),
 }
+# The likelihood without its constant, where a and b are what the observations add to that prior's parameters.
+LIKELIHOODS = {"Beta": "x^a*(1 - x)^b", "Gamma": "x^a*exp(-b*x)"}
 # By the family of the likelihood. A normal mean is apart, as it may be any affine function of θ.
 CONJUGATES = {
     "Bernoulli": Conjugate("Beta", 0, ("x", "1 - x")),

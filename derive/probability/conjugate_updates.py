@@ -10,10 +10,10 @@ from derive.algebra.simplify.as_written import plus, product
 from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.build import ONE, ZERO
-from derive.core.conjugate_forms import CONJUGATES, PRIORS
+from derive.core.conjugate_forms import CONJUGATES, LIKELIHOODS, PRIORS
 from derive.core.queries import Query, law, whole
 from derive.core.steps import Link, Step
-from derive.core.substitute import fresh_local, fresh_name, substitute, transform
+from derive.core.substitute import fresh_name, substitute, transform
 from derive.core.tree import Node
 from derive.probability.affine_terms import AffineReader, NotLinear, Term
 from derive.probability.gaussian_network import Network, is_regular, transposed
@@ -21,6 +21,7 @@ from derive.probability.gaussian_queries import normal
 from derive.probability.inference import Inference, Reduction
 from derive.probability.observations import Evidence, Observation, range_tests
 from derive.probability.stated_laws import Law
+from derive.probability.viewpoint import is_zero, settled
 
 
 class Posterior(NamedTuple):
@@ -39,7 +40,7 @@ class Update:
         self.others = [seen for seen in evidence.observations if seen not in self.observations]
 
     def likelihood(self, observations: Sequence[Observation]) -> Node:
-        return product(ONE, *[seen.over_all("prod", _plain(seen.law.density(seen.value))) for seen in observations])
+        return product(ONE, *[seen.over_all("prod", settled(seen.law.density(seen.value))) for seen in observations])
 
     def conjugate(self) -> Posterior | None:
         if self.prior.node.name.endswith("Normal"):
@@ -48,21 +49,16 @@ class Update:
                 return self._normal()
         if self.unknown.loops or self.prior.node.name.endswith("Normal"):
             return None
-        stated, said = self.prior.node, ()
-        units = [self._at_one(seen) for seen in self.observations]
-        if None in units:
+        name, said = self.prior.node.name, ()
+        if not (found := self._statistics(name)):
             return None
-        if self.prior.node.args[0].op == "matrix":
-            (letter,) = self._letters(["alpha"], self.prior.node.args, "prior")
-            self.prior = self.prior._replace(node=law("Dirichlet", [self.work.define(letter, *self.prior.node.args)]))
-            said = (Step(("Write ", letter, " for the prior's parameters, ", stated.args[0], ".")),)
-        totals, constants = list(self.prior.node.args), [self.likelihood(self.others)]
-        for seen, unit in zip(self.observations, filter(None, units)):
-            record = CONJUGATES[unit.node.name]
-            gains = [self._summed(seen, self._gain(unit, text, seen.value)) for text in record.gains]
-            totals = [plus(pair) or ZERO for pair in zip(totals, gains)]
-            constants.append(seen.over_all("prod", self.tidy.visit(_plain(unit.formula(record.constant, seen.value)))))
-        name, form = self.prior.node.name, PRIORS[self.prior.node.name]
+        if (typed := self.prior.node.args[0]).op == "matrix":
+            (letter,) = self._letters(["alpha"], [typed], "prior")
+            self.prior = self.prior._replace(node=law(name, [self.work.define(letter, typed)]))
+            said = (Step(("Write ", letter, " for the prior's parameters, ", typed, ".")),)
+        gains, constant = found
+        totals = [plus(pair) or ZERO for pair in zip(self.prior.node.args, gains)]
+        form = PRIORS[name]
         collected = Law(law(name, totals), self.theta).formula(form.kernel, self.theta)
         letters = self._letters(["alpha"] if name == "Dirichlet" else ["a", "b"], totals)
         steps = (*said, *self._working(collected, law(name, letters)))
@@ -71,12 +67,23 @@ class Update:
         posterior = Law(law(name, names), self.theta)
         ratio = build.div(posterior.formula(form.normaliser), self.prior.formula(form.normaliser))
         caption = "Evidence: the posterior's normalising constant over the prior's"
-        return Posterior(posterior, lambda: Reduction(product(*constants, ratio), caption))
+        return Posterior(posterior, lambda: Reduction(product(constant, self.likelihood(self.others), ratio), caption))
 
-    def _at_one(self, seen: Observation) -> Law | None:
+    def _statistics(self, family: str) -> tuple[list[Node], Node] | None:
+        """What the observations add to each parameter of a conjugate prior, and the likelihood's factor with no θ."""
+        gains, constants = [], []
+        for seen in self.observations:
+            if not (unit := self._at_one(seen, family)):
+                return None
+            record = CONJUGATES[unit.node.name]
+            gains.append([self._summed(seen, self._gain(unit, text, seen.value)) for text in record.gains])
+            constants.append(seen.over_all("prod", self.tidy.visit(settled(unit.formula(record.constant, seen.value)))))
+        return [plus(each) or ZERO for each in zip(*gains)], product(*constants)
+
+    def _at_one(self, seen: Observation, family: str) -> Law | None:
         """The likelihood's law at θ = 1, if θ stands in it as a conjugate prior needs."""
         record, parameters = CONJUGATES.get(seen.law.node.name), list(seen.law.node.args)
-        if not record or record.prior != self.prior.node.name:
+        if not record or record.prior != family:
             return None
         if (own := parameters[record.position]) is not self.theta:
             if record.prior != "Gamma":
@@ -89,7 +96,7 @@ class Update:
         return None if self.theta in unit.free else seen.law._replace(node=unit)
 
     def _gain(self, unit: Law, text: str, value: Node) -> Node:
-        return build.compare("=", unit.values, value) if unit.values else _plain(unit.formula(text, value))
+        return build.compare("=", unit.values, value) if unit.values else settled(unit.formula(text, value))
 
     def _summed(self, seen: Observation, term: Node) -> Node:
         """Over the plate, as n − Σ xᵢ and as a list of counts."""
@@ -106,7 +113,7 @@ class Update:
         theta, (mean, covariance) = self.theta, self.prior.node.args
         if not (theta.is_scalar or is_regular(self.work, covariance)):
             raise NotLinear
-        precisions, shifts = [self._over(covariance, None)], [self._over(covariance, mean)] * (not _is_zero(mean))
+        precisions, shifts = [self._over(covariance, None)], [self._over(covariance, mean)] * (not is_zero(mean))
         reader = AffineReader(self.work, lambda node: Term(ONE, node) if node is theta else None)
         for seen in self.observations:
             precision, shift = self._normal_gains(reader, seen)
@@ -193,7 +200,7 @@ class Update:
         return Step((), Query("density", at_theta, self.events).node, links)
 
     def _working(self, collected: Node, stated: Node) -> tuple[Step, ...]:
-        bayes = self._bayes(_plain(self.prior.formula(PRIORS[self.prior.node.name].kernel, self.theta)))
+        bayes = self._bayes(settled(self.prior.formula(PRIORS[self.prior.node.name].kernel, self.theta)))
         family = "normal" if stated.name.endswith("Normal") else stated.name
         said = (f"That is a {family} density but for its constant, so the posterior is ", stated, ".")
         return bayes._replace(links=(*bayes.links, Link("∝", collected, ("collect the powers",)))), Step(said)
@@ -221,17 +228,24 @@ class Update:
     def by_integral(self) -> Posterior | None:
         if self.unknown.loops or not self.theta.is_scalar or not (found := self.ends()):
             return None
-        joint, (low, high) = (
-            product(_plain(self.unknown.law.density(self.theta)), self.likelihood(self.observations)),
-            found,
-        )
+        prior, (low, high) = settled(self.unknown.law.density(self.theta)), found
+        bayes, likelihood = self._bayes(prior), self.likelihood(self.observations)
+        for family, kernel in LIKELIHOODS.items():
+            if any(seen.loops for seen in self.observations) and (statistics := self._statistics(family)):
+                gains, constant = statistics
+                letters = self._letters(["a", "b"], gains, "data")
+                names = [self.work.define(*pair, "A statistic of the data") for pair in zip(letters, gains)]
+                likelihood = product(constant, Law(law(family, names), self.theta).formula(kernel, self.theta))
+                collected = Link("∝", product(prior, likelihood), ("collect the powers",))
+                bayes = bayes._replace(links=(*bayes.links, collected))
+        joint = product(prior, likelihood)
         ends = (low or build.neg(build.INF), high or build.INF)
-        t = fresh_local("t", joint, *ends)
+        t = build.local(self.theta.name)
         area = build.make("integral", t, substitute(joint, {self.theta: t}), *ends)
         if low and high and found != self.prior.support:
             area = build.make("cases", build.compare("<", low, high), area, ZERO)
         rest = self.likelihood(self.others)
-        found_area = Reduction(product(rest, area), "Evidence: the integral of the prior times the likelihood")
+        found_area = Reduction(product(rest, area), "The posterior, and its normalising constant", (bayes,))
         total = self.work.once(Query("density", self.events).node, lambda: found_area)
         density = self.work.conditional(product(rest, joint), total, self.events)
         return Posterior(Law(law("Density", (density, *ends)), self.theta), lambda: found_area)
@@ -250,25 +264,5 @@ def _in_family(prior: Law) -> Law:
     return prior
 
 
-def _is_zero(node: Node) -> bool:
-    return node is ZERO or node.op == "zeros" or (node.op == "matrix" and set(node.args) == {ZERO})
-
-
 def _inverse(node: Node) -> Node:
     return build.div(ONE, node) if node.is_scalar else build.make("inv", node)
-
-
-def _plain(node: Node) -> Node:
-    """Without the 0s and 1s that parameters leave."""
-
-    def rule(part: Node) -> Node:
-        match part.op, part.args:
-            case ("mul", (build.ONE, a)) | ("mul" | "div" | "pow", (a, build.ONE)):
-                return a
-            case "sub", (a, b) if _is_zero(b) and a.shape == part.shape:
-                return a
-            case "pow", (build.ONE, _) if part.is_scalar:
-                return ONE
-        return part
-
-    return transform(node, rule)

@@ -18,7 +18,7 @@ from derive.probability.rule_chains import by_rules, if_direct
 METHODS: dict[str, Sequence[Method]] = {
     "P": (
         row_counts.probability,
-        posterior_queries.conjugate,
+        posterior_queries.updated,
         finite_queries.on_a_network(finite_queries.probability, linked_only=True),
         mixtures.by_cases,
         if_direct,
@@ -32,7 +32,7 @@ METHODS: dict[str, Sequence[Method]] = {
     ),
     "density": (
         row_counts.probability,
-        posterior_queries.conjugate,
+        posterior_queries.updated,
         finite_queries.on_a_network(finite_queries.probability, linked_only=True),
         mixtures.by_cases,
         if_direct,
@@ -46,7 +46,7 @@ METHODS: dict[str, Sequence[Method]] = {
     ),
     "E": (
         row_counts.expectation,
-        posterior_queries.conjugate,
+        posterior_queries.updated,
         finite_queries.on_a_network(finite_queries.expectation, linked_only=True),
         mixtures.by_cases,
         if_direct,
@@ -59,7 +59,7 @@ METHODS: dict[str, Sequence[Method]] = {
     ),
     "Var": (
         row_counts.covariance,
-        posterior_queries.conjugate,
+        posterior_queries.updated,
         finite_queries.on_a_network(finite_queries.covariance, linked_only=True),
         mixtures.by_cases,
         if_direct,
@@ -71,7 +71,7 @@ METHODS: dict[str, Sequence[Method]] = {
     ),
     "Cov": (
         row_counts.covariance,
-        posterior_queries.conjugate,
+        posterior_queries.updated,
         finite_queries.on_a_network(finite_queries.covariance, linked_only=True),
         mixtures.by_cases,
         if_direct,
@@ -84,7 +84,7 @@ METHODS: dict[str, Sequence[Method]] = {
     "distribution": (
         row_counts.listed,
         finite_queries.on_a_network(finite_queries.distribution),
-        posterior_queries.conjugate,
+        posterior_queries.updated,
         posterior_queries.distribution,
         posterior_queries.with_values,
         posterior_queries.by_integrals,
@@ -93,7 +93,7 @@ METHODS: dict[str, Sequence[Method]] = {
     "mode": (
         row_counts.listed,
         finite_queries.on_a_network(finite_queries.mode),
-        posterior_queries.conjugate,
+        posterior_queries.updated,
         posterior_queries.mode,
         posterior_queries.with_values,
         posterior_queries.by_search,

@@ -13,7 +13,7 @@ from derive.core.programme import Programme, conjuncts
 from derive.core.queries import Query, is_event, whole
 from derive.core.sheet import Symbol
 from derive.core.steps import Step
-from derive.core.substitute import fresh_local, fresh_name, substitute
+from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.conjugate_updates import Posterior, Update
@@ -25,7 +25,7 @@ from derive.probability.model import Variable
 from derive.probability.observations import Evidence, Observation, evidence_in, range_tests, remaining, truth
 from derive.probability.stated_laws import Law
 from derive.probability.updated_model import Updated
-from derive.probability.viewpoint import Facts, Stuck, Viewpoint
+from derive.probability.viewpoint import Facts, Stuck, Viewpoint, settled
 
 Way = Callable[[Update], Posterior | None]
 
@@ -78,13 +78,20 @@ def _asked_again(work: Inference, query: Query, way: Way, wanted: Callable[[Evid
     return None
 
 
-def conjugate(work: Inference, query: Query) -> Reduction | None:
+def updated(work: Inference, query: Query) -> Reduction | None:
+    """A conjugate prior takes in its evidence. So does any other, of a plate that is all the evidence."""
+
+    def is_plate(evidence: Evidence) -> bool:
+        is_all = evidence.unknown and evidence.events == query.conditions
+        return bool(is_all) and query.kind != "mode" and any(seen.loops for seen in evidence.observations)
+
     def wanted(evidence: Evidence) -> bool:
         # A normal parameter with more evidence to come is part of a network, which is worked as a whole.
         is_normal = evidence.unknown and evidence.unknown.law.node.name.endswith("Normal")
         return bool(evidence.unknown) and not (is_normal and len(evidence.events) < len(query.conditions))
 
-    return _asked_again(work, query, Update.conjugate, wanted)
+    found = _asked_again(work, query, Update.conjugate, wanted)
+    return found or _asked_again(work, query, Update.by_integral, is_plate)
 
 
 def marginal(work: Inference, query: Query) -> Reduction | None:
@@ -177,16 +184,10 @@ def distribution(work: Inference, query: Query) -> Reduction | None:
 def as_density(work: Inference, query: Query) -> Reduction:
     """A distribution with no name is its density at a new symbol."""
     (subject,) = query.subjects
-    taken = {*work.typed.symbols, *work.definitions, *work.typed.functions}
-    taken |= {name for name, symbol in work.symbols.items() if symbol.node.shape != subject.shape}
-    t = build.name(fresh_name("t", taken), subject.shape)
+    taken = {*work.symbols, *work.definitions, *work.typed.functions}
+    t = build.name(next((letter for letter in "tuv" if letter not in taken), fresh_name("t", taken)), subject.shape)
     work.symbols[t.name] = Symbol(t, work.place)
-    density = Query("density", (build.compare("=", subject, t),), query.conditions).node
-    found, own = work.reduced(density), work.model.variables.get(subject)
-    stated = _named_law(work, subject, query.conditions) or (own and own.law)
-    if stated and t.is_scalar and (tests := [test for test in stated.within_support(t) if not work.is_random(test)]):
-        found = found._replace(formula=build.make("cases", _all(tests), found.formula, build.ZERO))
-    return Reduction(work.define(density, *found))
+    return Reduction(work.ask(Query("density", (build.compare("=", subject, t),), query.conditions)))
 
 
 def mode(work: Inference, query: Query) -> Reduction | None:
@@ -225,19 +226,23 @@ def by_search(work: Inference, query: Query) -> Reduction | None:
     if not evidence or not (ends := (update := Update(work, evidence)).ends()):
         return None
     factors = [Observation(own.law, own.node, own.loops), *update.observations]
-    logs = plus(seen.over_all("sum", _log(seen.law, seen.value)) for seen in factors) or build.ZERO
-    t = fresh_local("t", logs, shape=theta.shape)
+    logs = plus(seen.over_all("sum", _log(seen.law, seen.value, theta)) for seen in factors) or build.ZERO
+    t = build.local(theta.name, theta.shape)
     objective = substitute(logs, {theta: t})
     bounds = tuple(build.compare(relation, t, end) for relation, end in zip((">=", "<="), ends) if end)
     search = (
         Programme("argmax", (t,), objective, (), bounds).result(0) if bounds else build.make("argmax", t, objective)
     )
-    caption = "Maximise the log of the " + ("prior times the likelihood" if query.conditions else "density")
+    caption = (
+        "Maximise the log of the "
+        + ("prior times the likelihood" if query.conditions else "density")
+        + ", less a constant"
+    )
     return Reduction(search, caption, guards=tuple(_possible(work, evidence)))
 
 
-def _log(own: Law, x: Node) -> Node:
-    """Of the density. The factors of a family's are not negative, so each has its own logarithm."""
+def _log(own: Law, x: Node, theta: Node) -> Node:
+    """Of the density, less a constant. The factors of a family's are not negative, so each has its own logarithm."""
 
     def terms(node: Node) -> Iterator[Node]:
         if node.op in ("mul", "div"):
@@ -253,5 +258,6 @@ def _log(own: Law, x: Node) -> Node:
     if not own.family or own.values:
         return build.entrywise("log", own.density(x))
     letters = [build.local(f"parameter {k}", part.shape) for k, part in enumerate(own.node.args)]
-    logs = plus(terms(own._replace(node=build.rebuild(own.node, letters)).density(x))) or build.ZERO
-    return substitute(logs, dict(zip(letters, own.node.args)))
+    logs = terms(own._replace(node=build.rebuild(own.node, letters)).density(x))
+    logs = (substitute(term, dict(zip(letters, own.node.args))) for term in logs)
+    return settled(plus(term for term in logs if theta in term.free) or build.ZERO)

@@ -311,6 +311,10 @@ def _overlap(first: Iterable[Node], second: Sequence[Node]) -> bool:
     return not all(are_apart(a, b) for a in first for b in second)
 
 
+def is_zero(node: Node) -> bool:
+    return node is build.ZERO or node.op == "zeros" or (node.op == "matrix" and set(node.args) == {build.ZERO})
+
+
 def settled(node: Node) -> Node:
     """The node with the choices made that numbers settle, and without the 0s and 1s that do nothing."""
 
@@ -324,6 +328,8 @@ def settled(node: Node) -> Node:
             case "pow", (base, exponent) if part.is_scalar and (power := constant(exponent)) in (0, 1):
                 return base if power else build.ONE
             case "sub" | "add" | "div" | "mul", (a, b) if b is (build.ZERO if part.op in ("add", "sub") else build.ONE):
+                return a
+            case "sub", (a, b) if is_zero(b) and a.shape == part.shape:
                 return a
             case "pow", (build.ONE, _) if part.is_scalar:
                 return build.ONE

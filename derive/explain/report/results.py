@@ -240,12 +240,14 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
     has_numbers = has_givens(derived, node)
     if form is None and own is node and not is_printable(derived.lower(node)):
         return [build.words("a formula too long to print")]
+    # The names made on the way to a query's answer are no part of it.
+    is_query = any(free.name in solution.sheet.labels for free in own.free)
     is_long = form is None or tree_size(derived.final_form(form)) > _LONG_FORMULA * (1 + (own is node))
-    if form is None or (isinstance(value, Formula) and is_long and not has_numbers and own.op != "at"):
+    if form is None or (isinstance(value, Formula) and is_long and not (has_numbers or is_query) and own.op != "at"):
         return [derived.final_form(own)]
     is_open = own.contains(*SUBSTITUTIONS, *ALL_SEARCHES, "iterate") or (form.op == "matrix" and is_by_selectors(own))
     form = by_degree(with_literals(derived.final_form(form), _root(solution).in_decimals(node)))
-    if has_numbers or is_open or own is node:
+    if has_numbers or is_open or is_query or own is node:
         return [form]
     if written_out(derived, own, value) is None:
         return [derived.final_form(own)]

@@ -103,6 +103,7 @@ def _multiples(setting: Setting, node: Node, typed: Node) -> Iterator[Node]:
         return
     data = [free for free in whole.free if not free.is_scalar]
     names = [entry.node for entry in sheet.definitions.values() if entry.node.is_scalar and entry.formula]
+    names = [own for own in names if own.name not in sheet.labels]
     names = [own for own in names if not {node.name, *sheet.functions} & set(derived.depends_on(own))]
     names = [own for own in names if any(map(setting.unfolded(own).free.__contains__, data))]
     names = [own for own in names if not derived.has_derivative(own) and not setting.unfolded(own).contains(*REBINDERS)]
