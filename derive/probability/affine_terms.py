@@ -59,7 +59,8 @@ def picked(matrix: Node, rows: Node, columns: Node = ALL) -> Node:
     rows, columns = (
         ONE if pick is ALL and size.fixed == 1 else pick for pick, size in zip((rows, columns), matrix.shape)
     )
-    return build.index(matrix, rows, columns)
+    entries = build.index(matrix, rows, columns)
+    return filled("zeros", entries) if matrix.op == "zeros" and not entries.shape.unknown else entries
 
 
 def parts_of(source: Node) -> tuple[Node, ...]:

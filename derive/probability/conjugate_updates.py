@@ -144,6 +144,8 @@ class Update:
         """left*inv(covariance)*factor."""
         if covariance.is_scalar:
             top = product(left, factor or ONE)
+            if covariance.op == "div" and covariance.args[0] is ONE:
+                return product(covariance.args[1], top)
             return top if covariance is ONE else build.div(top, covariance)
         inverse = _inverse(covariance)
         return product(left, inverse if covariance.op == "matrix" else self.tidy.visit(inverse), factor or ONE)

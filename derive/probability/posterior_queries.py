@@ -226,7 +226,8 @@ def by_search(work: Inference, query: Query) -> Reduction | None:
     if not evidence or not (ends := (update := Update(work, evidence)).ends()):
         return None
     factors = [Observation(own.law, own.node, own.loops), *update.observations]
-    logs = plus(seen.over_all("sum", _log(seen.law, seen.value, theta)) for seen in factors) or build.ZERO
+    terms = {seen: _log(seen.law, seen.value, theta) for seen in factors}
+    logs = plus(seen.over_all("sum", settled(term)) for seen, term in terms.items() if term) or build.ZERO
     t = build.local(theta.name, theta.shape)
     objective = substitute(logs, {theta: t})
     bounds = tuple(build.compare(relation, t, end) for relation, end in zip((">=", "<="), ends) if end)
@@ -241,7 +242,7 @@ def by_search(work: Inference, query: Query) -> Reduction | None:
     return Reduction(search, caption, guards=tuple(_possible(work, evidence)))
 
 
-def _log(own: Law, x: Node, theta: Node) -> Node:
+def _log(own: Law, x: Node, theta: Node) -> Node | None:
     """Of the density, less a constant. The factors of a family's are not negative, so each has its own logarithm."""
 
     def terms(node: Node) -> Iterator[Node]:
@@ -260,4 +261,4 @@ def _log(own: Law, x: Node, theta: Node) -> Node:
     letters = [build.local(f"parameter {k}", part.shape) for k, part in enumerate(own.node.args)]
     logs = terms(own._replace(node=build.rebuild(own.node, letters)).density(x))
     logs = (substitute(term, dict(zip(letters, own.node.args))) for term in logs)
-    return settled(plus(term for term in logs if theta in term.free) or build.ZERO)
+    return plus(term for term in logs if theta in term.free)
