@@ -155,7 +155,7 @@ def _recorded(view: Viewpoint, u: Node, field: str) -> Rewrite | None:
     """A family's mean or variance, of one draw or of a plate."""
     if (law := _fixed_law(view, u)) and not (law.node.name == "Categorical" and field == "variance"):
         found = law.formula(getattr(law.family, field))
-        return (transposed(found) if found.shape != u.shape and field == "mean" else found), _because(law)
+        return (transposed(found) if not u.shape.is_column and field == "mean" else found), _because(law)
     entries = view.entries(u) if u.op == "name" else None
     if not entries or not (each := _recorded(view, entries[2], field)):
         return None

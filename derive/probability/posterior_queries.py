@@ -90,6 +90,8 @@ def updated(work: Inference, query: Query) -> Reduction | None:
         is_normal = evidence.unknown and evidence.unknown.law.node.name.endswith("Normal")
         return bool(evidence.unknown) and not (is_normal and len(evidence.events) < len(query.conditions))
 
+    if not query.conditions:
+        return _evidence(work, query, Update.by_integral, _moves_an_end)
     found = _asked_again(work, query, Update.conjugate, wanted)
     return found or _asked_again(work, query, Update.by_integral, is_plate)
 
@@ -108,11 +110,17 @@ def by_integrals(work: Inference, query: Query) -> Reduction | None:
     return found or _evidence(work, query, Update.by_integral)
 
 
-def _evidence(work: Inference, query: Query, way: Way) -> Reduction | None:
+def _moves_an_end(evidence: Evidence) -> bool:
+    """Whether the unknown is an end of a plate's range, as that of a uniform sample is."""
+    ends = [end for seen in evidence.observations if seen.loops for end in seen.law.support]
+    return bool(evidence.unknown and evidence.unknown.node in ends)
+
+
+def _evidence(work: Inference, query: Query, way: Way, wanted: Callable[[Evidence], bool] = bool) -> Reduction | None:
     """The density of observations, with the parameter that they share integrated out."""
     if query.kind not in ("P", "density") or query.conditions:
         return None
-    for evidence in evidence_in(work, query.subjects, ()):
+    for evidence in filter(wanted, evidence_in(work, query.subjects, ())):
         first, *others = evidence.observations
         if not evidence.unknown or (query.kind == "P" and not all(own.law.is_discrete for own in (first, *others))):
             continue

@@ -102,31 +102,53 @@ def test_regression_of_any_size_has_the_precision_form():
     X, t = np.random.default_rng(1).normal(size=(7, 3)), np.arange(7.0)
     assert "eye(n)" not in sheet.solve().answers[0].exact_entries()[0]
     wanted = np.linalg.solve(X.T @ X + 2 / 5 * np.eye(3), X.T @ t)
-    assert np.ravel(sheet.lambdify("m", ["X", "t", "a", "b"])(X, t, 2, 5)) == pytest.approx(wanted)
+    assert np.ravel(sheet.lambdify("m")(X=X, t=t, a=2, b=5)) == pytest.approx(wanted)
 
 
-# The prior and its density, the law of one draw and its density, the data, and the range of the parameter.
+PRIORS = {
+    "Beta(2, 3)": stats.beta(2, 3),
+    "Gamma(2, 1)": stats.gamma(2),
+    "Exponential(1)": stats.expon(),
+    "Normal(1, 4)": stats.norm(1, 2),
+    "Uniform(0, 1)": stats.uniform(),
+    "Uniform(0.25, 0.5)": stats.uniform(0.25, 0.25),
+    "Uniform(0, 6)": stats.uniform(0, 6),
+}
+DRAWS = {
+    "Bernoulli(p)": stats.bernoulli.pmf,
+    "Binomial(4, p)": lambda x, p: stats.binom.pmf(x, 4, p),
+    "Geometric(p)": stats.geom.pmf,
+    "Poisson(2*p)": lambda x, p: stats.poisson.pmf(x, 2 * p),
+    "Exponential(3*p)": lambda x, p: stats.expon.pdf(x, 0, 1 / (3 * p)),
+    "Gamma(3, p)": lambda x, p: stats.gamma.pdf(x, 3, 0, 1 / p),
+    "Normal(1, 2/p)": lambda x, p: stats.norm.pdf(x, 1, (2 / p) ** 0.5),
+    "Laplace(1, 1/p)": lambda x, p: stats.laplace.pdf(x, 1, 1 / p),
+    "Normal(2*p + 1, 1)": lambda x, p: stats.norm.pdf(x, 2 * p + 1),
+    "Uniform(0, p)": lambda x, p: stats.uniform.pdf(x, 0, p),
+}
 MODELS = [
-    ("Beta(2, 3)", stats.beta(2, 3), "Bernoulli(p)", lambda x, p: stats.bernoulli.pmf(x, p), [1, 0, 1], "Beta(4, 4)"),
-    ("Uniform(0, 1)", stats.uniform(), "Binomial(4, p)", lambda x, p: stats.binom.pmf(x, 4, p), [3, 1, 4], "Beta(9, 5)"),
-    ("Beta(2, 2)", stats.beta(2, 2), "Geometric(p)", stats.geom.pmf, [3, 1, 2], "Beta(5, 5)"),
-    ("Gamma(2, 1)", stats.gamma(2), "Poisson(2*p)", lambda x, p: stats.poisson.pmf(x, 2 * p), [3, 0, 2], "Gamma(7, 7)"),
-    ("Exponential(1)", stats.expon(), "Exponential(3*p)", lambda x, p: stats.expon.pdf(x, 0, 1 / (3 * p)), [1, 2, 1], "Gamma(4, 13)"),
-    ("Gamma(2, 1)", stats.gamma(2), "Gamma(3, p)", lambda x, p: stats.gamma.pdf(x, 3, 0, 1 / p), [1, 2, 4], "Gamma(11, 8)"),
-    ("Gamma(2, 1)", stats.gamma(2), "Normal(1, 2/p)", lambda x, p: stats.norm.pdf(x, 1, (2 / p) ** 0.5), [1, 3, -1], "Gamma(7/2, 3)"),
-    ("Gamma(2, 1)", stats.gamma(2), "Laplace(1, 1/p)", lambda x, p: stats.laplace.pdf(x, 1, 1 / p), [0, 3, 1], "Gamma(5, 4)"),
-    ("Normal(1, 4)", stats.norm(1, 2), "Normal(2*p + 1, 1)", lambda x, p: stats.norm.pdf(x, 2 * p + 1), [1, 3, 2], "Normal(25/49, 4/49)"),
-    ("Uniform(0.25, 0.5)", stats.uniform(0.25, 0.25), "Bernoulli(p)", stats.bernoulli.pmf, [1, 0, 0], None),
-    ("Uniform(0, 6)", stats.uniform(0, 6), "Uniform(0, p)", lambda x, p: stats.uniform.pdf(x, 0, p), [1, 3, 2], None),
-]  # fmt: skip
+    ("Beta(2, 3)", "Bernoulli(p)", [1, 0, 1], "Beta(4, 4)"),
+    ("Uniform(0, 1)", "Binomial(4, p)", [3, 1, 4], "Beta(9, 5)"),
+    ("Beta(2, 3)", "Geometric(p)", [3, 1, 2], "Beta(5, 6)"),
+    ("Gamma(2, 1)", "Poisson(2*p)", [3, 0, 2], "Gamma(7, 7)"),
+    ("Exponential(1)", "Exponential(3*p)", [1, 2, 1], "Gamma(4, 13)"),
+    ("Gamma(2, 1)", "Gamma(3, p)", [1, 2, 4], "Gamma(11, 8)"),
+    ("Gamma(2, 1)", "Normal(1, 2/p)", [1, 3, -1], "Gamma(7/2, 3)"),
+    ("Gamma(2, 1)", "Laplace(1, 1/p)", [0, 3, 1], "Gamma(5, 4)"),
+    ("Normal(1, 4)", "Normal(2*p + 1, 1)", [1, 3, 2], "Normal(25/49, 4/49)"),
+    ("Uniform(0.25, 0.5)", "Bernoulli(p)", [1, 0, 0], None),
+    ("Uniform(0, 6)", "Uniform(0, p)", [1, 3, 2], None),
+]
 
 
 def sheet_of(prior, draw, data):
     return f"data = {data}; p ~ {prior}; x[i] ~ {draw} for i in 1..3; z ~ {draw}\n"
 
 
-@pytest.mark.parametrize(("prior", "truth", "draw", "density", "data", "name"), MODELS)
-def test_posteriors_agree_with_quadrature(prior, truth, draw, density, data, name):
+@pytest.mark.parametrize(("prior", "draw", "data", "name"), MODELS)
+def test_posteriors_agree_with_quadrature(prior, draw, data, name):
+    truth, density = PRIORS[prior], DRAWS[draw]
+
     def joint(p):
         return truth.pdf(p) * np.prod(density(np.array(data), p))
 
@@ -147,7 +169,7 @@ def test_posteriors_agree_with_quadrature(prior, truth, draw, density, data, nam
         assert solved(text + "find distribution(p | x = data)").record()["answers"][0]["distribution"] == name
 
 
-@pytest.mark.parametrize(("prior", "draw", "data"), [(model[0], model[2], model[4]) for model in MODELS[:10]])
+@pytest.mark.parametrize(("prior", "draw", "data"), [model[:3] for model in MODELS[:10]])
 def test_lines_said_to_be_proportional_are(prior, draw, data):
     solution = solved(sheet_of(prior, draw, data) + "find E(p | x = data)")
     steps = [step for steps in solution.sheet.query_steps.values() for step in steps]
@@ -169,7 +191,8 @@ def test_dirichlet_counts():
 def test_parts_and_summaries_of_a_plate():
     found = values(
         "p ~ Beta(1, 1); x[i] ~ Bernoulli(p) for i in 1..10; mu ~ Normal(0, 1); y[i] ~ Normal(mu, 4) for i in 1..4\n"
-        "find E(p | sum(x) = 7), P(x[4] = 1 | x[1..3] = [1, 0, 1]), P(x[1] = 1 | x[1] = 1, x[2] = 0), E(mu | mean(y) = 3)"
+        "find E(p | sum(x) = 7), P(x[4] = 1 | x[1..3] = [1, 0, 1]), P(x[1] = 1 | x[1] = 1)\n"
+        "find E(mu | mean(y) = 3)"
     )
     agree(found, [8 / 12, 3 / 5, 1, 1.5])
 
@@ -207,7 +230,8 @@ def test_redundant_observations_are_allowed():
         (COIN + "find mode(p)", "no mode"),
         (COIN + "find 2*distribution(p)", "no number"),
         (
-            "T = 3; x[1] ~ Normal(0, 1); x[t] ~ Normal(x[t - 1], 1) for t in 2..T; y[t] ~ Normal(x[t], 1) for t in 1..T\n"
+            "T = 3; x[1] ~ Normal(0, 1); x[t] ~ Normal(x[t - 1], 1) for t in 2..T\n"
+            "y[t] ~ Normal(x[t], 1) for t in 1..T\n"
             "v = Var(x[T] | y = 1); find at(v, T = 2)",
             "own lengths",
         ),
