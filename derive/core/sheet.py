@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from derive.core import build
+from derive.core.dependencies import parts_reached
 from derive.core.errors import BrokenAssumption, Place, SheetError, Undefined
 from derive.core.names import not_defined
+from derive.core.queries import Draw, whole
 from derive.core.tree import Node, Shape, Size
 from derive.core.unparse import brief
 
 if TYPE_CHECKING:
     import numpy
 
-    from derive.core.queries import Draw
     from derive.core.steps import Step
 
 _Result = TypeVar("_Result")
@@ -274,6 +275,19 @@ class Sheet:
 
         changed = {name: inside(getattr(self, name)) for name in _WITH_FORMULAS}
         return replace(self, places=places, **changed)
+
+    def behind_queries(self, names: Iterable[str]) -> set[str]:
+        """What the queries among the names read through the model. Their answers may have it built in as numbers."""
+        typed, laws = self.as_typed or self, dict[str, list[Node]]()
+        for targets, law, loops, _ in self.draws:
+            for target in targets:
+                laws.setdefault(whole(target).name, []).extend([law, *[source for _, source in loops]])
+
+        def meaning(name: str) -> Node | None:
+            return Node("roots", tuple(laws[name])) if name in laws else typed.formula_or_given(name)
+
+        asked = Node("roots", tuple(self.labels[name] for name in names if name in self.labels))
+        return {part.name for part in parts_reached(asked, meaning) if part.op == "name"}
 
     def node(self, name: str) -> Node:
         if name in self.broken:

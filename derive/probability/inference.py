@@ -261,6 +261,12 @@ class Inference:
     def reduced(self, node: Node) -> Reduction:
         """The formula for a query, by the first method that has one."""
         opened = Query.of(build.rebuild(node, [self.opened(arg) for arg in node.args]))
+        for event in (part for part in opened.node.walk() if part.op == "compare" and not part.reads_locals):
+            for sides in zip(*[side.shape for side in event.args if not side.is_scalar]):
+                if len(set(sides)) == 2 and all(self.sheet.bound_size(side) for side in sides):
+                    self.require(
+                        build.compare("=", *map(build.size_node, sides)), f"the sizes in {brief(event)} differ"
+                    )
         for method in self.methods[opened.kind]:
             with suppress(Interleaved):
                 if found := method(self, opened):

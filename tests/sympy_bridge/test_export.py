@@ -17,6 +17,7 @@ KERNEL = "k(u, v) = (u'*v + 1)^2"
 POINTS = {"X": [[1, 2, 0], [0.5, -1, 3]], "y": [1, 3, 2]}
 REGRESSION = {**POINTS, "w": [0.3, -0.7], "eta": 0.1, "X_test": [[1], [2]], "y_test": [4]}
 MODELS = {
+    "coin": {"a": 2, "b": 3, "tosses": [1, 0, 1]},
     "gaussian": {**POINTS, "w": [0.3, -0.7], "variance": 1.5},
     "gram": {"A": [[1, 2], [0, 1], [2, -1]]},
     "kernel_regression": {**POINTS, "x_test": [1, 2]},
@@ -106,7 +107,7 @@ def test_every_name_of_a_model(name, fixed):
     given = model(name).given(**MODELS[name])
     sheet, solution = given if fixed else model(name), given.solve()
     chance = random.Random(name)
-    defined = [key for key in sheet.names if key not in MODELS[name]]
+    defined = [key for key in sheet.names if key not in MODELS[name] and not solution[key].value.is_formula]
     for key in defined:
         formula = sheet.sympy(key)
         assert_agrees(formula, solution, solution[key].decimal(40))

@@ -24,6 +24,7 @@ from derive.codegen.arrays.array_terms import (
 )
 from derive.codegen.translate import case_terms, integral_terms, loop_terms, matrix_terms, programme_terms, search_terms
 from derive.codegen.translate.inputs import Inputs
+from derive.codegen.translate.model_checks import model_checks
 from derive.codegen.translate.tensors import CodeScope, Context, Matrix, copy_axis, new_axis, size_of, unit_axis
 from derive.core import build, declared
 from derive.core.errors import SheetError
@@ -52,6 +53,11 @@ def _name(scope: CodeScope, node: Node) -> Matrix:
         raise SheetError(f"{node.name} can't be passed in, as this function changes what it depends on", node=node)
     meaning = context.derived.guarded_meaning(node.name)
     assert meaning is not None
+    typed = context.derived.typed(node.name) or meaning
+    # Inside a loop or an `at`, an impossible condition gives nan, so that a plot can leave a gap.
+    for quotient in (*context.derived.sheet.query_guards.get(node.name, ()), typed) if scope.parent is None else ():
+        if quotient.op == "div" and (cause := context.derived.sheet.failures.get(quotient)):
+            _require(scope, build.compare("!=", quotient.args[1], build.ZERO), cause)
     matrix = scope.value(meaning)
     if meaning.shape.unknown:
         _require_shape(scope, node, meaning, matrix)
@@ -158,9 +164,8 @@ RULES: dict[str, Callable[[CodeScope, Node], Matrix]] = {
 def translate(derived: Derived, node: Node, watched: bool = False, supplied: frozenset[str] = frozenset()) -> Program:
     """The program that computes the node. See `Context` for `watched` and `supplied`."""
     scope = CodeScope(Context(derived, RULES, watched, supplied))
-    for test in _ranges(derived, node):
-        message = derived.sheet.failures[test].replace("{", "{{").replace("}", "}}")
-        scope.require(truth(scope.value(derived.guarded(build.make("logic", test, kind="and"))).tensor), message)
+    for test, message in model_checks(derived, node):
+        _require(scope, test, message)
     matrix = scope.value(derived.guarded(node))
     row = None if node.is_scalar else copy_axis(matrix.row) or unit_axis()
     column = None if node.shape.is_column else copy_axis(matrix.column) or unit_axis()
@@ -173,19 +178,9 @@ def translate(derived: Derived, node: Node, watched: bool = False, supplied: fro
     return Program((*_declared_sizes(scope, (*checks, result)), *checks), result, scope.context.labels)
 
 
-def _ranges(derived: Derived, node: Node) -> list[Node]:
-    """The bounds on the node's inputs within which the answers to queries hold. A total can't be tested in floats."""
-    sheet = derived.sheet
-    read = set(derived.depends_on(node)) if sheet.labels else set()
-    tests = [test for test, _ in sheet.assumptions if test in sheet.failures and test.op == "compare"]
-    return [
-        test
-        for test in (tests if not read.isdisjoint(sheet.labels) else ())
-        if (test.relation != "=" or test.args[0].op == "name")
-        and not read.isdisjoint(derived.depends_on(test))
-        and read.issuperset(derived.free_symbols(test))
-        and not any(part.op in (*LIMITING, "eigenvalues") for part in derived.parts(test))
-    ]
+def _require(scope: CodeScope, test: Node, message: str) -> None:
+    holds = scope.value(scope.context.derived.guarded(build.make("logic", test, kind="and")))
+    scope.require(truth(holds.tensor), message.replace("{", "{{").replace("}", "}}"))
 
 
 def _nan_at_kinks(context: Context, node: Node, value: Matrix) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from derive.codegen.writing.expressions import ATOM, EXPRESSIONS, OPERATORS, UFU
 from derive.codegen.writing.python_names import Names
 from derive.codegen.writing.routines import PLUS_DIAGONAL, count_uses
 
+_LONGEST_MESSAGE = 85
 _LONGEST_EXPRESSION = 72
 # Code that always makes a new array, by how it starts. Anything else is copied before it is returned.
 _MAKES_ARRAY = re.compile(
@@ -114,9 +116,14 @@ class Body:
     def _require(self, term: Term) -> Text:
         condition, *values = (self.text(arg) for arg in term.args)
         message = f"{term.detail!r}.format({', '.join(value.code for value in values)})"
-        negated = condition.code.replace(" == ", " != ") if term.args[0].is_map("=") else f"not {condition.code}"
+        is_equation = term.args[0].is_map("=") and " == " in condition.code
+        negated = condition.code.replace(" == ", " != ") if is_equation else f"not {condition.code}"
         negated = negated if condition.code.count(" == ") <= 1 else f"not ({condition.code})"
-        self._lines_for(term).extend([f"if {negated}:", f"    raise ValueError({message})"])
+        raising = [f"    raise ValueError({message})"]
+        if not values and len(term.detail) > _LONGEST_MESSAGE:
+            parts = textwrap.wrap(term.detail.format(), _LONGEST_MESSAGE, drop_whitespace=False)
+            raising = ["    raise ValueError(", *[f"        {part!r}" for part in parts], "    )"]
+        self._lines_for(term).extend([f"if {negated}:", *raising])
         return Text("")
 
     def _inside(self, variables: tuple[Term, ...], parts: tuple[Term, ...]) -> tuple[list[str], list[str]]:

@@ -47,7 +47,7 @@ class Reader:
     def _changed(self) -> set[str]:
         """The givens to which the sheet itself gives other values."""
         sheet = self.work.typed
-        names = {whole(vary.target).name for vary in sheet.varies}
+        names: set[str] = set()
         for node in reachable(sheet.places, lambda part: part.args):
             names.update(rebound_names(node), [whole(node.args[1]).name] if node.op in DERIVATIVES else ())
         return names

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import TypeVar
 
 from derive.calculus.derived import Derived
 from derive.core import limits, progress
 from derive.core.errors import BrokenAssumption, Place, SheetError, TooLarge
-from derive.core.sheet import Remark
+from derive.core.sheet import Remark, Sheet
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.solve.evaluator import Evaluator
@@ -48,17 +49,21 @@ def draw_variants(
     for givens in _draws(space, seed):
         drawn = template.with_givens(givens)
         try:
-            if not (failure := _unmet_requirement(drawn)):
+            if not (failure := _unmet_requirement(drawn, on_queries=False)):
                 wasted += _SOLVING_COST
+                drawn = _answered_afresh(drawn)
+                failure = _unmet_requirement(drawn, on_queries=True)
+            if not failure:
                 variants.append(pose(drawn, len(variants) + 1, givens))
                 progress.advance("variants", len(variants), count)
                 wasted = 0
         except TooLarge:
             raise
-        except BrokenAssumption as error:
-            # To pass over the draw would silently change the variants of a seed that has been used.
-            raise SheetError(f"in a variant, {error.message}; state it in a require line too", error.place) from None
         except SheetError as error:
+            if isinstance(error, BrokenAssumption) and error.node not in drawn.sheet.failures:
+                # To pass over the draw would silently change the variants of a seed that has been used.
+                message = f"in a variant, {error.message}; state it in a require line too"
+                raise SheetError(message, error.place) from None
             failure = Remark(error.message, error.place or place)
         if len(variants) == count:
             return variants
@@ -68,6 +73,15 @@ def draw_variants(
         if wasted >= _MOST_FAILURES:
             break
     raise _too_few(len(variants), count, failures, wasted < _MOST_FAILURES, place)
+
+
+def _answered_afresh(drawn: Derived) -> Derived:
+    """The answer to a query may rest on the values of the givens, as a support does."""
+    if drawn.sheet.as_typed is None:
+        return drawn
+    from derive.probability.lowered_sheet import lowered
+
+    return Derived(lowered(drawn.sheet.as_typed))
 
 
 def _draws(space: VariantSpace, seed: int) -> Iterator[dict[str, Node]]:
@@ -86,31 +100,36 @@ def _without_typed_results(derived: Derived, varied: set[str]) -> Derived:
     sheet = derived.sheet
 
     def varies(*nodes: Node | None) -> bool:
-        return any(node and not varied.isdisjoint(derived.depends_on(node)) for node in nodes)
+        read = {name for node in nodes if node for name in derived.depends_on(node)}
+        return not varied.isdisjoint(read | sheet.behind_queries(read))
 
-    checks = tuple(check for check in sheet.checks if varies(check.stated, check.upper) or not varies(check.subject))
-    cleared = {
-        name: sheet.definitions[name]._replace(given=None, given_place=None)
-        for name in derived.compared_givens
-        if varies(sheet.node(name))
-    }
-    return Derived(replace(sheet, checks=checks, definitions={**sheet.definitions, **cleared}))
+    kept = [varies(check.stated, check.upper) or not varies(check.subject) for check in sheet.checks]
+    names = [name for name in derived.compared_givens if varies(sheet.node(name))]
+
+    def without(own: Sheet) -> Sheet:
+        cleared = {name: own.definitions[name]._replace(given=None, given_place=None) for name in names}
+        checks, typed = tuple(compress(own.checks, kept)), own.as_typed and without(own.as_typed)
+        return replace(own, checks=checks, definitions={**own.definitions, **cleared}, as_typed=typed)
+
+    return Derived(without(sheet))
 
 
 def omitted_checks(derived: Derived, drawn: Derived) -> Derived | None:
     """The sheet as typed, asking only for the checks and comparisons that a variant leaves out."""
-    checks = tuple(check for check in derived.sheet.checks if check not in drawn.sheet.checks)
+    kept = {check.place for check in drawn.sheet.checks}
+    checks = tuple(check for check in derived.sheet.checks if check.place not in kept)
     if not checks and derived.compared_givens == drawn.compared_givens:
         return None
     return Derived(replace(derived.sheet, finds=(), claims=(), plots=(), warnings=(), checks=checks))
 
 
-def _unmet_requirement(drawn: Derived) -> Remark | None:
+def _unmet_requirement(drawn: Derived, on_queries: bool) -> Remark | None:
     if not drawn.sheet.requirements:
         return None
     evaluator = Evaluator(drawn)
     for node, place in drawn.sheet.requirements:
-        if not drawn.sheet.located(place, evaluator.holds, node):
+        has_query = not drawn.sheet.labels.keys().isdisjoint(drawn.depends_on(node))
+        if has_query == on_queries and not drawn.sheet.located(place, evaluator.holds, node):
             return Remark(f"require {brief(node)} is not met", place)
     return None
 
