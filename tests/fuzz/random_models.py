@@ -86,13 +86,13 @@ def table(generator):
 
 def plate(generator):
     """A conjugate prior, and data whose length is the plate's or is fixed by the sheet."""
-    prior, law, density, likelihood, grid, data = generator.choice(
+    prior, law, likelihood, grid, data = generator.choice(
         [
-            ("Beta(a, b)", "Bernoulli(t)", stats.beta.pdf, stats.bernoulli.pmf, (0, 1), (0, 1)),
-            ("Gamma(a, b)", "Poisson(t)", lambda t, a, b: stats.gamma.pdf(t, a, 0, 1 / b), stats.poisson.pmf, (0, 40), (0, 4)),
-            ("Normal(a, b)", "Normal(t, 1)", lambda t, a, b: stats.norm.pdf(t, a, b**0.5), stats.norm.pdf, (-20, 20), (-3, 3)),
+            ("Beta", "Bernoulli(t)", stats.bernoulli.pmf, (0, 1), (0, 1)),
+            ("Gamma", "Poisson(t)", stats.poisson.pmf, (0, 40), (0, 4)),
+            ("Normal", "Normal(t, 1)", stats.norm.pdf, (-20, 20), (-3, 3)),
         ]
-    )  # fmt: skip
+    )
     kind, end = generator.choice(["E", "Var"]), generator.choice(["length(d)", "3"])
 
     def givens(resized):
@@ -103,11 +103,13 @@ def plate(generator):
         if end == "3" and len(values["d"]) != 3:
             return numpy.nan
         t = numpy.linspace(*grid, 20001)
-        weights = density(t, values["a"], values["b"]) * numpy.prod([likelihood(x, t) for x in values["d"]], axis=0)
+        a, b = values["a"], values["b"]
+        before = {"Beta": stats.beta(a, b), "Gamma": stats.gamma(a, 0, 1 / b), "Normal": stats.norm(a, b**0.5)}[prior]
+        weights = before.pdf(t) * numpy.prod([likelihood(x, t) for x in values["d"]], axis=0)
         mean = numpy.average(t, weights=weights)
         return numpy.average((t - mean) ** 2, weights=weights) if kind == "Var" else mean
 
-    return Model(f"t ~ {prior}\nx[i] ~ {law} for i in 1..{end}\nq = {kind}(t | x = d)", givens, truth)
+    return Model(f"t ~ {prior}(a, b)\nx[i] ~ {law} for i in 1..{end}\nq = {kind}(t | x = d)", givens, truth)
 
 
 def regression(generator):

@@ -109,11 +109,12 @@ def test_choices_come_from_the_courses_slips():
     assert all(words in feedback for words in ("reversed", "left out", "not divided", "complement"))
 
 
-@pytest.mark.parametrize("bank", ["xml", "zip", "csv"])
-def test_a_bank_has_the_model(bank):
+def test_a_bank_has_the_model():
     text = f"{TEST}wet ~ Bernoulli(if ill + alarm = 2 then 0.9 else 0.25)\nfind P(ill = 1 | wet = 1)\n"
-    run = command("exam", text + "vary prior in 0.01..0.09", variants=2, format=bank, written="bank")
+    run = command("key", text + "vary prior in 0.01..0.09", variants=2, written="bank.xml")
     assert run.status == 0, run.errors
+    question = run.output.partition(b"</questiontext>")[0]
+    assert b"0.937" in question and b"0.25" in question and b"Bayes" not in question
 
 
 def test_generated_code_names_no_query_and_refuses_a_bad_model():

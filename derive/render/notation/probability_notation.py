@@ -39,8 +39,10 @@ def query(notation: Notation, node: Node) -> Form:
     if asked.kind == "E":
         return Form(Row(Glyph("E", "letter", "double"), Fence(inside, "[", "]")))
     letter = _LETTERS.get(asked.kind)
-    # An upright H is not the sheet's own H.
-    is_plain = letter and not (letter in "HI" and letter in notation.names)
+    # An upright H is not the sheet's own H. In p(x = 1) there is no doubt.
+    is_plain = letter not in notation.names or all(
+        len(set(part.args)) > 1 and is_event(part) for part in asked.subjects
+    )
     return function_call(Glyph(letter, "letter") if letter and is_plain else letter or asked.kind, [inside])
 
 

@@ -130,6 +130,7 @@ def _kernel(context: Context, syntax: Syntax) -> tuple[Node, ...]:
 
 
 def condition(context: Context, syntax: Syntax, use: str) -> Condition:
+    syntax = context.read(syntax)
     if (syntax.kind, syntax.text, use) == ("call", "independent", "assume") and syntax.text not in context.names():
         return Condition(random_variables.independence(context, syntax), syntax.place)
     node = truth_conditions.checked(context, syntax, use)

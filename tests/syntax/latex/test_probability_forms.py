@@ -46,6 +46,8 @@ H(a, b) = H(a) + H(b \mid a)                               :: entropy(a, b) = en
 I(a; b) = H_2(b | a)                                       :: information(a, b) = entropy(b | a, base = 2)
 D_{KL}(a \| b) = \mathrm{KL}(p(b) || p(a))                 :: KL(a, b) = KL(b, a)
 D_{\text{KL}}(\theta \parallel z) = I(a; b \mid z)         :: KL(theta, z) = information(a, b | z)
+a \perp \theta                                             :: independent(a, theta)
+(a, b) \perp\!\!\!\perp x_1 \mid z, x_2                    :: independent([a, b], x[1] | z, x[2])
 \sum_i \mathbb{E}[x_i] w_i = c                             :: sum(E(x[i])*w[i] for i in 1..n) = c
 """
 REFUSED = r"""
@@ -116,7 +118,7 @@ def test_no_token_is_dropped():
 
     generator, silent = random.Random(7), []
     corpus = [row[0] for row in rows(READINGS)] + [r"\mathcal{N}(c \mid u, s) = \mathcal{N}(y; w, sI)"]
-    harmless = [*HARMLESS.values(), r"«;→,»|«\\mid→\|»|KL\(.*«p→»\("]
+    harmless = [*HARMLESS.values(), r"«;→,»|«\\mid→\|»|KL\(.*«p→»\(|«\\perp→»\\perp|\\perp«\\perp→»"]
     for typed, read in [(typed, reading(typed)) for typed in corpus] * 25:
         mutant, description = edit(generator, typed)
         if reading(mutant) == read and not any(re.search(pattern, description) for pattern in harmless):
@@ -133,7 +135,7 @@ def test_no_token_is_dropped():
 )
 def test_the_queries_on_a_page_read_back(asked):
     text = f"{SHEET}p, H : real\n"
-    report = derive.parse(f"{text}find {asked}").solve().report()
+    report = derive.parse(f"{text}find p, H, {asked}").solve().report()
     trees = [report.labels.get(part.name, part) for tree in formulas(report.blocks) for part in tree.walk()]
     queries = [tree for tree in dict.fromkeys(trees) if tree.op == "query" and Query.of(tree).kind in QUERIES]
     assert len(queries) > 5
