@@ -135,10 +135,6 @@ class Inference:
             self.definitions[name] = definition = definition._replace(formula=self.lowered(definition.formula))
         return definition and definition.formula
 
-    @cached_property
-    def _has_states(self) -> bool:
-        return any(draw.law.name in FINITE for draw in self.draws)
-
     def _as_mode(self, search: Node) -> Query | None:
         """argmax(density(x = t | …), t) as the mode of x, where nothing else reads or restricts t."""
         t, objective = search.args
