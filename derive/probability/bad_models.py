@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
-from itertools import islice, product
+from itertools import combinations, islice, product
 
 from derive.core import build
 from derive.core.errors import SheetError, TooLarge, Undefined, Unsettled
@@ -18,8 +18,8 @@ from derive.probability.finite.entries_read import NotFinite
 from derive.probability.finite.finite_queries import page_of
 from derive.probability.finite.network import equations
 from derive.probability.finite.specialising import numeral, specialised
-from derive.probability.inference import Inference
-from derive.probability.model import Model, Variable, drawn_twice
+from derive.probability.inference import Inference, with_positions
+from derive.probability.model import Model, Variable, drawn_twice, in_order
 from derive.probability.stated_densities import check_density
 from derive.probability.stated_laws import Law
 
@@ -34,10 +34,7 @@ def check_model(work: Inference) -> None:
     with suppress(TooLarge):
         if _has_structure(model):
             model = work.unrolled
-    _check_entries(work, model)
-    # A loop of unknown length may go back and forth between two names with no cycle.
-    flat = Model([variable for variable in model.variables.values() if not variable.loops], work.whole_number)
-    flat.ancestry(*flat.variables)
+    _check_graph(work, model)
     for variable in work.model.variables.values():
         if variable.law.node.name == "Density":
             check_density(work, variable)
@@ -58,36 +55,48 @@ def _has_structure(model: Model) -> bool:
     return any(names.count(whole(own.node)) > 1 or model.parents(own) for own in looped)
 
 
-def _check_entries(work: Inference, model: Model) -> None:
-    """No entry is drawn twice, and each one that a law or a query names is drawn."""
-    if any(variable.loops for variable in model.variables.values()):
-        names = {whole(node) for node, variable in model.variables.items() if variable.loops}
-        known = [variable for node, variable in model.variables.items() if whole(node) not in names]
-    else:
-        known = list(model.variables.values())
+def _check_graph(work: Inference, model: Model) -> None:
+    """No entry is drawn twice, each one that a law or a query names is drawn, and there is no cycle."""
+    open_ended = {whole(node) for node, variable in model.variables.items() if variable.loops}
+    ends = [source.args for variable in model.variables.values() for _, source in variable.loops]
+    # Loops of unknown length are tried on their first steps, and are not blamed for the entries past those.
+    if ends and all(first.is_integer for first, _ in ends) and _has_structure(model):
+        with suppress(TooLarge):
+            last = max(int(first.value) for first, _ in ends) + 1
+            model = Model(
+                model.variables.values(), lambda end: work.whole_number(end) if end.is_integer else last
+            ).unrolled(with_positions)
     drawn: dict[Node, list[Variable]] = {}
-    for variable in known:
-        if variable.node.op == "name" or not variable.node.is_scalar:
-            for other in known:
-                if other is not variable and _overlap(variable.node, other.node):
-                    raise drawn_twice(variable, other)
-        drawn.setdefault(whole(variable.node), []).append(variable)
-    laws = [(variable.law.node, variable.place) for variable in known]
+    for node, variable in model.variables.items():
+        drawn.setdefault(whole(node), []).append(variable)
+    drawn = {name: parts for name, parts in drawn.items() if all(_is_numbered(own.node) for own in parts)}
+    for parts in drawn.values():
+        kinds = {tuple(pick is build.ALL for pick in own.node.args[1:]) for own in parts}
+        for a, b in combinations(parts, 2) if len(kinds) > 1 else ():
+            if _overlap(a.node, b.node):
+                raise drawn_twice(a, b)
+    laws = [(variable.law.node, variable.place) for variable in model.variables.values()]
     for node, place in (*laws, *[(node, place) for node, place in work.typed.places.items() if node.op == "index"]):
         for part in node.walk():
-            is_entry = part.op == "index" and part.args[0] in drawn and all(pick.is_integer for pick in part.args[1:])
-            if (
-                is_entry
-                and part not in model.variables
-                and not any(_overlap(part, own.node) for own in drawn[whole(part)])
-            ):
-                raise SheetError(f"{unparse(part)} is never drawn: no '~' line gives it a distribution", place)
+            if part.op == "index" and whole(part) in drawn and _is_numbered(part) and part not in model.variables:
+                is_past = whole(part) in open_ended and any(pick.value > 1 for pick in part.args[1:])
+                if not is_past and not any(_overlap(part, own.node) for own in drawn[whole(part)]):
+                    raise SheetError(f"{unparse(part)} is never drawn: no '~' line gives it a distribution", place)
+
+    def is_certain(variable: Variable) -> bool:
+        """Whether the entries that it reads are known."""
+        read = [part for part in variable.law.node.walk() if part.op == "index" and whole(part) in drawn]
+        return not variable.loops and all(part in model.variables or whole(part) in model.variables for part in read)
+
+    in_order({variable: model.parents(variable) for variable in model.variables.values() if is_certain(variable)})
+
+
+def _is_numbered(node: Node) -> bool:
+    return all(pick.is_integer or pick is build.ALL for pick in node.args[1:])
 
 
 def _overlap(a: Node, b: Node) -> bool:
-    if whole(a) is not whole(b):
-        return False
-    return all(x is y or not (x.is_integer and y.is_integer) for x, y in zip(a.args[1:], b.args[1:]))
+    return all(x is y or build.ALL in (x, y) for x, y in zip(a.args[1:], b.args[1:]))
 
 
 class _Parameters:

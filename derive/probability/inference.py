@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -51,6 +50,10 @@ class Reduction(NamedTuple):
 Method = Callable[["Inference", Query], Reduction | None]
 
 
+class _Circular(Exception):
+    """A method has asked the very query that it is to answer, so it gives way to the next."""
+
+
 class Inference:
     """`sheet` grows as queries are answered."""
 
@@ -79,6 +82,7 @@ class Inference:
         self.random_names = {whole(part).name for draw in (*typed.draws, *self.draws) for part in draw.targets}
         self.random_names |= {name for name, symbol in typed.symbols.items() if "random" in symbol.properties}
         self._reads = Dependencies(self._meaning)
+        self._under_way: set[tuple[int, Node]] = set()
         self._answers: dict[Node, Node] = {}
 
     @cached_property
@@ -263,12 +267,22 @@ class Inference:
                     self.require(
                         build.compare("=", *map(build.size_node, sides)), f"the sizes in {brief(event)} differ"
                     )
+        if (key := (id(self), opened.node)) in self._under_way:
+            raise _Circular(key)
         for method in self.methods[opened.kind]:
-            with suppress(Interleaved):
-                if found := method(self, opened):
-                    if self.labels.get(found.formula.name) is opened.node and not any(found[1:]):
-                        self.labels[found.formula.name] = node
-                    return found
+            self._under_way.add(key)
+            try:
+                found = method(self, opened)
+            except (Interleaved, _Circular) as error:
+                if isinstance(error, _Circular) and error.args != (key,):
+                    raise
+                continue
+            finally:
+                self._under_way.remove(key)
+            if found:
+                if self.labels.get(found.formula.name) is opened.node and not any(found[1:]):
+                    self.labels[found.formula.name] = node
+                return found
         raise Unsettled(f"no method is known for {brief(node, 60)} in this model")
 
     def once(self, label: Node, reduction: Callable[[], Reduction]) -> Node:

@@ -39,6 +39,19 @@ def drawn_twice(a: Variable, b: Variable) -> SheetError:
     return SheetError(f"{unparse(second.node)} is drawn twice, {where}", second.place)
 
 
+def in_order(parents: dict[Variable, list[Variable]]) -> list[Variable]:
+    """Parents first. A cycle is an error."""
+    try:
+        return list(TopologicalSorter(parents).static_order())
+    except CycleError as error:
+        if any(variable.loops for variable in error.args[1]):
+            raise Interleaved("loops that read one another need their ranges in numbers") from None
+        cycle = " → ".join(unparse(variable.node) for variable in error.args[1])
+        raise SheetError(
+            f"these variables depend on one another, in the cycle {cycle}", error.args[1][0].place
+        ) from None
+
+
 class Model:
     """Laws hold no definition that is random, so each parent stands in them by name."""
 
@@ -83,15 +96,7 @@ class Model:
         found = {variable: self.parents(variable) for variable in reachable(self.read_by(*nodes), self.parents)}
         graph = {own: [other for other in others if other is not own or not own.loops] for own, others in found.items()}
         order = {variable: place for place, variable in enumerate(self.variables.values())}
-        try:
-            return list(TopologicalSorter(dict(sorted(graph.items(), key=lambda item: order[item[0]]))).static_order())
-        except CycleError as error:
-            if any(variable.loops for variable in error.args[1]):
-                raise Interleaved("loops that read one another need their ranges in numbers") from None
-            cycle = " → ".join(unparse(variable.node) for variable in error.args[1])
-            raise SheetError(
-                f"these variables depend on one another, in the cycle {cycle}", error.args[1][0].place
-            ) from None
+        return in_order(dict(sorted(graph.items(), key=lambda item: order[item[0]])))
 
     def unrolled(self, tidied: Callable[[Node], Node]) -> Model:
         """The model with a variable for each step of every loop whose range is in numbers."""

@@ -277,6 +277,8 @@ CHAIN = "h[1] ~ Categorical([0.5, 0.5])\nh[t] ~ Categorical(T[:, h[t - 1]]) for 
         ("p = [0.2, 1.4]\nx[i] ~ Bernoulli(p[i]) for i in 1..2", 2, "where i = 2 it is 1.4"),
         ("u ~ Uniform(0, 2)\nx ~ Bernoulli(u)", 2, "where u = 1.974 it is 1.974"),
         ("u ~ Normal(9, 1)\nx ~ Exponential(u)", 2, "rate must be positive"),
+        ("n : positive integer\nx[t] ~ Bernoulli(x[t - 1]/2) for t in 2..n", 2, r"x\[1\] is never drawn"),
+        ("a[i] ~ Normal(b[i], 1) for i in 1..n\nb[i] ~ Normal(a[i], 1) for i in 1..n", 1, "cycle"),
         ("a ~ Bernoulli(b/2)\nb ~ Bernoulli(a/2)", 1, "cycle"),
         ("x[t] ~ Bernoulli(x[t - 1]/2) for t in 2..4", 1, r"x\[1\] is never drawn"),
         ("x[1] ~ Bernoulli(0.5)\nx[t] ~ Bernoulli(0.5) for t in 1..4", 2, r"x\[1\] is drawn twice"),
@@ -291,6 +293,7 @@ def test_a_bad_model_gets_its_line_and_cause(model, line, cause):
     ("model", "query", "truth"),
     [
         ("a ~ Bernoulli(1/4)\nb ~ Bernoulli((1 - a)/3)\nc ~ Bernoulli((1 - a - b)/2)", "P(c = 1)", "1/4"),
+        ("a ~ Bernoulli(1/5)\nb ~ Bernoulli(1/4)", "P(a != b)", "7/20"),
         ("u ~ Uniform(0, 1)\nv ~ Uniform(0, u)\nx ~ Bernoulli(v/u)", "E(u)", "1/2"),
         (
             "a[1] ~ Bernoulli(1)\nb[t] ~ Bernoulli(a[t]/2) for t in 1..2\na[t] ~ Bernoulli(b[t - 1]) for t in 2..3",

@@ -116,6 +116,8 @@ class Reader:
         found = build.index(name, *picks)
         if found in self.variables:
             return found
+        if any(pick.free for part in self.by_name[name] for pick in part.args[1:]):
+            raise NotFinite
         if (
             name in self.looped
             or not found.is_scalar
