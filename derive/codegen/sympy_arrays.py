@@ -24,7 +24,7 @@ _GUARD_BITS = 32
 @cache
 def _primitive(name: str, backend: str) -> Callable[..., Any]:
     """The sheet's own operation, so that ranks, orders and signs follow the language's conventions."""
-    shape = "n, n" if name in (*SPECTRAL, "cholesky", "matroot") else "m, n"
+    shape = "n, n" if name in (*SPECTRAL, "det", "inv", "cholesky", "matroot") else "m, n"
     formula = unparse(build.make(name, build.name("M")))
     return lambdify(Derived(reader.parse(f"M : matrix({shape})\nresult = {formula}")), "result", backend)
 
