@@ -128,7 +128,7 @@ def _fold(node: Node) -> _Written:
 
 
 def _assignments(pairs: Iterable[tuple[Node, Node]]) -> str:
-    return ", ".join(f"{variable.name} = {_operand(value, RANGE)}" for variable, value in pairs)
+    return ", ".join(f"{unparse(variable)} = {_operand(value, RANGE)}" for variable, value in pairs)
 
 
 def _iteration(node: Node) -> _Written:

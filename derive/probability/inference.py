@@ -330,9 +330,17 @@ class Inference:
         self.failures[quotient] = f"the condition {stated} is impossible: it has probability 0"
         return quotient
 
+    def _as_asked(self, node: Node) -> Node:
+        """E(y | x) for the answer to E(y | x = t), taken at t = x."""
+        if node.op != "at" or (label := self.labels.get(node.args[0].name)) is None or label.op != "query":
+            return node
+        query = Query.of(substitute(label, dict(node.bindings)))
+        bare = [part.args[0] if len(part.args) == 2 and len(set(part.args)) == 1 else part for part in query.conditions]
+        return query._replace(conditions=tuple(bare)).node
+
     def refuse_random(self, node: Node, place: Place) -> None:
         if self.is_random(node):
-            name = brief(node)
+            name = brief(transform(node, self._as_asked))
             raise SheetError(
                 f"{name} is random, so it has no one value; ask for E({name}) or distribution({name})", place
             )

@@ -44,14 +44,17 @@ def _masses(work: Inference, plot: Plot, layer: Layer) -> Layer | None:
     if asked.op != "query" or asked.name not in ("P", "density"):
         return None
     query = Query.of(asked)
-    moving = [event for event in query.subjects if event.relation == "=" and {axis, label} & {*event.args}]
+    moving = [event for event in query.subjects if event.relation == "=" and {axis, label} & {*event.walk()}]
     if not moving:
         return None
-    subject = work.opened(moving[0].args[moving[0].args[0] in (axis, label) and not work.is_random(moving[0].args[0])])
+    subject, value = sorted(moving[0].args, key=work.is_random, reverse=True)
+    subject = work.opened(subject)
     laws = {whole(variable.node): variable.law for variable in work.model.read_by(subject)}
     if not all(law.is_discrete or law.node.name == "Empirical" for law in laws.values()):
         return None
     has_whole_values = all(law.is_discrete and law.values is None for law in laws.values())
+    if value not in (axis, label) or axis in subject.free:
+        raise SheetError("a discrete variable is drawn against its own value, as in plot P(k = t) for t in 0..9")
     if has_whole_values and _keeps_whole(subject, set(laws)):
         values = build.span(build.entrywise("ceil", low), build.entrywise("floor", high))
     elif table := joint_table(work, [subject]):

@@ -63,6 +63,8 @@ def _stated(sheet: Sheet, draw: Draw, drawn: set[str]) -> Iterator[Block]:
         chances, outcomes = (part.args for part in draw.law.args)
         label = Query("P", (build.compare("=", target, target),)).node
         yield Grid(tuple(zip((target, *outcomes))), (tuple(zip((label, *chances))),))
+    elif draw.law.name == "Any":
+        yield Step((), build.make("drawn", target, Query("distribution", (target,), draw.law.args).node, *ranges))
     elif not cases:
         yield Step((), build.make("drawn", target, draw.law, *ranges))
     elif not _is_binary(draw):
