@@ -38,9 +38,13 @@ def draw_network(canvas: Any, vertices: Sequence[Vertex], written: Callable[[Nod
             if vertex.label or vertices[parent].label or vertex.step == vertices[parent].step:
                 bend, path = _route(centres, halves, parent, child)
                 corners += list(path)
-                style = {"connectionstyle": f"arc3,rad={bend}", "arrowstyle": "-|>", "mutation_scale": 11}
-                ends = {"patchA": shapes[parent], "patchB": shapes[child], "shrinkA": 0, "shrinkB": 0}
-                axes.add_patch(FancyArrowPatch(centres[parent], centres[child], color="black", **style, **ends))
+                style: dict[str, Any] = {
+                    "connectionstyle": f"arc3,rad={bend}",
+                    "arrowstyle": "-|>",
+                    "mutation_scale": 11,
+                }
+                style |= {"patchA": shapes[parent], "patchB": shapes[child], "shrinkA": 0, "shrinkB": 0}
+                axes.add_patch(FancyArrowPatch(centres[parent], centres[child], color="black", **style))
     captions = []
     for plate in dict.fromkeys(plate for vertex in vertices for plate in vertex.plates):
         inside = [place for place, vertex in enumerate(vertices) if plate in vertex.plates]

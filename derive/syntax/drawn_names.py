@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from derive.core.errors import SheetError
+from derive.core.errors import Place, SheetError
 from derive.syntax.assembly import Entry
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.statements import Declare, Directive
@@ -13,7 +13,7 @@ from derive.syntax.statements import Declare, Directive
 def declare_drawn(entries: dict[str, Entry], lines: Sequence[Directive]) -> frozenset[str]:
     """Returns the names that are random, whether drawn or declared so."""
     sizes: dict[str, list[list[Syntax]]] = {}
-    places = {}
+    places: dict[str, Place] = {}
     for line in lines:
         law, *rest = line.parts
         clauses = [part for part in rest if part.kind == "for"]

@@ -66,11 +66,11 @@ def counts(generator):
         return {"n": generator.randint(2, 6) if resized else 3, "p": _chances(generator, 2)[0]}
 
     def outcomes(values):
-        for k, b in product(range(values["n"] + 1), (0, 1)):
-            yield {"k": k, "b": b}, stats.binom.pmf(k, values["n"], values["p"]) * stats.bernoulli.pmf(b, (k + 1) / 9)
+        for k, b in product(range(values["n"] + 1), range(3)):
+            yield {"k": k, "b": b}, stats.binom.pmf(k, values["n"], values["p"]) * stats.binom.pmf(b, 2, (k + 1) / 9)
 
     query, truth = _finite_query(generator, ["k", "b"], outcomes)
-    return Model(f"k ~ Binomial(n, p)\nb ~ Bernoulli((k + 1)/9)\n{query}", givens, truth)
+    return Model(f"k ~ Binomial(n, p)\nb ~ Binomial(2, (k + 1)/9)\n{query}", givens, truth)
 
 
 def table(generator):

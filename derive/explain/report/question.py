@@ -188,7 +188,9 @@ def _data(sheet: Sheet, opening: list[Block], givens: list[Step], definitions: l
         # What the laws read comes before them, and what is asked of them after.
         read = read_by(sheet, sheet.draws)
         later = with_fellow_results(sheet, [step for step in definitions if _defined_by(step) not in read])
-        model = [*model_blocks(sheet), *([Paragraph(("Define",)), Equations(tuple(later))] if later else [])]
+        model = [*model_blocks(sheet)]
+        if later:
+            model += (Paragraph(("Define",)), Equations(tuple(later)))
         definitions = [step for step in definitions if _defined_by(step) in read]
     if others := (*with_fellow_results(sheet, givens), *with_fellow_results(sheet, definitions)):
         yield Paragraph(("Let" if not opening else "Take" if givens else "Define",))

@@ -170,7 +170,7 @@ def _other_laws(work: Inference, queries: list[Query]) -> Iterator[tuple[Draw, N
             yield from ((draw, law(name, other), left_out) for other in flat.get(name, ()))
         if name == "Normal" and parameters[1] is not ONE:
             mean, variance = parameters
-            clause = ("the variance ", variance, " of ", target, " is taken for its standard deviation")
+            clause: Phrase = ("the variance ", variance, " of ", target, " is taken for its standard deviation")
             yield draw, law(name, [mean, build.power(variance, TWO)]), clause
             clause = ("the standard deviation of ", target, " is taken for its variance")
             yield draw, law(name, [mean, build.entrywise("sqrt", variance)]), clause
