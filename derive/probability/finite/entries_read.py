@@ -74,6 +74,7 @@ class Reader:
     def whole_truth(self, test: Node) -> bool:
         return bool(self.whole_number(test) if test.free else self.whole_number(folded(test)))
 
+    @cached_method
     def entries(self, node: Node) -> list[Node]:
         """Row by row."""
         if node.is_scalar:
