@@ -66,9 +66,7 @@ def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Ca
             arguments = {writer.py_names[defined[key]] if key in defined else key: x for key, x in arguments.items()}
             return special(**{key: value for key, value in arguments.items() if key in wanted or key not in defined})
         except ZeroDivisionError:
-            names = ", ".join(sorted(derived.pinned(node) & arguments.keys()))
-            hint = f", or the model's tables were laid out for another {names}; use `given`" if names else ""
-            raise ValueError(f"division by zero{hint}") from None
+            raise ValueError("division by zero") from None
         except OverflowError:
             raise ValueError("a number is too large for floating point") from None
 

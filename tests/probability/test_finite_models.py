@@ -203,7 +203,7 @@ def test_a_formula_that_rests_on_a_given_is_not_used_for_another_value():
 def test_an_exported_formula_has_no_symbol_for_a_given_that_it_rests_on():
     sheet = derive.parse("n = 3\nc = 0.1\na ~ Binomial(n, 1/2)\nb ~ Bernoulli(c*a)\nq = P(b = 1)")
     assert str(sheet.sympy("q").expand()) == "3*c/2"
-    with pytest.raises(ValueError, match="another n"):
+    with pytest.raises(ValueError, match="own values of n"):
         sheet.lambdify("q")(n=4)
 
 
