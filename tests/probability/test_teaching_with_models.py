@@ -95,6 +95,12 @@ def test_the_paper_states_the_model_and_no_step():
     assert paper.endswith("Find P(ill = 1 ∣ wet = 1).") and "Bayes" not in paper
 
 
+def test_a_categorical_law_by_cases_is_a_table():
+    text = "a ~ Categorical([0.4, 0.6])\nb ~ Categorical(if a = 1 then [0.1, 0.9] else [0.3, 0.7], [5, 8])\nfind E(b)"
+    paper = one_line(derive.parse(text))
+    assert "P(a = 1) = 0.4 P(a = 2) = 0.6 a P(b = 5 ∣ a) P(b = 8 ∣ a)" in paper and "1 0.1 0.9 2 0.3 0.7" in paper
+
+
 def test_each_variant_is_worked_for_its_own_values():
     text = (
         "n = 3\nk ~ Binomial(n, 1/2)\nb ~ Bernoulli(k/5)\nq = P(k = 1 | b = 1)\nfind q\ncheck q = 1/4\nvary n in 2..7"

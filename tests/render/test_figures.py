@@ -15,7 +15,7 @@ def drawn(text):
 
 
 def test_each_layer_can_be_drawn():
-    assert set(drawing._LAYERS) == {*FIELDS, *DATA}
+    assert set(drawing._LAYERS) == {*FIELDS, *DATA, "masses"}
 
 
 def test_a_field_varies_the_entries_that_are_its_axes_and_holds_the_rest():

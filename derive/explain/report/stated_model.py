@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby, product
 
+from derive.algebra.properties.sign import constant
 from derive.core import build
 from derive.core.dependencies import parts_reached
 from derive.core.document import Block, Equations, Grid, Paragraph
@@ -14,7 +15,7 @@ from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node, reachable
 from derive.probability.finite.specialising import specialised
 
-_MOST_CASES = 9
+_MOST_CASES, _MOST_VALUES = 9, 6
 # Values of the parents, and the law that they give.
 _Case = tuple[dict[Node, Node], Node]
 
@@ -49,32 +50,45 @@ def _is_binary(draw: Draw) -> bool:
 
 
 def _stated(sheet: Sheet, draw: Draw, drawn: set[str]) -> Iterator[Block]:
-    cases, is_root = _cases(sheet, draw, drawn), not draw.loops and drawn.isdisjoint(read_by(sheet, [draw]))
     targets, ranges = draw.targets, [Node("declared", loop, "∈") for loop in draw.loops]
     target = targets[0] if len(targets) == 1 else build.matrix(targets, len(targets))
+    cases = _cases(sheet, draw, drawn) or [({}, draw.law)]
+    parents, rows = tuple(cases[0][0]), [_chances(law) for _, law in cases]
+    is_settled = drawn.isdisjoint(read_by(sheet, [draw._replace(law=law) for _, law in cases]))
+    is_table = is_settled and not ranges and len({tuple(row) for row in rows}) == 1 and bool(rows[0])
 
     def events(values: dict[Node, Node]) -> tuple[Node, ...]:
         return tuple(build.compare("=", *pair) for pair in values.items())
 
-    def chance(conditions: tuple[Node, ...]) -> Node:
-        return Query("P", (build.compare("=", target, build.ONE),), conditions).node
+    def chance(outcome: Node, conditions: tuple[Node, ...]) -> Node:
+        return Query("P", events({target: outcome}), conditions).node
 
-    if draw.law.name == "Categorical" and [part.op for part in draw.law.args] == ["matrix"] * 2 and is_root:
-        chances, outcomes = (part.args for part in draw.law.args)
-        label = Query("P", (build.compare("=", target, target),)).node
-        yield Grid(tuple(zip((target, *outcomes))), (tuple(zip((label, *chances))),))
-    elif draw.law.name == "Any":
+    if draw.law.name == "Any":
         yield Step((), build.make("drawn", target, Query("distribution", (target,), draw.law.args).node, *ranges))
-    elif not cases:
-        yield Step((), build.make("drawn", target, draw.law, *ranges))
-    elif not _is_binary(draw):
+    elif not is_table or (not parents and draw.law.name == "Bernoulli"):
         for values, law in cases:
-            yield Step((), build.make("drawn", Query("variable", (target,), events(values)).node, law, *ranges))
-    elif len(parents := tuple(cases[0][0])) == 1:
-        yield Equations(tuple(Step((), build.compare("=", chance(events(at)), law.args[0])) for at, law in cases))
+            subject = Query("variable", (target,), events(values)).node if values else target
+            yield Step((), build.make("drawn", subject, law, *ranges))
+    elif not parents or len(parents) == len(rows[0]) == 1:
+        lines = {chance(outcome, events(at)): p for (at, _), row in zip(cases, rows) for outcome, p in row.items()}
+        yield Equations(tuple(Step((), line) for line in events(lines)))
     else:
-        rows = tuple(tuple(zip((*values.values(), law.args[0]))) for values, law in cases)
-        yield Grid(tuple(zip((*parents, chance(parents)))), rows)
+        header = (*parents, *[chance(outcome, parents) for outcome in rows[0]])
+        cells = [(*at.values(), *row.values()) for (at, _), row in zip(cases, rows)]
+        yield Grid(tuple(zip(header)), tuple(tuple(zip(row)) for row in cells))
+
+
+def _chances(law: Node) -> dict[Node, Node]:
+    """The probability of each value, if they are few and written out; of a Bernoulli variable, that of 1."""
+    if law.name == "Bernoulli":
+        return {build.ONE: law.args[0]}
+    if law.name != "Categorical" or any(part.op != "matrix" or part.args[_MOST_VALUES:] for part in law.args):
+        return {}
+    chances = law.args[0].args
+    outcomes = law.args[1].args if law.args[1:] else [build.number(k + 1) for k in range(len(chances))]
+    # A value that is listed twice has the sum of its probabilities.
+    are_apart = len(set(map(constant, outcomes)) - {None}) == len(chances)
+    return dict(zip(outcomes, chances)) if are_apart else {}
 
 
 def _cases(sheet: Sheet, draw: Draw, drawn: set[str]) -> list[_Case]:

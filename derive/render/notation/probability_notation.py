@@ -69,6 +69,11 @@ def drawn(notation: Notation, node: Node) -> Form:
         density, low, high = notation.boxes(stated.args)
         interval = Fence(listed([low, high]))
         box = Row(notation.form(target).box, *words(" has the density ").items, density, *words(" on ").items, interval)
+    elif stated.name == "Empirical":
+        table, *weights = notation.boxes(stated.args)
+        columns = Fence(listed(notation.boxes(target.args))) if target.op == "matrix" else notation.form(target).box
+        ending = [*words(", with the weights ").items, *weights] if weights else []
+        box = Row(columns, *words(" is a random row of ").items, table, *ending)
     else:
         box = Row(notation.form(target).box, relation("∼"), notation.form(stated).box)
     if ranges:
