@@ -49,13 +49,13 @@ class Update:
                 return self._normal()
         if self.unknown.loops or self.prior.node.name.endswith("Normal"):
             return None
-        name, said = self.prior.node.name, ()
+        name, said = self.prior.node.name, list[Step]()
         if not (found := self._statistics(name)):
             return None
         if (typed := self.prior.node.args[0]).op == "matrix":
             (letter,) = self._letters(["alpha"], [typed], "prior")
             self.prior = self.prior._replace(node=law(name, [self.work.define(letter, typed)]))
-            said = (Step(("Write ", letter, " for the prior's parameters, ", typed, ".")),)
+            said.append(Step(("Write ", letter, " for the prior's parameters, ", typed, ".")))
         gains, constant = found
         totals = [plus(pair) or ZERO for pair in zip(self.prior.node.args, gains)]
         form = PRIORS[name]
@@ -216,15 +216,17 @@ class Update:
         if any(end and end.reads_locals for end in (low, high)):
             return None
         for seen in self.observations:
-            first, last = seen.law.support
-            if last is theta:
-                top = seen.over_all("max", seen.value)
-                low = build.entrywise("max", low, top) if low else top
-            if first is theta:
-                bottom = seen.over_all("min", seen.value)
-                high = build.entrywise("min", high, bottom) if high else bottom
-            if any(end and end is not theta and theta in end.free for end in (first, last)):
-                return None
+            for end, is_upper in zip(seen.law.support, (False, True)):
+                if not end or theta not in end.free:
+                    continue
+                if theta in (offset := self.tidy.visit(build.sub(end, theta))).free:
+                    return None
+                kind = "max" if is_upper else "min"
+                bound = seen.over_all(kind, settled(build.sub(seen.value, offset)))
+                if is_upper:
+                    low = build.entrywise(kind, low, bound) if low else bound
+                else:
+                    high = build.entrywise(kind, high, bound) if high else bound
         return low, high
 
     def by_integral(self) -> Posterior | None:

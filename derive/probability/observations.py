@@ -14,7 +14,7 @@ from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.affine_terms import column, picked
-from derive.probability.gaussian_network import filled_with
+from derive.probability.gaussian_blocks import filled_with
 from derive.probability.inference import Inference, with_positions
 from derive.probability.model import Variable
 from derive.probability.stated_laws import Law
@@ -163,8 +163,8 @@ def evidence_in(work: Inference, events: Sequence[Node], others: Sequence[Node])
             continue
         rest = [*others, *[event for event in events if event not in kept]]
         if len(evidence.values) == len(kept) and _is_whole(work, evidence, rest):
-            seen = [_with_values(own, evidence) for *_, draws in kept.values() for own in draws]
-            yield evidence._replace(observations=tuple(seen))
+            observations = [_with_values(own, evidence) for *_, draws in kept.values() for own in draws]
+            yield evidence._replace(observations=tuple(observations))
 
 
 def _parameters(own: Law) -> Node:

@@ -18,7 +18,7 @@ from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.conjugate_updates import Posterior, Update
 from derive.probability.derived_laws import law_of
-from derive.probability.gaussian_network import stack
+from derive.probability.gaussian_blocks import stack
 from derive.probability.gaussian_queries import normal, normal_law
 from derive.probability.inference import Inference, Reduction
 from derive.probability.model import Variable
@@ -111,9 +111,9 @@ def by_integrals(work: Inference, query: Query) -> Reduction | None:
 
 
 def _moves_an_end(evidence: Evidence) -> bool:
-    """Whether the unknown is an end of a plate's range, as that of a uniform sample is."""
+    """Whether the unknown moves an end of a plate's range, as that of a uniform sample is."""
     ends = [end for seen in evidence.observations if seen.loops for end in seen.law.support]
-    return bool(evidence.unknown and evidence.unknown.node in ends)
+    return any(end and evidence.unknown and evidence.unknown.node in end.free for end in ends)
 
 
 def _evidence(work: Inference, query: Query, way: Way, wanted: Callable[[Evidence], bool] = bool) -> Reduction | None:
@@ -226,8 +226,8 @@ def _all(tests: Sequence[Node]) -> Node:
 def by_search(work: Inference, query: Query) -> Reduction | None:
     """The maximiser of the log of the prior times the likelihood. The evidence is a constant, and is left out."""
     theta = query.subjects[0]
-    own, *others = [own for own in work.model.variables.values() if whole(own.node) is theta] or [None]
-    if not own or others or query.subjects[1:] or work.model.parents(own):
+    drawn = [own for own in work.model.variables.values() if whole(own.node) is theta]
+    if len(drawn) != 1 or query.subjects[1:] or work.model.parents(own := drawn[0]):
         return None
     offers = evidence_in(work, query.conditions, query.subjects) if query.conditions else [Evidence(own, (), (), {})]
     evidence = next((each for each in offers if (each.unknown, each.events) == (own, query.conditions)), None)

@@ -177,10 +177,10 @@ class Solution:
 
     def _answer(self, name: str, node: Node) -> Answer:
         value = self.value_of(node)
-        if stated := self.sheet.law_of(node):
+        if law := self.sheet.law_of(node):
             answer = Answer(name, node, value, self.precision, self.sheet)
             answer.certified = not self.use_numpy
-            answer.law = stated, [self._answer(name, parameter) for parameter in stated.args]
+            answer.law = law, [self._answer(name, parameter) for parameter in law.args]
             return answer
         if step := from_assumptions(self.derived, node, value):
             answer = Answer(name, node, self.evaluator.value(step.links[-1].node), self.precision, self.sheet)

@@ -84,14 +84,15 @@ def test_a_chain_of_vectors_is_filtered_and_smoothed():
     agree(found, [*laws[0], *laws[1]])
 
 
-def test_quadratic_forms_agree_with_simulation():
+def test_conditional_quadratic_forms_agree_with_simulation():
     x = np.random.default_rng(0).multivariate_normal([1, -1], [[2, 1], [1, 3]], 400_000)
+    x -= np.outer(x.sum(1) - 1, [3 / 7, 4 / 7])
     u, v = x[:, 0] * x[:, 1] + x[:, 0], ((x - [0, 2]) ** 2).sum(1)
     found = values(
         "x ~ Normal([1, -1], [[2, 1], [1, 3]]); u = x[1]*x[2] + x[1]; v = norm(x - [0, 2])^2\n"
-        "find E(v), Var(u), Var(v), Cov(u, v)"
+        "find E(v | sum(x) = 1), Var(u | sum(x) = 1), Var(v | sum(x) = 1), Cov(u, v | sum(x) = 1)"
     )
-    assert np.ravel(found) == pytest.approx([v.mean(), u.var(), v.var(), np.cov(u, v)[0, 1]], rel=0.03, abs=0.3)
+    assert np.ravel(found) == pytest.approx([v.mean(), u.var(), v.var(), np.cov(u, v)[0, 1]], rel=0.03, abs=0.1)
 
 
 def test_regression_of_any_size_has_the_precision_form():
@@ -195,6 +196,11 @@ def test_parts_and_summaries_of_a_plate():
         "find E(mu | mean(y) = 3)"
     )
     agree(found, [8 / 12, 3 / 5, 1, 1.5])
+
+
+def test_observations_bound_a_location():
+    text = "p ~ Uniform(0, 10); x[i] ~ Uniform(p - 1, p + 1) for i in 1..2; find E(p | x = [3, 4]), density(x = [3, 4])"
+    agree(values(text), [3.5, 1 / 40])
 
 
 def test_the_map_of_logistic_regression():
