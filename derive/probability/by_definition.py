@@ -63,6 +63,8 @@ def _integrated(work: Inference, subject: Node, events: Sequence[Node], counted:
     hidden = [variable for variable in variables if variable.node not in observed]
     # An equation between continuous values has probability 0, which says nothing of its density.
     has_level = any(part.relation == "=" and test not in counted for test in tests for part in test.walk())
+    if any(not variable.node.is_scalar for variable in hidden):
+        return None
     if len(hidden) > _MOST_NESTED or any(not _is_plain(variable) for variable in variables):
         return None
     if has_level and not all(variable.law.is_discrete for variable in model.read_by(*tests)):

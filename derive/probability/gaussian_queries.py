@@ -114,6 +114,8 @@ def _by_its_law(network: Network, query: Query) -> Reduction | None:
     if not cores or not all(core.shape.is_column for core in cores):
         return None
     joint = stack(cores)
+    if cores[1:] and query.kind not in ("E", "Var", "Cov"):
+        return None
     if not query.conditions and (cores[1:] or (joint in work.model.variables and len(blocks) == 1)):
         return None
     name, values, before = work.stand_for(joint), {}, Size(0)

@@ -41,6 +41,9 @@ class Updated(Inference):
 
     def _given(self, node: Node) -> Node:
         def rule(part: Node) -> Node:
+            listed = self.labels.get(part.args[0].name) if part.op == "index" else None
+            if listed and listed.op == "matrix" and part.is_scalar and part.args[1].is_integer:
+                return listed.args[int(part.args[1].value) - 1]
             if part.op != "query":
                 return part
             query = Query.of(part)
