@@ -32,7 +32,8 @@ def test_a_step_of_em():
 
 
 def test_information_gain_is_mutual_information():
-    counts, gain = values("trees/information-gain", "N", "gain")
+    (gain,) = values("trees/information-gain", "gain_sky")
+    counts = np.array([[1, 3], [3, 0], [4, 1]])
     parts = [entropy(table, base=2) for table in (counts.sum(0), counts.sum(1), counts.ravel())]
     assert gain == pytest.approx(parts[0] + parts[1] - parts[2])
 

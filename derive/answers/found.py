@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.final_form import final_form, jump_conditions
 from derive.calculus.lexical import changing_names
-from derive.core import build
+from derive.core import build, categories
 from derive.core.host_state import guarded_class
 from derive.core.operations import ALL_SEARCHES, DERIVATIVES, FACTORS, LIMITING
 from derive.core.readable import readable
@@ -49,8 +50,13 @@ class Answer:
 
     @cached_property
     def digits(self) -> list[str] | None:
-        """The entries row by row, at the solution's precision."""
-        return self.value.decimal(self.precision)
+        """The entries row by row, at the solution's precision; None unless all are numbers."""
+        return None if any(self._categories) else self.value.decimal(self.precision)
+
+    @cached_property
+    def _categories(self) -> list[str | None]:
+        entries = self.value.entries() if categories.are_any() and not self.value.is_formula else ()
+        return [categories.text_of((entry.fractions() or [0])[0]) for entry in entries]
 
     @cached_property
     def finished(self) -> bool:
@@ -76,7 +82,7 @@ class Answer:
     def __repr__(self) -> str:
         if self.law:
             return f"<{self.name} = {self.distribution}>"
-        entries = self.digits or self.exact_entries() or ["?"]
+        entries = self.decimal() or self.exact_entries() or ["?"]
         return f"<{self.name} = {entries[0] if len(entries) == 1 else '[' + ', '.join(entries) + ']'}>"
 
     @property
@@ -94,15 +100,20 @@ class Answer:
     @property
     def exact(self) -> sympy.Basic | None:
         """A SymPy expression or matrix; None for an answer that NumPy computed."""
+        from sympy import Symbol
+
         from derive.exact.sympy_values import to_sympy
 
-        return to_sympy(self.value) if self.certified else None
+        names = {categories.code_of(text): Symbol(text) for text in self._categories if text}
+        exact = to_sympy(self.value) if self.certified else None
+        return exact.subs(names) if names and exact is not None else exact
 
     def decimal(self, places: int | None = None, *, figures: int | None = None) -> list[str] | None:
-        """The entries row by row, correctly rounded; None where the answer depends on symbols."""
-        if figures is not None:
-            return self.value.decimal(Precision(figures, significant=True))
-        return self.digits if places is None else self.value.decimal(Precision(places))
+        """The entries row by row, correctly rounded, or a category's name; None where the answer depends on symbols."""
+        precision = self.precision if places is None else Precision(places)
+        precision = precision if figures is None else Precision(figures, significant=True)
+        digits = (precision is self.precision and self.digits) or self.value.decimal(precision)
+        return digits and [text or own for own, text in zip_longest(digits, self._categories)]
 
     def closed_form(self) -> Node | None:
         return self.value.exact() if self.certified else None
@@ -124,7 +135,7 @@ class Answer:
             "name": self.name,
             "shape": list(self._shape_for_json()),
             "exact": self.exact_entries(),
-            "decimal": self.digits,
+            "decimal": self.decimal(),
             **({"distribution": self.distribution} if self.law else {}),
             **({"where": conditions} if conditions else {}),
             **({} if self.finished else {"finished": False}),

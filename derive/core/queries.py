@@ -54,6 +54,16 @@ def is_event(node: Node) -> bool:
     return node.op in ("compare", "logic")
 
 
+def as_value(node: Node) -> Node:
+    """A bare condition. One that is a truth value is made 1 or 0, as it would pass for an event that holds."""
+    return build.make("cases", node, build.ONE, build.ZERO) if is_event(node) else node
+
+
+def indicated(node: Node) -> Node:
+    """The inverse of `as_value`."""
+    return node.args[0] if node.op == "cases" and as_value(node.args[0]) is node else node
+
+
 def whole(target: Node) -> Node:
     """The name of which the node is an entry, a row or a column; any other node itself."""
     return target.args[0] if target.op == "index" else target

@@ -19,6 +19,7 @@ from derive.core.unparse import brief
 if TYPE_CHECKING:
     import numpy
 
+    from derive.core.document import Grid
     from derive.core.steps import Step
 
 _Result = TypeVar("_Result")
@@ -247,6 +248,8 @@ class Sheet:
     query_steps: Mapping[str, tuple[Step, ...]] = field(default_factory=dict)
     # The names whose values the working quotes with no step, each with the names that are worked before it.
     quoted: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
+    # The table with which the working of such a name's formula starts. The names in its cells print as their values.
+    query_tables: Mapping[Node, Grid] = field(default_factory=dict)
     # What must have a value for such a name's formula to hold, also under `at` and in generated code.
     query_guards: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
     # The error, in the model's terms, where a formula has no value or an assumption that the model implies is broken.

@@ -20,6 +20,8 @@ HAS_VALUE, IS_REGULAR = "has a value", "is regular"
 DIFFERENTIAL = "the differential of"
 # The name of a call that only shows its body with the point at which it is taken, as ∇f(1, 1).
 AT_POINT = "at a point"
+# The name of a call that is p log p or p log(p/q), and prints so, but is 0 where p is.
+WEIGHTED_LOG = "a weighted logarithm"
 _Item = TypeVar("_Item")
 _ARGUMENTS = operator.attrgetter("args")
 Relation = Literal["", "=", "!=", "<", "<=", ">", ">="]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 
 from derive.core import build
+from derive.core.categories import text_of
 from derive.core.programme import Programme
 from derive.core.queries import Query
 from derive.core.tree import Node
@@ -59,6 +60,8 @@ def _leaf(node: Node) -> _Written:
 
 
 def _number(node: Node) -> _Written:
+    if category := text_of(node.value):
+        return f'"{category}"', _ATOM
     # Decimal writes integers of any length; str refuses long ones.
     text = node.digits or "/".join(str(Decimal(part)) for part in node.value.as_integer_ratio()).removesuffix("/1")
     return text, PRODUCT if "/" in text else SIGNED if text[0] == "-" else _ATOM

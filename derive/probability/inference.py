@@ -13,9 +13,10 @@ from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies
+from derive.core.document import Grid
 from derive.core.errors import Place, SheetError, Unsettled
 from derive.core.names import query_name
-from derive.core.queries import Draw, Query, is_event, whole
+from derive.core.queries import Draw, Query, as_value, is_event, whole
 from derive.core.sheet import Condition, Definition, Sheet, Symbol
 from derive.core.steps import Step
 from derive.core.substitute import fresh_local, substitute, transform, unfold
@@ -72,6 +73,7 @@ class Inference:
         self.steps: dict[str, tuple[Step, ...]] = {}
         self.quoted: dict[str, tuple[Node, ...]] = {}
         self.guards: dict[str, tuple[Node, ...]] = {}
+        self.grids: dict[Node, Grid] = {}
         self.failures: dict[Node, str] = {}
         self.required: list[Condition] = []
         self.sheet = replace(typed, definitions=self.definitions, symbols=self.symbols, labels=self.labels)
@@ -261,6 +263,8 @@ class Inference:
     def reduced(self, node: Node) -> Reduction:
         """The formula for a query, by the first method that has one."""
         opened = Query.of(build.rebuild(node, [self.opened(arg) for arg in node.args]))
+        pairs = zip(Query.of(node).conditions, opened.conditions)
+        opened = opened._replace(conditions=tuple(new if is_event(old) else as_value(new) for old, new in pairs))
         for event in (part for part in opened.node.walk() if part.op == "compare" and not part.reads_locals):
             for sides in zip(*[side.shape for side in event.args if not side.is_scalar]):
                 if len(set(sides)) == 2 and all(self.sheet.bound_size(side) for side in sides):
@@ -287,10 +291,13 @@ class Inference:
 
     def once(self, label: Node, reduction: Callable[[], Reduction]) -> Node:
         """The name that prints as the label. It is defined when it is first wanted."""
+        label = self.tables.named(label)
         if label not in self._answers:
             found = reduction()
             # A method may have named it already, on the way to another answer.
-            is_named = self.labels.get(found.formula.name) is label and not any(found[1:])
+            is_named = self.tables.named(self.labels.get(found.formula.name, build.ZERO)) is label and not any(
+                found[1:]
+            )
             # A distribution with no name is asked for as its density.
             is_named |= (label.name, self.labels.get(found.formula.name, label).name) == ("distribution", "density")
             self._answers[label] = found.formula if is_named else self.define(label, *found)

@@ -11,6 +11,7 @@ from derive.probability import by_definition, gaussian_queries, posterior_querie
 from derive.probability.bad_models import check_model
 from derive.probability.finite import finite_queries, mixtures
 from derive.probability.inference import Inference, Method
+from derive.probability.information import of_laws, of_tables
 from derive.probability.plotted_laws import plotted
 from derive.probability.rule_chains import by_rules, if_direct
 
@@ -82,7 +83,7 @@ METHODS: dict[str, Sequence[Method]] = {
         by_definition.covariance,
     ),
     "distribution": (
-        row_counts.listed,
+        of_tables.of_a_column,
         finite_queries.on_a_network(finite_queries.distribution),
         posterior_queries.updated,
         posterior_queries.distribution,
@@ -91,16 +92,27 @@ METHODS: dict[str, Sequence[Method]] = {
         posterior_queries.as_density,
     ),
     "mode": (
-        row_counts.listed,
+        of_tables.of_a_column,
         finite_queries.on_a_network(finite_queries.mode),
         posterior_queries.updated,
         posterior_queries.mode,
         posterior_queries.with_values,
         posterior_queries.by_search,
     ),
-    "entropy": (),
-    "information": (),
-    "KL": (),
+    "entropy": (
+        of_laws.of_a_plate,
+        of_tables.entropy,
+        of_laws.of_one_law,
+        of_laws.given_parents,
+        of_laws.conditional_normal,
+        of_tables.over_branches,
+        of_laws.updated,
+        of_laws.by_chain_rule,
+        of_laws.of_a_multiple,
+        of_laws.by_its_density,
+    ),
+    "information": (of_laws.if_independent, of_laws.normal_information, of_laws.by_entropies),
+    "KL": (of_tables.divergence, of_laws.updated, of_laws.divergence),
 }
 
 
@@ -134,6 +146,7 @@ def lowered(typed: Sheet) -> Sheet:
             labels={**sheet.labels, **{name: work.tables.named(label) for name, label in work.labels.items()}},
             query_steps={**sheet.query_steps, **steps},
             quoted=work.quoted,
+            query_tables={formula: work.tables.in_grid(grid) for formula, grid in work.grids.items()},
             query_guards=work.guards,
             failures=work.failures,
         )

@@ -234,7 +234,7 @@ def by_search(work: Inference, query: Query) -> Reduction | None:
     if not evidence or not (ends := (update := Update(work, evidence)).ends()):
         return None
     factors = [Observation(own.law, own.node, own.loops), *update.observations]
-    terms = {seen: _log(seen.law, seen.value, theta) for seen in factors}
+    terms = {seen: log_density(seen.law, seen.value, theta) for seen in factors}
     logs = plus(seen.over_all("sum", settled(term)) for seen, term in terms.items() if term) or build.ZERO
     t = build.local(theta.name, theta.shape)
     objective = substitute(logs, {theta: t})
@@ -250,8 +250,8 @@ def by_search(work: Inference, query: Query) -> Reduction | None:
     return Reduction(search, caption, guards=tuple(_possible(work, evidence)))
 
 
-def _log(own: Law, x: Node, theta: Node) -> Node | None:
-    """Of the density, less a constant. The factors of a family's are not negative, so each has its own logarithm."""
+def log_density(own: Law, x: Node, theta: Node | None = None) -> Node | None:
+    """With `theta`, only the terms that read it. A family's factors are not negative, so each has a logarithm."""
 
     def terms(node: Node) -> Iterator[Node]:
         if node.op in ("mul", "div"):
@@ -269,4 +269,4 @@ def _log(own: Law, x: Node, theta: Node) -> Node | None:
     letters = [build.local(f"parameter {k}", part.shape) for k, part in enumerate(own.node.args)]
     logs = terms(own._replace(node=build.rebuild(own.node, letters)).density(x))
     logs = (substitute(term, dict(zip(letters, own.node.args))) for term in logs)
-    return plus(term for term in logs if theta in term.free)
+    return plus(term for term in logs if not theta or theta in term.free)

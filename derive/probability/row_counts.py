@@ -13,14 +13,14 @@ from derive.core import build
 from derive.core.build import ALL, ONE, ZERO
 from derive.core.caching import cached_method
 from derive.core.errors import SheetError
-from derive.core.idioms import extreme_position
 from derive.core.operations import SPREADING
-from derive.core.queries import Query, is_event
+from derive.core.queries import Query, indicated, is_event
 from derive.core.sheet import Definition
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability import by_definition
+from derive.probability.derived_laws import negation
 from derive.probability.finite.factor_tables import check_size
 from derive.probability.finite.finite_queries import JointTable
 from derive.probability.finite.specialising import entry, numeral
@@ -29,10 +29,18 @@ from derive.probability.table_rows import DrawnRow
 
 # A table with more cells than this lists only the combinations that occur.
 _MOST_CELLS = 64
+_TRUTHS = (Fraction(0), Fraction(1))
 
 
 def equal(expressions: Sequence[Node], values: Sequence[Node]) -> tuple[Node, ...]:
-    return tuple(build.compare("=", *pair) for pair in zip(expressions, values))
+    """The events that they have these values. A truth value is its own event, or the opposite one."""
+
+    def event(part: Node, value: Node) -> Node:
+        if is_event(test := indicated(part)) and value in (ZERO, ONE):
+            return test if value is ONE else negation(test)
+        return build.compare("=", part, value)
+
+    return tuple(map(event, expressions, values))
 
 
 class Counts:
@@ -79,16 +87,19 @@ class Counts:
 
     @cached_method
     def figure(self, events: tuple[Node, ...]) -> Node:
-        """As `count`, but a whole number prints as itself."""
-        if not self._are_whole:
-            return self.count(events)
+        """A count that prints as its value; or where the weights are not whole, a probability."""
+        if not self.are_whole:
+            share = build.div(self.formula(events), self.drawn.total)
+            name = self.work.define(Query("P", tuple(dict.fromkeys(events))).node, share) if events else ONE
+            self.work.quoted |= {name.name: ()} if events else {}
+            return name
         name = build.name(f"count({len(self.work.labels)})")
         self.work.definitions[name.name] = Definition(name, self.work.place, self.formula(events))
         self.work.labels[name.name] = Query("count", events).node
         return name
 
     @property
-    def _are_whole(self) -> bool:
+    def are_whole(self) -> bool:
         weights = self.numbers(self.drawn.weights)
         return weights is not None and all(weight.denominator == 1 for weight in weights)
 
@@ -104,8 +115,10 @@ class Counts:
 
     def table(self, parts: Sequence[Node], conditions: tuple[Node, ...]) -> tuple[JointTable, tuple[Node, ...]] | None:
         """The count for each choice of values of the scalars, and the guards. None unless the values are numbers."""
-        columns = [found for part in parts if (found := self.numbers(self.column(part))) is not None]
-        if len(columns) < len(parts):
+        known = [self.numbers(self.column(part)) for part in parts]
+        # A test against a function's parameter has no column yet, but its values are known.
+        columns = [own or _TRUTHS for own, part in zip(known, parts) if own or is_event(indicated(part))]
+        if len(columns) < len(parts) or (None in known and prod(len(set(own)) for own in columns) > _MOST_CELLS):
             return None
         has_decimals = any(part.op == "table" or part.digits for part in self.work.derived.parts(*parts))
         values = [{x: numeral(x, has_decimals) for x in sorted(set(column))} for column in columns]
@@ -152,7 +165,10 @@ def scalars(work: Inference, expressions: Sequence[Node]) -> list[Node] | None:
 
 @on_a_table
 def probability(counts: Counts, query: Query) -> Reduction:
-    part, total = counts.count((*query.subjects, *query.conditions)), counts.count(query.conditions)
+    if not (counts.are_whole or query.conditions):
+        return Reduction(counts.figure(query.subjects), "Add the weights of the rows")
+    measure = counts.count if counts.are_whole else counts.figure
+    part, total = measure((*query.subjects, *query.conditions)), measure(query.conditions)
     share = counts.work.conditional(part, total, query.conditions) if query.conditions else build.div(part, total)
     return Reduction(share, "Add the weights of the rows" if counts.drawn.is_weighted else "Count the rows")
 
@@ -171,20 +187,3 @@ def expectation(counts: Counts, query: Query) -> Reduction:
 @on_a_table
 def covariance(counts: Counts, query: Query) -> Reduction:
     return by_definition.covariance(counts.work, query)._replace(caption="From the moments")
-
-
-@on_a_table
-def listed(counts: Counts, query: Query) -> Reduction | None:
-    """distribution and mode."""
-    parts = scalars(counts.work, query.subjects)
-    if not parts or not (found := counts.table(parts, query.conditions)):
-        return None
-    cells, guards = found[0].probabilities, found[1]
-    if query.kind == "distribution":
-        total = counts.figure(query.conditions)
-        rows = [part for key, count in cells.items() for part in (*key, build.div(count, total))]
-        return Reduction(build.matrix(rows, len(parts) + 1), "Each value, and its share of the rows", guards=guards)
-    place = extreme_position("max", build.matrix(cells.values())) if len(cells) > 1 else ONE
-    values = build.matrix([key[axis] for axis in range(len(parts)) for key in cells], len(cells))
-    commonest = build.index(values, ALL if parts[1:] else ONE, place)
-    return Reduction(commonest, "The commonest value" + "s" * bool(parts[1:]), guards=guards)

@@ -47,11 +47,12 @@ class Law(NamedTuple):
             low, high = (self.formula(end) if end else None for end in self.family.support)
         return low, high
 
-    def formula(self, text: str, x: Node = build.ZERO) -> Node:
-        """Sheet text in the family's parameters and x."""
+    def formula(self, text: str, x: Node = build.ZERO, other: Law | None = None) -> Node:
+        """Sheet text in the family's parameters and x. Those of another law of the family end in 2."""
         assert self.family
         tree, names = _compiled(self.family, text), self.family.parameter_names
         values = {**dict(zip(names, self.node.args)), "x": x, "d": build.rows(self.node.args[0])}
+        values |= {f"{name}2": value for name, value in zip(names, other.node.args if other else ())}
         return substitute(tree, {free: values[free.name] for free in tree.free})
 
     def density(self, x: Node) -> Node:
@@ -83,5 +84,6 @@ class Law(NamedTuple):
 @cache
 def _compiled(family: Family, text: str) -> Node:
     statement = text if text.startswith("assume ") else f"find {text}"
-    sheet = reader.parse("\n".join([family.variable, *family.parameters, statement]), "built-in")
+    others = [declaration.replace(" :", "2 :") for declaration in family.parameters if "2" in text]
+    sheet = reader.parse("\n".join([family.variable, *family.parameters, *others, statement]), "built-in")
     return (sheet.assumptions or sheet.finds)[0].node

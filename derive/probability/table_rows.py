@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from derive.core import build
+from derive.core.document import Grid
 from derive.core.names import scratch
 from derive.core.queries import Draw, law
 from derive.core.sheet import Sheet
-from derive.core.steps import Step
+from derive.core.steps import Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
 
@@ -72,6 +73,13 @@ class TableRows:
     def named(self, node: Node) -> Node:
         """The node as it prints, with each column under its own name."""
         return transform(node, lambda part: self._names.get(part, part)) if self._names else node
+
+    def in_grid(self, grid: Grid) -> Grid:
+        def worded(phrase: Phrase) -> Phrase:
+            return tuple(self.named(part) if isinstance(part, Node) else part for part in phrase)
+
+        rows = tuple(tuple(map(worded, row)) for row in grid.rows)
+        return Grid(tuple(map(worded, grid.header)), rows, worded(grid.caption))
 
     def in_step(self, step: Step) -> Step:
         return step.with_nodes(self.named)._replace(substeps=tuple(map(self.in_step, step.substeps)))

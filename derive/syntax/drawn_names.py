@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from derive.core.errors import Place, SheetError
+from derive.core.tree import reachable
 from derive.syntax.assembly import Entry
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.statements import Declare, Directive
@@ -32,6 +33,24 @@ def declare_drawn(entries: dict[str, Entry], lines: Sequence[Directive]) -> froz
             entries[key] = Entry(Declare(key, places[key], widest, frozenset(), None, "random"))
     declared = (entry.declaration for entry in entries.values() if entry.declaration)
     return frozenset(sizes).union(line.name for line in declared if "random" in line.properties)
+
+
+def tables_drawn_from(entries: dict[str, Entry], lines: Sequence[Directive]) -> dict[Place, Sequence[str]]:
+    """Where each `read` stands that gives values to a `~` line, with that line's names if it is the whole table."""
+
+    def meaning(part: Syntax) -> Sequence[Syntax]:
+        definition = entries[part.text].definition if part.kind == "name" and part.text in entries else None
+        return [definition.body] if definition else ()
+
+    found: dict[Place, Sequence[str]] = {}
+    for law, *targets in (line.parts for line in lines):
+        values = {"Empirical": law.args[:1], "Categorical": law.args[1:]}.get(law.text, ())
+        found |= {
+            part.place: () for part in reachable(values, lambda part: part.args or meaning(part)) if part.text == "read"
+        }
+        names = [target.text for target in targets if target.kind == "name"]
+        found |= {part.place: names for part in reachable(values, meaning) if part.text == "read"}
+    return found
 
 
 def _extent(target: Syntax, law: Syntax, clauses: list[Syntax]) -> Iterator[Syntax]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -13,6 +14,7 @@ from derive.core.errors import Place, SheetError
 from derive.syntax.assembly import is_bare
 from derive.syntax.parse_tree import Syntax
 from derive.syntax.statements import Define, Statement, parse_statements
+from derive.syntax.tables.number_formats import is_number
 from derive.syntax.tables.table import Tables
 
 # A larger array stays an array, like a table that is read, and is not typed out entry by entry.
@@ -64,6 +66,8 @@ def _as_text(value: Any, depth: int = 0) -> str:
     """The value as a sheet would type it. A float is the decimal that it prints as, so 0.1 is 1/10."""
     if type(value).__module__.startswith("sympy"):
         return _as_text(value.tolist()) if value.is_Matrix else _from_sympy(value)
+    if isinstance(value, str) and depth and not is_number(value) and re.fullmatch(r'[^"“”„\r\n]+', value):
+        return f'"{value}"'
     if isinstance(value, numpy.bool_):
         return str(int(value))
     if isinstance(value, numbers.Rational):

@@ -13,13 +13,14 @@ from derive.syntax.assembly import Assembler, Assembly, clean_text, mentioned
 from derive.syntax.checker import requests
 from derive.syntax.checker.binders import refuse_hidden_variables
 from derive.syntax.checker.calls import is_built_in
+from derive.syntax.checker.category_use import check_categories
 from derive.syntax.checker.checking import Context, Shared
 from derive.syntax.checker.name_table import Names
 from derive.syntax.checker.plots import plot
 from derive.syntax.checker.random_variables import draw
 from derive.syntax.checker.syntax_rules import RULES
 from derive.syntax.checker.unknowns import declare_shared
-from derive.syntax.drawn_names import declare_drawn
+from derive.syntax.drawn_names import declare_drawn, tables_drawn_from
 from derive.syntax.files import Folders, read_sheet
 from derive.syntax.statements import Directive, parse_statements
 from derive.syntax.tables.table import Tables
@@ -58,6 +59,7 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
     notation = _notation(listed("show"), assembly, file)
     roots, assumed = assembly.roots(), [part for line in listed("assume") for part in line.parts]
     drawn = declare_drawn(assembly.entries, listed("~"))
+    tables.drawn_from = tables_drawn_from(assembly.entries, listed("~"))
     declare_shared(assembly.entries, roots)
     names = Names(assembly, file, lambda syntax, expected: context.check(syntax, expected))
     context: Context = Context(
@@ -104,6 +106,8 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
     formulas = [definition.formula for definition in sheet.definitions.values() if definition.formula]
     asked = [find.node for find in sheet.finds] + [side for one in sheet.checks for side in (one.subject, one.stated)]
     refuse_hidden_variables(context, [*formulas, *asked, *(part for claim in sheet.claims for part in claim.parts)])
+    if context.shared.has_categories or any(hasattr(table, "holds") for table in tables.opened.values()):
+        check_categories(sheet)
     return with_assumed_constraints(sheet)
 
 

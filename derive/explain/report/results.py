@@ -10,6 +10,7 @@ from derive.algebra.simplify.final_form import jump_conditions, where
 from derive.answers.found import Answer, open_iteration
 from derive.calculus.working.usual_forms import is_by_selectors
 from derive.core import build
+from derive.core.categories import text_of
 from derive.core.document import Block, Paragraph
 from derive.core.errors import SheetError
 from derive.core.operations import ALL_SEARCHES, SUBSTITUTIONS
@@ -166,7 +167,7 @@ def value_links(
         entry = value.entry(i, j)
         exact = None if solution.use_numpy else rational(entry)
         number = as_rounded(entry, precision, exact)
-        is_exact = is_exact and number.value == exact
+        is_exact = is_exact and (number.value == exact or bool(text_of(number.value)))
         return number
 
     digits = laid_out(value.rows, value.cols, rounded, most)

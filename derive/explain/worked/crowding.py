@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.operations import SPREADING
-from derive.core.tree import Node
+from derive.core.tree import WEIGHTED_LOG, Node
 from derive.explain.worked.counting import counted
 from derive.explain.worked.scope import Scope
 
@@ -27,6 +27,8 @@ def entry_cost(expander: Expander, node: Node, scope: Scope) -> int:
     match node.op:
         case "call" if total := total_of_mean(node):
             return entry_cost(expander, total, scope) + 2
+        case "call" if node.name == WEIGHTED_LOG:
+            return 0  # The terms of an entropy stand together, however many there are.
         case "cases":
             return max(entry_cost(expander, branch, scope) for branch in node.args[1:3])
         case "matmul":

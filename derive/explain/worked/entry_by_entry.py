@@ -14,7 +14,7 @@ from derive.core.caching import cached_method
 from derive.core.errors import Unsettled
 from derive.core.idioms import extreme_position, extreme_sought
 from derive.core.operations import OPS, SPREADING
-from derive.core.tree import Node
+from derive.core.tree import WEIGHTED_LOG, Node
 from derive.explain.worked.counting import counted, say_whether, say_which, selected, without_switches, work_sides
 from derive.explain.worked.crowding import (
     LINE_COST,
@@ -257,6 +257,10 @@ class Expander:
             say_which(self.planner, selection)
 
     def _call(self, node: Node, scope: Scope, i: int, j: int) -> Node:
+        if node.name == WEIGHTED_LOG:
+            return build.rebuild(
+                node, [self.entry(arg, scope) if k and k % 2 == 0 else arg for k, arg in enumerate(node.args)]
+            )
         if total := total_of_mean(node):
             rows, cols = scope.size(total.args[0])
             return build.div(self.entry(total, scope), build.number(rows * cols))

@@ -7,7 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from math import gcd, isfinite, lcm
 
-from derive.core import build
+from derive.core import build, categories
 from derive.core.detail import FULL_SIDE, shown
 from derive.core.errors import SheetError
 from derive.core.idioms import extreme_sought
@@ -64,6 +64,8 @@ def rational(entry: Value) -> Fraction | None:
 
 def as_rounded(entry: Value, precision: Precision, exact: Fraction | None) -> Node:
     """The scalar as a decimal. If that is its `exact` value, no zeros pad it."""
+    if categories.are_any() and (known := entry.fractions()) and categories.text_of(known[0]):
+        return build.number(known[0])
     (digits,) = entry.decimal(precision) or []
     if exact is None or exact != Fraction(Decimal(digits)):
         return build.decimal(digits)
@@ -91,7 +93,7 @@ def with_literals(form: Node, decimals: bool) -> Node:
 def as_decimal(value: Fraction) -> Node | None:
     """The number as a short integer or terminating decimal, if it is one."""
     if value.denominator == 1:
-        return build.number(value) if abs(value) < 10**INTEGER_DIGITS else None
+        return build.number(value) if abs(value) < 10**INTEGER_DIGITS or categories.text_of(value) else None
     places = next((count for count in range(1, 2 * DECIMAL_DIGITS) if 10**count % value.denominator == 0), None)
     if places is None or abs(scaled := int(value * 10**places)) >= 10**DECIMAL_DIGITS:
         return None

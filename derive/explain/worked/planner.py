@@ -15,7 +15,7 @@ from derive.core.operations import ALL_SEARCHES, LIMITING, REBINDERS
 from derive.core.programme import Programme
 from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_name, transform
-from derive.core.tree import SCALAR, Node, Shape, reachable
+from derive.core.tree import SCALAR, WEIGHTED_LOG, Node, Shape, reachable
 from derive.exact.numbers.rounding import Precision
 from derive.exact.numbers.value import Value
 from derive.explain.worked import methods
@@ -48,6 +48,7 @@ class Planner:
         self.root = Scope(derived, evaluator, Labels())
         self.slots = Slots(evaluator, precision)
         self.expander = Expander(self)
+        self._tabulated: set[Node] = set()
         self.items: list[Calculation | Note] = []
         self.demands: list[Demand] = []
         # Names that some answer needs in full. Of any other matrix, one entry may be enough.
@@ -157,7 +158,29 @@ class Planner:
             pending += [(earlier, False) for earlier in self.sheet.quoted.get(name.name, ())]
             if meaning := self.derived.meaning(name.name):
                 meaning = self.formula_behind(meaning, scope) or meaning
+                self._tabulate(meaning, scope)
                 pending += [(inner, False) for inner in reversed(self.read_by(meaning, scope))]
+
+    def _tabulate(self, formula: Node, scope: Scope) -> None:
+        """Prints the table from which a query's formula is read, unless an earlier one holds all its cells."""
+        grid = self.sheet.query_tables.get(formula)
+        if grid is None or scope.bound:
+            return
+        cells = [cell[0] for row in grid.rows for cell in row if isinstance(cell[0], Node)]
+        cells = [
+            cell for cell in cells if cell.op in ("name", "div") and self.derived.meaning((*cell.free, cell)[0].name)
+        ]
+        if self._tabulated.issuperset(cells):
+            return
+        self._tabulated.update(cells)
+        with suppress(SheetError):
+            for cell in cells:
+                self.prepare(cell, scope)
+            found = {cell: self.new_quantity(cell, scope.value(cell), scope.in_decimals(cell)) for cell in cells}
+            values = {(cell,): (own.exact(0, 0) or own.rounded(0, 0),) for cell, own in found.items()}
+            self.note(
+                grid._replace(rows=tuple(tuple(values.get(cell, cell) for cell in row) for row in grid.rows)), False
+            )
 
     def work(self, task: Task, prepare: bool = False) -> Quantity:
         """Plans the steps of a task and returns its result. `prepare` first plans the names that it reads."""
@@ -199,7 +222,9 @@ class Planner:
         """Plans the steps from the task's node to its result; where that fails, the result alone is stated."""
         is_too_long = len(self.items) > detail.shown(_MOST_ITEMS, 2000) or not is_printable(task.node)
         earlier = self._known.get(task.scope.shown(task.node)) if task.node.args else None
-        if task.node.op in ("det", "inv") and method_caption(self.sheet, task.label):
+        # That two entropies have the same counts is chance.
+        is_entropy = earlier and any(part.name == WEIGHTED_LOG for part in task.node.walk())
+        if is_entropy or (task.node.op in ("det", "inv") and method_caption(self.sheet, task.label)):
             earlier = None
         # An iterate's name, such as w^(1), may since have been taken by another iteration.
         if earlier and earlier.label is not task.label and not re.search(r"\^\(\d", earlier.label.name):

@@ -146,9 +146,18 @@ class Scope:
             return ()
         return tuple(self.bound["name", name] for name in self.derived.depends_on(node) if ("name", name) in self.bound)
 
+    @cached_method
+    def _has_decimals(self, table: str) -> bool:
+        """A file is taken for measurements, unless its rows are drawn and counted."""
+        sheet = self.derived.sheet
+        is_counted = any(line.law.name == "Empirical" for line in sheet.draws)
+        return not is_counted or any("." in cell for cell in sheet.tables[table].cells())
+
     def in_decimals(self, node: Node) -> bool:
         """Whether any number that it comes from was typed as a decimal."""
-        if any(part.op == "table" or (part.op == "number" and part.digits) for part in self.derived.parts(node)):
+        if any(
+            self._has_decimals(part.name) if part.op == "table" else part.digits for part in self.derived.parts(node)
+        ):
             return True
         for binding in [*self.changes(node), *filter(None, map(self.binding, node.free))]:
             source = binding.source

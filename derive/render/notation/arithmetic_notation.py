@@ -8,6 +8,7 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from derive.core import build
+from derive.core.categories import text_of
 from derive.core.operations import DERIVATIVES
 from derive.core.tree import DIFFERENTIAL, Node
 from derive.render.layout.boxes import Array, Box, Fence, Fraction, Glyph, Root, Row, Scripts
@@ -34,6 +35,8 @@ _WIDEST_COEFFICIENT = 4
 
 
 def number(notation: Notation, node: Node) -> Form:
+    if category := text_of(node.value):
+        return Form(Glyph(category, "text"))
     if node.digits:
         return _decimal(node.digits)
     # Decimal, unlike str, writes an integer of any length.

@@ -10,7 +10,7 @@ from derive.core import build
 from derive.core.declared import split_name
 from derive.core.programme import Programme
 from derive.core.substitute import substitute
-from derive.core.tree import AT_POINT, DIFFERENTIAL, Node
+from derive.core.tree import AT_POINT, DIFFERENTIAL, WEIGHTED_LOG, Node
 from derive.render.layout.boxes import Binomial, Box, Fence, Fraction, Glyph, Row, Scripts
 from derive.render.layout.rows import THIN, TRANSPOSE, edge, is_kind, listed, words
 from derive.render.notation.condition_notation import relation
@@ -248,6 +248,8 @@ def call(notation: Notation, node: Node) -> Form:
         return notation.name(node.name)
     arguments = node.args if node.op != "call" else [value for name, value in node.bindings if name.op == "local"]
     if node.is_built_in and node.name not in notation.shown:
+        if node.name == WEIGHTED_LOG:
+            return notation.form(substitute(node.args[0].args[1], dict(node.bindings)))
         if node.name == "taylor":
             return _taylor(notation, node)
         if node.name == "dot":

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from derive.core.queries import Query, is_event
+from derive.core.queries import Query, indicated, is_event
 from derive.core.tree import Node
-from derive.render.layout.boxes import Box, Fence, Glyph, Row
+from derive.render.layout.boxes import Box, Fence, Glyph, Row, Scripts
 from derive.render.layout.rows import listed, words
 from derive.render.notation.condition_notation import relation
 from derive.render.notation.precedence import LOOSE, Form, function_call
@@ -26,7 +26,7 @@ def query(notation: Notation, node: Node) -> Form:
     def written(part: Node, as_event: bool) -> Box:
         if as_event and part.relation == "=" and part.args[0] is part.args[1]:
             return notation.form(part.args[0]).box
-        return (notation.condition(part) if as_event and is_event(part) else notation.form(part)).box
+        return (notation.condition(part) if as_event and is_event(part) else notation.form(indicated(part))).box
 
     subjects = [written(part, asked.kind in ("P", "density", "count")) for part in asked.subjects]
     if asked.kind == "independent":
@@ -43,7 +43,15 @@ def query(notation: Notation, node: Node) -> Form:
     is_plain = letter not in notation.names or all(
         len(set(part.args)) > 1 and is_event(part) for part in asked.subjects
     )
-    return function_call(Glyph(letter, "letter") if letter and is_plain else letter or asked.kind, [inside])
+    head = Glyph(letter, "letter") if letter and is_plain else letter or asked.kind
+    # Where a page has both bits and nats, each must say which it is.
+    labels = notation.report.labels.values() if asked.base else ()
+    if asked.base and any(
+        own.op == "query" and own.name == asked.kind and own.args[0] is not asked.base for own in labels
+    ):
+        marked = Scripts(Glyph(head, "function") if isinstance(head, str) else head, notation.script(asked.base))
+        return function_call(marked, [inside])
+    return function_call(head, [inside])
 
 
 def _independence(notation: Notation, asked: Query, sides: list[Box], given: list[Box]) -> Form:

@@ -38,6 +38,7 @@ class Shared:
     places: dict[Node, Place] = field(default_factory=dict)
     # The body of a defined function, for each list of parameter shapes that it is called with.
     bodies: dict[tuple, Node] = field(default_factory=dict)
+    has_categories: bool = False
     depth: int = 0
     count: int = 0
 

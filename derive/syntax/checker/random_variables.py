@@ -43,6 +43,8 @@ def query(context: Context, syntax: Syntax) -> Node:
                 )
     else:
         subjects = [context.check(part) for part in parts]
+    if kind == "KL" and not context.sizes.fit(subjects[0].shape, subjects[1].shape):
+        raise SheetError(f"KL compares two variables of one shape, but {context.sizes.both(*subjects)}", syntax.place)
     if kind in ("Var", "Cov"):
         subjects = [_column(context, subject, kind, syntax) for subject in subjects]
     conditions = [event for part in typed_conditions for event in _events(context, part)]

@@ -9,6 +9,7 @@ from derive.core.tree import Node
 from derive.syntax.checker import (
     branches,
     calls,
+    category_use,
     function_values,
     literals,
     operators,
@@ -104,7 +105,7 @@ RULES: dict[str, Rule] = {
     "list": literals.bracketed,
     "rows": literals.rows,
     "spaced": literals.spaced,
-    "string": _misplaced("text in quotation marks is a caption after a definition, or the name of a file"),
+    "string": category_use.category,
     "infinity": _misplaced(_NOT_BUILT_IN["inf"]),
     "all": _misplaced("':' stands for a whole row or column inside an index, as in A[i, :]"),
     "drawn": random_variables.drawn_length,

@@ -15,7 +15,7 @@ from derive.syntax.tables.number_formats import PLAIN, Stored, is_number, marks_
 if TYPE_CHECKING:
     import numpy
 
-_MISSING = re.compile(
+MISSING = re.compile(
     r"|[-–—]+|\?|\.|<?n[/.]?a[.>]?|na[nt]|null|none|missing|[-+]?inf(inity)?|#[a-z/0]+[!?]?", re.IGNORECASE
 )
 # What is meant as a value though it is no number: <0.5, 12%, $5, 3 kg, a date, a sign alone.
@@ -34,10 +34,10 @@ def _filled_cells(cells: list[str]) -> list[str]:
 
 
 def _has_words(cells: list[str]) -> bool:
-    return not all(_MISSING.fullmatch(cell) or _VALUE.fullmatch(cell) for cell in _filled_cells(cells))
+    return not all(MISSING.fullmatch(cell) or _VALUE.fullmatch(cell) for cell in _filled_cells(cells))
 
 
-def _heading(cell: str) -> str:
+def heading(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", cell).replace("\ufeff", "").removeprefix("# ").split())
 
 
@@ -58,7 +58,7 @@ class Columns:
             self.start, is_headed = self._named_start(head, headers[0]) if headers else self._any_start(head)
         if headers and not is_headed:
             raise self._error(f'has no header row, so no column "{headers[0]}"; read it whole, and index its columns')
-        self.header = [_heading(cell) for cell in head[self.start - 1]] if is_headed else []
+        self.header = [heading(cell) for cell in head[self.start - 1]] if is_headed else []
         self.width = len(self.header) or max(map(len, head[self.start :]), default=0)
         self.stop = self._end_of_data()
         self.picked = [self._position(header) for header in headers] or self._filled_columns(head[self.start :])
@@ -111,8 +111,8 @@ class Columns:
         # Further down, a number is data and no header.
         candidates = head[: first + 1] if is_number(wanted) else head
         for fold in (str, str.casefold):
-            name = fold(_heading(wanted))
-            holding = [at for at, cells in enumerate(candidates) if name in (fold(_heading(cell)) for cell in cells)]
+            name = fold(heading(wanted))
+            holding = [at for at, cells in enumerate(candidates) if name in (fold(heading(cell)) for cell in cells)]
             if holding:
                 found = max((position for position in holding if position < first), default=holding[0])
                 above = head[found - 1] if found and not self.grid.blank_before(found) else []
@@ -123,7 +123,7 @@ class Columns:
 
     def _position(self, wanted: str) -> int:
         for fold in (str, str.casefold):
-            matches = [position for position, cell in enumerate(self.header) if fold(cell) == fold(_heading(wanted))]
+            matches = [position for position, cell in enumerate(self.header) if fold(cell) == fold(heading(wanted))]
             if len(matches) > 1:
                 raise self._error(f'has two columns headed "{wanted}"')
             if matches:
@@ -145,11 +145,14 @@ class Columns:
                 stop = end
         for position in reversed(range(self.start, stop)):
             label, *values = _filled_cells(self.grid.record(position)) or [""]
-            if values and _SUMMARY.fullmatch(label):
+            if values and self._is_summary(label, position):
                 raise self._error(f': "{label}" looks like a summary, not data; delete that row', position)
             if not _EXTREME.fullmatch(label):
                 break
         return stop
+
+    def _is_summary(self, label: str, position: int) -> bool:
+        return bool(_SUMMARY.fullmatch(label))
 
     def _refuse_blank_rows(self) -> None:
         """In a table of one column, a blank row is how a spreadsheet saves an empty cell."""
@@ -179,7 +182,7 @@ class Columns:
         numbers = [read_number(cell, mark) for cell in cells]
         if None in numbers:
             row = numbers.index(None)
-            cause = "the cell is missing" if _MISSING.fullmatch(cells[row]) else f'"{cells[row][:30]}" is not a number'
+            cause = "the cell is missing" if MISSING.fullmatch(cells[row]) else f'"{cells[row][:30]}" is not a number'
             if cells[row] == UNSAVED:
                 cause = _UNSAVED_CAUSE
             elif is_number(cells[row]):

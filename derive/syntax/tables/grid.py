@@ -90,7 +90,7 @@ def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith("# ") and len(cells) == 1
 
 
-def text_grid(path: Path, sheet: str, decimal: str, place: Place) -> Grid:
+def text_grid(path: Path, sheet: str, decimal: str, place: Place, has_words: bool = False) -> Grid:
     text = decode(read_bytes(path, limits.TABLE_BYTES, place))
     if "\0" in text:
         raise SheetError(f"{path.name} is not a text table; save it as CSV in UTF-8, or as .xlsx", place)
@@ -102,7 +102,7 @@ def text_grid(path: Path, sheet: str, decimal: str, place: Place) -> Grid:
     lines = text.rstrip("\x1a\n").split("\n")
     if stated := re.fullmatch(r'"?sep=(.)"?', lines[0]):
         lines[0] = ""
-    grid = Grid(path.name, stated[1] if stated else _delimiter(lines, decimal))
+    grid = Grid(path.name, stated[1] if stated else (has_words and _between_words(lines)) or _delimiter(lines, decimal))
     if '"' in text or "#" in text:
         try:
             return grid.fill(_quoted(lines, grid.delimiter))
@@ -123,6 +123,13 @@ def _quoted(lines: list[str], delimiter: str) -> Iterator[Record]:
         line = lines[reader.line_num - 1]
         # Split at spaces, a comment would look like cells.
         yield reader.line_num, [line] if delimiter == " " and line.startswith("# ") else cells
+
+
+def _between_words(lines: list[str]) -> str:
+    """As `_delimiter`, where a line need hold no digit. A space is never taken, as a category may have one."""
+    sample = [re.sub(r'"[^"]*"', "0", line) for line in islice(lines, HEAD) if line.strip() and line[:2] != "# "]
+    sample = [re.sub(r"([,;])\t", r"\1", line) for line in sample]
+    return next((sign for sign in "\t;|," if 2 * sum(sign in line for line in sample) > len(sample)), "")
 
 
 def _delimiter(lines: list[str], decimal: str) -> str:

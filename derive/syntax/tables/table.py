@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,9 @@ class Tables:
         self.folders = folders
         self.homes = homes
         self.opened: dict[str, Table] = {}
-        self.grids: dict[tuple[Path, str, str], Grid] = {}
+        self.grids: dict[tuple[Path, str, str, bool], Grid] = {}
+        # The calls whose tables a `~` line draws from, and so may hold words; with its names for their columns.
+        self.drawn_from: Mapping[Place, Sequence[str]] = {}
 
     def node(self, key: str) -> Node:
         table = self.opened[key]
@@ -54,20 +56,29 @@ class Tables:
 
         path = self.folders.find(texts[0], self.homes[call.place.file], call.args[0].place)
         sheet, decimal, header = (options.get(option, "") for option in ("sheet", "decimal", "header"))
-        if (path, sheet, decimal) not in self.grids:
-            self.grids[path, sheet, decimal] = _open_grid(path, sheet, decimal, call.place)
-        table = Columns(self.grids[path, sheet, decimal], texts[1:], decimal, header, call.place)
+
+        def grid(has_words: bool) -> Grid:
+            if (path, sheet, decimal, has_words) not in self.grids:
+                self.grids[path, sheet, decimal, has_words] = _open_grid(path, sheet, decimal, call.place, has_words)
+            return self.grids[path, sheet, decimal, has_words]
+
+        if call.place in self.drawn_from:
+            from derive.syntax.tables.text_columns import with_words
+
+            table = with_words(grid, texts[1:], decimal, header, call.place, self.drawn_from[call.place])
+        else:
+            table = Columns(grid(False), texts[1:], decimal, header, call.place)
         earlier = self.opened.setdefault(key, table)
         if isinstance(earlier, Columns) and earlier.grid is not table.grid:
             raise SheetError(f"two folders each have a file {texts[0]}; rename one", call.place)
         return self.node(key)
 
 
-def _open_grid(path: Path, sheet: str, decimal: str, place: Place) -> Grid:
+def _open_grid(path: Path, sheet: str, decimal: str, place: Place, has_words: bool) -> Grid:
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         from derive.syntax.tables.workbook import workbook_grid
 
         return workbook_grid(path, sheet, place)
     from derive.syntax.tables.grid import text_grid
 
-    return text_grid(path, sheet, decimal, place)
+    return text_grid(path, sheet, decimal, place, has_words)

@@ -1,0 +1,282 @@
+"""The measures of finite variables, as the course works them: a table, the entropy of each branch, and their mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from derive.core import build
+from derive.core.build import ONE, ZERO
+from derive.core.document import Grid
+from derive.core.errors import SheetError, TooLarge
+from derive.core.idioms import extreme_position
+from derive.core.operations import DERIVATIVES
+from derive.core.queries import Query, as_value, whole
+from derive.core.steps import Phrase, Step, with_commas
+from derive.core.tree import WEIGHTED_LOG, Node
+from derive.core.unparse import brief
+from derive.probability.finite.chains import value_at
+from derive.probability.finite.entries_read import NotFinite
+from derive.probability.finite.finite_queries import joint_table, page_of
+from derive.probability.finite.network import FINITE
+from derive.probability.inference import Inference, Method, Reduction
+from derive.probability.information.units import entropy_of, logarithm, must_hold, split_conditions, with_unit
+from derive.probability.row_counts import counts_for, equal, scalars
+from derive.probability.viewpoint import Facts
+
+MOST_TERMS = 2000
+# The largest table that is printed.
+_MOST_ROWS, _MOST_COLUMNS = 40, 9
+Key = tuple[Node, ...]
+
+
+class Masses(NamedTuple):
+    """The counts of rows, or the probabilities, at each choice of values of some scalars."""
+
+    parts: Sequence[Node]
+    cells: Mapping[Key, Node]
+    # What they add up to.
+    total: Node
+    guards: tuple[Node, ...] = ()
+
+    def share(self, key: Key) -> Node:
+        return self.cells[key] if self.total is ONE else build.div(self.cells[key], self.total)
+
+
+def masses(work: Inference, expressions: Sequence[Node], events: tuple[Node, ...]) -> Masses:
+    counts = counts_for(work, Query("entropy", tuple(expressions), events))
+    if counts and (parts := scalars(work, expressions)) and (found := counts.table(parts, events)):
+        result = Masses(parts, found[0].probabilities, counts.figure(events), found[1])
+    elif table := joint_table(work, expressions, events):
+        page = page_of(work)
+        result = Masses([own for part in expressions for own in page.entries(page.written_out(part))], table[1], ONE)
+    else:
+        raise NotFinite
+    if len(result.cells) > MOST_TERMS:
+        raise TooLarge(f"this is a sum of {len(result.cells):,} terms, and the limit is {MOST_TERMS:,}")
+    return result
+
+
+def _if_finite(rule: Callable[[Inference, Query], Reduction | None]) -> Method:
+    def method(work: Inference, query: Query) -> Reduction | None:
+        if any(variable.law.node.name in FINITE for variable in work.model.variables.values()):
+            with suppress(NotFinite):
+                return rule(work, query)
+        return None
+
+    return method
+
+
+def _varied(work: Inference) -> tuple[set[str], set[str]]:
+    """The names that the sheet sets to other values, and those that it searches over or differentiates by."""
+    facts = Facts(work)
+    by = {whole(node.args[1]).name for node in work.typed.places if node.op in DERIVATIVES}
+    return facts.changing(False), by | (facts.changing(True) - facts.changing(False))
+
+
+def _weighted_log(work: Inference, base: Node | None, *chances: Node) -> Node:
+    """p log p, or p log(p/q). It is 0 where p is; a formula in symbols is left as the textbook writes it."""
+
+    def term(p: Node, q: Node | None = None) -> Node:
+        return build.mul(p, logarithm(build.div(p, q) if q else p, base))
+
+    (reset, searched), read = work.kept(_varied), work.derived.depends_on(chances[0])
+    is_open = set(work.derived.free_symbols(chances[0])) - reset and not work.is_stand_in(chances[0])
+    if is_open or (reset.isdisjoint(read) and not searched.isdisjoint(read)):
+        return term(*chances)
+    letters = [build.local(letter) for letter in ("p·", "q·")[: len(chances)]]
+    body = build.make("cases", build.compare(">", letters[0], ZERO), term(*letters), ZERO)
+    pairs = [part for pair in zip(letters, chances) for part in pair]
+    return build.make("call", body, *pairs, name=WEIGHTED_LOG, is_built_in=True)
+
+
+def _is_zero(work: Inference, mass: Node) -> bool:
+    with suppress(SheetError):
+        return work.evaluator.truth(build.compare("=", mass, ZERO)) is True
+    return False
+
+
+def _heading(parts: Sequence[Node], key: Key) -> Phrase:
+    return with_commas((event,) for event in equal(parts, key))
+
+
+def _show(
+    work: Inference, formula: Node, caption: Phrase, header: Sequence[Phrase], rows: Sequence[Sequence[Phrase]]
+) -> None:
+    """Has the working of the formula start with the table."""
+    if len(rows) <= _MOST_ROWS and len(header) <= _MOST_COLUMNS:
+        work.grids[formula] = Grid(tuple(header), tuple(map(tuple, rows)), caption)
+
+
+def _counted(work: Inference, query: Query) -> Phrase:
+    """The caption of a table of counts; empty if the query is not on the rows of one table."""
+    if not (counts := counts_for(work, query)):
+        return ()
+    events = with_commas((event,) for event in split_conditions(query)[0])
+    return ("Counts" if counts.are_whole else "Probabilities", *((" of the rows with ", *events) if events else ()))
+
+
+def _show_masses(work: Inference, formula: Node, query: Query, table: Masses) -> None:
+    caption, (first, *others) = _counted(work, query), table.parts
+    label = Query("P", equal(table.parts, table.parts), query.conditions).node
+    if not others:
+        cells = [*table.cells.values(), *[table.total] * bool(caption)]
+        header = [*[_heading([first], key) for key in table.cells], *[("Total",)] * bool(caption)]
+        if caption or len(cells) > 2:
+            _show(work, formula, caption or ("The distribution ", label), header, [[(cell,) for cell in cells]])
+        return
+    *front, last = table.parts
+    heads, ends = (list(dict.fromkeys(key[part] for key in table.cells)) for part in (slice(-1), slice(-1, None)))
+    ends.sort(key=lambda key: key[0].value)
+    rows = [[_heading(front, head), *[(table.cells.get(head + end, ZERO),) for end in ends]] for head in heads]
+    _show(
+        work,
+        formula,
+        caption or ("The joint distribution ", label),
+        [(), *[_heading([last], end) for end in ends]],
+        rows,
+    )
+
+
+def _definition(
+    work: Inference, base: Node | None, chances: Sequence[Node], is_divergence: bool = False
+) -> tuple[Step, ...]:
+    sought = "KL(p ‖ q) = Σ p log(p/q)" if is_divergence else "An entropy is −Σ p log p"
+    steps = [Step((f"{sought}, over the values that can be taken.",))]
+    return (*steps, *[Step(("A term 0 log 0 counts as 0.",))] * any(_is_zero(work, p) for p in chances))
+
+
+def _entropy(work: Inference, query: Query, table: Masses, caption: str) -> Reduction:
+    shares = [table.share(key) for key in table.cells]
+    formula = build.signed_sum((False, _weighted_log(work, query.base, p)) for p in shares)
+    return Reduction(formula, with_unit(caption, query), _definition(work, query.base, shares), table.guards)
+
+
+def _branches(work: Inference, given: Sequence[Node], events: tuple[Node, ...]) -> Masses:
+    """The values that the conditions take. Those that they never take are left out, under a guard."""
+    table = masses(work, given, events)
+    never = [key for key, mass in table.cells.items() if _is_zero(work, mass)]
+    guards = list(table.guards)
+    for key in never:
+        stated = " and ".join(brief(work.tables.named(event)) for event in equal(table.parts, key))
+        cause = f"this was worked for values under which {stated} never holds; change the sheet or use `given`"
+        guards += must_hold(work, build.compare("=", table.cells[key], ZERO), cause)
+    return table._replace(cells={key: p for key, p in table.cells.items() if key not in never}, guards=tuple(guards))
+
+
+def _mean_over(branches: Masses, value: Callable[[Key], Node], caption: str) -> Reduction:
+    terms = [build.mul(branches.share(key), value(key)) for key in branches.cells]
+    return Reduction(build.signed_sum((True, term) for term in terms), caption, guards=branches.guards)
+
+
+@_if_finite
+def of_a_column(work: Inference, query: Query) -> Reduction | None:
+    """The distribution or the mode, from a table of counts."""
+    if not counts_for(work, query):
+        return None
+    table = masses(work, query.subjects, query.conditions)
+    if query.kind == "distribution":
+        rows = [part for key in table.cells for part in (*key, table.share(key))]
+        found = Reduction(build.matrix(rows, len(table.parts) + 1), "Each value, and its share of the rows")
+    else:
+        place = extreme_position("max", build.matrix(table.cells.values())) if len(table.cells) > 1 else ONE
+        values = build.scalar_or_matrix(value_at(column, place) for column in zip(*table.cells))
+        chance = Query("P", equal(query.subjects, query.subjects), query.conditions).node
+        label = build.make("over", chance, *query.subjects, kind="argmax")
+        found = Reduction(page_of(work).quoted(label, values), "Take the commonest")
+    _show_masses(work, found.formula, query, table)
+    return found._replace(guards=table.guards)
+
+
+@_if_finite
+def entropy(work: Inference, query: Query) -> Reduction:
+    events, given = split_conditions(query)
+    if not given:
+        table = masses(work, query.subjects, events)
+        found = _entropy(work, query, table, "Joint entropy" if table.parts[1:] else "Entropy")
+        _show_masses(work, found.formula, query, table)
+        return found
+    branches = _branches(work, given, events)
+    tables = {key: masses(work, query.subjects, (*events, *equal(branches.parts, key))) for key in branches.cells}
+
+    def branch(key: Key) -> Node:
+        own = entropy_of(query, query.subjects, (*events, *equal(branches.parts, key)))
+        return work.once(own.node, lambda: _entropy(work, own, tables[key], "Entropy of each branch"))
+
+    found = _mean_over(branches, branch, "Conditional entropy: the weighted mean of the branches")
+    parts = next(iter(tables.values())).parts
+    keys = list(dict.fromkeys(key for table in tables.values() for key in table.cells))
+    header = [(), *[_heading(parts, key) for key in keys]]
+    rows = [
+        [_heading(branches.parts, own), *[(table.cells.get(key, ZERO),) for key in keys], (branches.cells[own],)]
+        for own, table in tables.items()
+    ]
+    if caption := _counted(work, query):
+        overall = masses(work, query.subjects, events)
+        rows.append([("Total",), *[(overall.cells[key],) for key in keys], (overall.total,)])
+        _show(work, found.formula, caption, [*header, ("Total",)], rows)
+    else:
+        weight = Query("P", equal(given, given), events).node
+        caption = ("The distribution ", Query("P", equal(query.subjects, query.subjects), query.conditions).node)
+        _show(work, found.formula, caption, [*header, (weight,)], rows)
+    return found
+
+
+@_if_finite
+def over_branches(work: Inference, query: Query) -> Reduction | None:
+    """The entropy of any subject, given finite variables."""
+    events, given = split_conditions(query)
+    if not given:
+        return None
+    branches = _branches(work, given, events)
+
+    def branch(key: Key) -> Node:
+        return work.ask(query._replace(conditions=(*events, *equal(branches.parts, key))))
+
+    return _mean_over(branches, branch, "Conditional entropy: the weighted mean of the branches")
+
+
+def gain(work: Inference, query: Query, u: Node, v: Node) -> Reduction:
+    """What u tells of v, of whatever kind they are."""
+    after = work.ask(entropy_of(query, [v], (as_value(u), *query.conditions)))
+    before = work.ask(entropy_of(query, [v], query.conditions))
+    formula, caption = build.sub(before, after), _counted(work, query)
+    inner = [work.definitions[name.name].formula if name.op == "name" else name for name in (before, after)]
+    if caption and inner[1] in work.grids and not split_conditions(query)[1]:
+        # The table of the split has the counts before it too, in its last row.
+        work.grids[formula] = work.grids[inner[1]]
+    return Reduction(formula, with_unit("Information gain" if caption else "Mutual information", query))
+
+
+@_if_finite
+def divergence(work: Inference, query: Query) -> Reduction | None:
+    (x, y), events = query.subjects, query.conditions
+    p = masses(work, [x], events)
+    try:
+        q = masses(work, [y], events)
+        same = {tuple(part.value if part.op == "number" else part for part in key): key for key in q.cells}
+        keys = {key: same.get(tuple(part.value if part.op == "number" else part for part in key)) for key in p.cells}
+        others = {key: q.share(own) if own else ZERO for key, own in keys.items()}
+        if any(part.op != "number" for key in (*p.cells, *q.cells) for part in key):
+            others = {key: work.probability(equal(q.parts, key), events) for key in p.cells}
+        guards = [*p.guards, *q.guards]
+    except NotFinite:
+        if p.parts[1:]:
+            return None
+        others, guards = {key: work.probability(equal([y], key), events) for key in p.cells}, list(p.guards)
+    first, second = (brief(work.tables.named(part)) for part in (x, y))
+    for key, other in others.items():
+        covered = build.make(
+            "logic", build.compare(">", other, ZERO), build.compare("=", p.cells[key], ZERO), kind="or"
+        )
+        cause = f"KL({first}, {second}) is infinite: {first} can be {', '.join(map(brief, key))}, and {second} can't"
+        if other is ZERO and work.derived.free_symbols(covered):
+            raise SheetError(cause)
+        guards += must_hold(work, covered, cause)
+    shares = {key: p.share(key) for key in p.cells}
+    formula = build.signed_sum((True, _weighted_log(work, query.base, shares[key], others[key])) for key in shares)
+    rows = [[(part,), *[(cell,) for cell in own.values()]] for part, own in ((x, shares), (y, others))]
+    _show(work, formula, ("The two distributions",), [("Value",), *[with_commas(zip(key)) for key in shares]], rows)
+    steps = _definition(work, query.base, list(shares.values()), is_divergence=True)
+    return Reduction(formula, with_unit("KL divergence", query), steps, tuple(guards))
