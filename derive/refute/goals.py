@@ -25,7 +25,7 @@ from derive.refute.points import Unknown
 from derive.refute.scenes import Scene, estimate
 
 if TYPE_CHECKING:
-    from derive.solve.optimise.separation import Separability
+    from derive.solve.optimise.separability import Separability
 
 # The size that counts the points on which a kernel is tried. No sheet can have this name.
 COUNT = "#points"
@@ -169,7 +169,7 @@ class Membership(Goal):
 
 class Separation(Goal):
     def certificate(self, scene: Scene) -> Separability:
-        from derive.solve.optimise.separation import separability
+        from derive.solve.optimise.separability import separability
 
         return separability(*map(scene.value, self.parts))
 

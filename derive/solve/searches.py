@@ -10,7 +10,7 @@ from derive.core.errors import TooLarge, Undefined, Unsettled
 from derive.core.tree import Node
 from derive.exact.interpreter import Bindings, Interpreter
 from derive.exact.numbers.reals import Symbolic
-from derive.solve.optimise.separation import separability
+from derive.solve.optimise.separability import separability
 from derive.solve.optimum import optimiser
 from derive.solve.outcomes import Found
 from derive.solve.problem import Problem

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import linprog
 
 import derive
-from derive.solve.optimise.separation import separability
+from derive.solve.optimise.separability import separability
 from tests.internals import Value
 from tests.sheets import raises
 from tests.solve.searching import answer, exact
