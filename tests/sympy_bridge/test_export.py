@@ -13,10 +13,28 @@ import derive
 
 ROOT = Path(__file__).parents[2]
 PROBLEMS = sorted((ROOT / "problems").glob("*/*.drv"))
-KERNEL = "k(u, v) = (u'*v + 1)^2"
+# Formulas for the functions that models only declare.
+FORMULAS = dict.fromkeys(("gram", "kernel_regression", "kernel_ridge", "gaussian_process"), "k(u, v) = (u'*v + 1)^2")
+FORMULAS |= {"attention": "ell(u) = u'*u", "layers": "ell(u) = u'*u\nphi(t) = tanh(t)"}
+FORMULAS["mdp"] = "P(a) = [[a, 3 - a], [2, 1]]/3"
 POINTS = {"X": [[1, 2, 0], [0.5, -1, 3]], "y": [1, 3, 2]}
 REGRESSION = {**POINTS, "w": [0.3, -0.7], "eta": 0.1, "X_test": [[1], [2]], "y_test": [4]}
 MODELS = {
+    "attention": {"q": [1, 0.5], "K": [[1, 0], [0.5, 2], [-1, 1]], "V": [[1, 2], [0, 1], [3, -1]]},
+    "bayesian_regression": {**POINTS, "x_test": [1, 2], "alpha": 2, "beta": 0.5},
+    "convolution": {"X": [[1, 2, 0], [0.5, -1, 3], [2, 1, 1]], "K": [[1, -1], [0.5, 2]], "T": [[1, 0], [2, 1]]},
+    "gaussian_process": {**POINTS, "x_test": [1, 2], "noise": 0.5},
+    "kmeans": {"X": [[1], [4]], "M": [[0], [5.5]]},
+    "layers": {"x": [1, 0.5], "W1": [[0.5, -0.4], [-0.3, 0.8]], "b1": [0.1, 0], "eta": 0.5}
+    | {"W2": [[0.7, 0.6], [0.2, -1]], "b2": [-0.2, 0.4]},
+    "low_rank": {"A": [[3, 0], [4, 5]], "k": 1},
+    "mdp": {"R": [[1, 0], [0, 2]], "gamma": 0.5, "V": [1, 3]},
+    "mixture": {"x": [0, 3], "phi": [0.4, 0.6], "v": [1, 2], "mu": [0.5, 2]},
+    "pca": {"X": [[2, 1], [-2, -1], [-0.5, 1], [0.5, -1]], "k": 1},
+    "risk": {"p": [0.3, 0.7], "F": [[0.9, 0.2], [0.1, 0.8]], "L": [[0, 1], [3, 0]]},
+    "soft_svm": {"X": [[0], [1], [3]], "y": [-1, 1, 1], "C": 0.5},
+    "split": {"N": [[3, 1], [2, 4]]},
+    "svm": {"X": [[0], [1], [3]], "y": [-1, 1, 1]},
     "coin": {"a": 2, "b": 3, "tosses": [1, 0, 1]},
     "gaussian": {**POINTS, "w": [0.3, -0.7], "variance": 1.5},
     "gram": {"A": [[1, 2], [0, 1], [2, -1]]},
@@ -35,6 +53,12 @@ MODELS = {
     "regression": REGRESSION,
     "ridge": {**REGRESSION, "lambda": 2},
 }
+# SymPy can't differentiate these.
+SPECTRAL = {
+    "gram": ("lambda", "unit_eigenvectors", "scores"),
+    "low_rank": ("U", "s", "V", "A_k", "error", "spectral_error"),
+    "pca": ("lambda", "V", "explained", "W", "Z", "X_hat", "error"),
+}
 # These have no closed form.
 SEARCHES = {"t_star", "w_all", "logistic-fit.w_hat", "logistic-fit.chance", "separable.w", "xor.w", "xor.u"}
 SEARCHES |= {f"kernel-dual.{name}" for name in ("a_star", "b", "score")}
@@ -43,7 +67,7 @@ SEARCHES |= {"hard-margin.margin", "soft-margin.margin", "soft-margin.xi_star"}
 
 
 def model(name):
-    return derive.parse(f"use {name}\n{KERNEL * ('kernel' in name or name == 'gram')}")
+    return derive.parse(f"use {name}\n{FORMULAS.get(name, '')}")
 
 
 def listed(value):
@@ -110,13 +134,17 @@ def test_every_name_of_a_model(name, fixed):
     defined = [key for key in sheet.names if key not in MODELS[name] and not solution[key].value.is_formula]
     for key in defined:
         formula = sheet.sympy(key)
-        assert_agrees(formula, solution, solution[key].decimal(40))
         assert_agrees(solution[key].exact, solution, solution[key].decimal(40))
+        if name.endswith("svm"):
+            with pytest.raises(derive.SheetError, match="this search has no closed form"):
+                sympy.lambdify(sorted(formula.free_symbols, key=str), formula)
+            continue
+        assert_agrees(formula, solution, solution[key].decimal(40))
         kept = [other for other in defined if chance.random() < 0.4]
         assert_agrees(sheet.sympy(key, keep=kept), solution, solution[key].decimal(40))
         inputs = [symbol for symbol in sorted(formula.free_symbols, key=str) if symbol.name in MODELS[name]]
-        if key in ("lambda", "unit_eigenvectors", "scores") and name == "gram":
-            with pytest.raises(derive.SheetError, match="no derivative of eigen"):
+        if key in SPECTRAL.get(name, ()):
+            with pytest.raises(derive.SheetError, match=r"no derivative of \w*(eigen|singular|spectral)"):
                 formula.diff(inputs[0][0, 0])
         else:
             assert_derivatives_agree(formula, given, key, chance.sample(inputs, min(len(inputs), 1)))
@@ -228,6 +256,15 @@ def test_a_declared_function_is_passed_to_lambdify():
     assert_close(predict(*values.values()), model("kernel_ridge").solve(**values)["y_hat"].decimal(20), 10)
     with pytest.raises(TypeError, match="k is only declared"):
         sympy.lambdify(symbols, formula)(*values.values())
+
+
+def test_the_derivative_of_a_declared_function_is_passed_to_lambdify():
+    sheet, values = derive.parse("use layers"), MODELS["layers"]
+    formula = sheet.sympy("delta1")
+    symbols = sorted(formula.free_symbols, key=str)
+    functions = {"phi": np.tanh, "diff_phi": lambda t: 1 - np.tanh(t) ** 2, "grad_ell": lambda u: 2 * u}
+    found = sympy.lambdify(symbols, formula, [functions, "numpy"])(*[values[symbol.name] for symbol in symbols])
+    assert_close(found, model("layers").solve(**values)["delta1"].decimal(20), 10)
 
 
 def test_an_exact_root_of_a_cubic():

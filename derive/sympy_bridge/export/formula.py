@@ -152,6 +152,10 @@ class Formula(sympy.Basic):
     def __neg__(self) -> Any:
         return self * -1
 
+    def replace(self, query: Any, *others: Any, **options: Any) -> Any:
+        # lambdify asks this to lift each Subs to the top, which would take its point out of the loop that binds it.
+        return self if query is sympy.Subs else super().replace(query, *others, **options)
+
     def diff(self, *variables: Any, **options: Any) -> Any:
         pairs = sympy.Derivative(self, *variables).variable_count if options.get("evaluate", True) else ()
         if not pairs or not all(by.is_symbol and count.is_Integer for by, count in pairs):

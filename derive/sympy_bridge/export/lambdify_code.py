@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any
 
 import sympy
+from sympy.core.function import AppliedUndef
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive.core.errors import SheetError
@@ -99,6 +100,8 @@ class _Writer:
             return self.call(_METHODS[type(part)], *part.args)
         if isinstance(part, Choice):
             return self.call("number", "{1} if {0} else {2}".format(*map(self._print, part.args)))
+        if isinstance(part, sympy.Subs | sympy.Derivative):
+            return self._declared_derivative(part)
         if isinstance(part, sympy.Heaviside):
             # SymPy's code for it simplifies a Piecewise, which takes the matrices inside for scalars.
             x = sympy.Dummy(real=True)
@@ -113,6 +116,16 @@ class _Writer:
             # SymPy's name for it is e, which may be an argument.
             return self._print(sympy.exp(1, evaluate=False))
         return super()._print(part, **settings)  # type: ignore[misc]
+
+    def _declared_derivative(self, part: Any) -> str:
+        """A call of the function that is passed for it, under the name that generated code gives it."""
+        slope, points = (part.expr, dict(zip(*part.args[1:]))) if isinstance(part, sympy.Subs) else (part, {})
+        if not isinstance(slope, sympy.Derivative) or not isinstance(slope.expr, AppliedUndef):
+            raise SheetError("lambdify has no code for a derivative that is not yet taken; call doit first")
+        value = slope.expr
+        by = sorted(value.args.index(variable) for variable in slope.variables)
+        name = "diff_" * len(by) + value.name + "".join(f"_{k + 1}" for k in by if value.args[1:])
+        return self._print(sympy.Function(name)(*[points.get(arg, arg) for arg in value.args]))
 
     def _matrix(self, part: Any) -> str:
         if type(part) in _METHODS:
@@ -136,7 +149,8 @@ class _Writer:
     def _operation(self, part: Any) -> str:
         label, first = part.label, part.operands[0]
         if label in SOLVED:
-            raise SheetError(f"this {label} has no closed form, and SymPy cannot search; sheet.lambdify can")
+            what = "search" if label == "joint" else label
+            raise SheetError(f"this {what} has no closed form, and SymPy cannot search; sheet.lambdify can")
         if label == "bound":
             return self._print(first)
         if label == "sized":
