@@ -16,6 +16,7 @@ from derive.codegen.writing.routines import PLUS_DIAGONAL, count_uses
 
 _LONGEST_MESSAGE = 85
 _LONGEST_EXPRESSION = 72
+_LONGEST_LINE = 115
 # Code that always makes a new array, by how it starts. Anything else is copied before it is returned.
 _MAKES_ARRAY = re.compile(
     r"np\.|minimise|(sum|stack|fill|least|solve|normal|fit|inverse|pseudo|plus|squared|absolute|form|added|dot)_"
@@ -78,7 +79,7 @@ class Body:
         if in_place := self._in_place(term, args):
             return in_place
         in_block = any(variable.kind == SLICE for variable in term.free)
-        text = EXPRESSIONS[term.op](term, args, Style(self.precise, in_block))
+        text = self._fitted(term, args, Style(self.precise, in_block))
         if term.is_code(PLUS_DIAGONAL) and self._is_temporary(term.args[0]):
             text = Text(f"{text.code[:-1]}, overwrite=True)")
         if _is_trivial(term, text) and all(arg.binding == ATOM and "(" not in arg.code for arg in args):
@@ -87,6 +88,15 @@ class Body:
         if self.uses[term] > 1 or term in self.shared or (is_named and self.uses[term]):
             return self._assign(term, text.code)
         return text
+
+    def _fitted(self, term: Term, args: list[Text], style: Style) -> Text:
+        """The term's expression, with its longest operands given names until it fits on a line."""
+        for position in sorted(range(len(args)), key=lambda position: -len(args[position].code)):
+            if len(EXPRESSIONS[term.op](term, args, style).code) <= _LONGEST_LINE:
+                break
+            if "(" in args[position].code:
+                args[position] = self._assign(term.args[position], args[position].code)
+        return EXPRESSIONS[term.op](term, args, style)
 
     def _is_temporary(self, term: Term) -> bool:
         return _is_fresh(term) and self.uses[term] == 1 and term not in self.shared
