@@ -253,4 +253,7 @@ def _requirement(test: Node) -> Requirement:
     while test.op == "fold":
         loops.append(build.fold("sum", test.args[0], test.args[1], build.ONE, test.args[3]))
         test = test.args[2]
+    # What a branch needs is a choice between tests, which the normal form can't hold as one fact.
+    if test.op != "compare":
+        raise GiveUp
     return Requirement(test, tuple(loops))
