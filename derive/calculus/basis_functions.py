@@ -76,10 +76,6 @@ class Basis:
 
     def _evaluated(self, node: Node) -> Node:
         """The node without the traces that putting 0 for a letter leaves."""
-        if node.op == "norm":
-            inside = self.tidy.term(node.args[0])
-            unsigned = self.tidy.write([inside.scaled(-1 if inside.coefficient < 0 else 1)], node.args[0])
-            return build.make("norm", unsigned) if inside.coefficient else build.ZERO
         if node.op == "matrix" and not any(map(self.tidy.terms, node.args)):
             return filled("zeros", node)
         if node.op in ("mul", "div") and sorted(arg.op for arg in node.args) == ["matrix", "number"]:

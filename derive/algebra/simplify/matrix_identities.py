@@ -193,6 +193,14 @@ def _reduce(tidy: Simplifier, node: Node) -> Node | None:
     return ONE if unit_position(a) else None
 
 
+def _norm(tidy: Simplifier, node: Node) -> Node | None:
+    (a,) = node.args
+    inside = tidy.term(a)
+    if not inside.coefficient or (a.op == "matrix" and not any(map(tidy.terms, a.args))):
+        return ZERO
+    return build.rebuild(node, [tidy.visit(build.neg(a))]) if inside.coefficient < 0 else None
+
+
 def _linear(tidy: Simplifier, node: Node) -> Node | None:
     """diag, diagonal, tr and only."""
     (a,) = node.args
@@ -307,6 +315,7 @@ RULES: dict[str, Callable[[Simplifier, Node], Node | None]] = {
     "map": _rounded,
     "reduce": _reduce,
     **dict.fromkeys(("diag", "diagonal", "tr", "only"), _linear),
+    "norm": _norm,
     "matpow": _matpow,
     "inv": _inverse,
     "det": lambda _, node: ONE if node.args[0].op == "eye" else None,
