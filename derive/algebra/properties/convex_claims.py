@@ -170,16 +170,10 @@ class Convexity(Composition):
         signed = outer if side == CONVEX else build.neg(outer)
         pieces = second_derivative.piecewise_convex(self.ctx, signed, p, x, self.oracle)
         if pieces is not None and inner is not self.variable:
-            pieces = (
-                *say(
-                    "Write ",
-                    inner,
-                    " for the affine function ",
-                    *arguments,
-                    "." if node.is_scalar else ", entry by entry.",
-                ),
-                *pieces,
-            )
+            (form,), (slopes,) = arguments, pieces
+            named = (inner, " for " if form.is_scalar else " for each entry of ", form, ". ")
+            is_affine_said = () if form is self.variable else (that("affine", form, self.variable), ". ")
+            pieces = say(*is_affine_said, "Write ", *named, *slopes.parts)
         return because([pieces], "So ", self._is(node, side), ".")
 
 
