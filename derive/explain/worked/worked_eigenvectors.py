@@ -106,7 +106,7 @@ def repeated_eigenvalue(values: Value) -> Phrase:
 def _new_direction(planner: Planner, place: int, size: int) -> Node:
     """uᵢ, unless that would pass for a left singular vector."""
     sheet = planner.sheet
-    is_taken = {"U", "V"} & {*sheet.definitions, *sheet.symbols} or any(
+    is_taken = "U" in {*sheet.definitions, *sheet.symbols} or any(
         part.op in SINGULAR for part in planner.derived.parts(*planner.asked)
     )
     return planner.new_letter(f"{'w' if is_taken else 'u'}{place}", fixed_shape(size, 1))
