@@ -69,8 +69,11 @@ def _digits(answer):
     return np.array(entries, object).reshape(answer.shape)
 
 
-def callables(case):
-    return {name: own for name, own in CALLABLES.items() if name.rpartition("_")[2] in words(case.text())}
+def callables(function, case):
+    """Those of the sheet. A third derivative is an input only of a function that needs it."""
+    unused = {"diff_diff_diff_phi", "jacobian_hessian_ell"} - signature(function).parameters.keys()
+    named = words(case.text())
+    return {name: own for name, own in CALLABLES.items() if name.rpartition("_")[2] in named and name not in unused}
 
 
 def with_phi(formula):
@@ -83,7 +86,7 @@ def with_phi(formula):
 
 def _called(function, case, **arguments):
     try:
-        return function(**arguments, **callables(case))
+        return function(**arguments, **callables(function, case))
     except (ValueError, FloatingPointError) as error:
         raise Refused from error
 
