@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from derive.core import build
@@ -48,6 +48,13 @@ class Query(NamedTuple):
 
 def law(name: str, parameters: Sequence[Node]) -> Node:
     return build.make("law", *parameters, name=name)
+
+
+def bases_of(nodes: Iterable[Node]) -> set[Node | None]:
+    """The bases of the entropies, informations and divergences among the nodes."""
+    return {
+        Query.of(node).base for node in nodes if node.op == "query" and node.name in ("entropy", "information", "KL")
+    }
 
 
 def is_event(node: Node) -> bool:

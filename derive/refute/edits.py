@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from derive.core import build
 from derive.core.operations import DERIVATIVES
+from derive.core.programme import Programme
 from derive.core.sheet import Sheet
 from derive.core.tree import Node
 
@@ -51,6 +52,9 @@ def conforms(tree: Node, sheet: Sheet) -> bool:
     """Whether the sizes in the tree's products and entry-by-entry arithmetic may match."""
     for part in tree.walk():
         if part.op == "matmul" and not sheet.may_match([part.args[0].shape.cols], [part.args[1].shape.rows]):
+            return False
+        tests = (*Programme.of(part).stated, *Programme.of(part).implied) if part.op == "joint" else ()
+        if any(test.op not in ("compare", "logic") for test in tests):
             return False
         is_entrywise = part.op in ("add", "sub", "mul", "div", "pow") and not any(arg.is_scalar for arg in part.args)
         if is_entrywise and not sheet.may_match(*(arg.shape for arg in part.args)):

@@ -101,6 +101,10 @@ def test_a_categorical_law_by_cases_is_a_table():
     assert "P(a = 1) = 0.4 P(a = 2) = 0.6 a P(b = 5 ∣ a) P(b = 8 ∣ a)" in paper and "1 0.1 0.9 2 0.3 0.7" in paper
 
 
+def test_the_paper_says_in_what_unit_information_is_asked():
+    assert "measured in bits" in one_line(derive.parse(f"{TEST}find entropy(ill, base = 2)"))
+
+
 def test_each_variant_is_worked_for_its_own_values():
     text = (
         "n = 3\nk ~ Binomial(n, 1/2)\nb ~ Bernoulli(k/5)\nq = P(k = 1 | b = 1)\nfind q\ncheck q = 1/4\nvary n in 2..7"

@@ -9,7 +9,7 @@ from derive.algebra.properties.sign import constant
 from derive.core import build
 from derive.core.dependencies import parts_reached
 from derive.core.document import Block, Equations, Grid, Paragraph
-from derive.core.queries import Draw, Query, whole
+from derive.core.queries import Draw, Query, bases_of, whole
 from derive.core.sheet import Sheet
 from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node, reachable
@@ -28,6 +28,9 @@ def read_by(sheet: Sheet, draws: Sequence[Draw]) -> set[str]:
 def model_blocks(sheet: Sheet) -> Iterator[Block]:
     drawn = {whole(target).name for draw in sheet.draws for target in draw.targets}
     blocks = [block for draw in sheet.draws for block in _stated(sheet, draw, drawn)]
+    if isinstance(first := blocks[0], Equations) and blocks[1:]:
+        # A page would make a sentence of them, and end it before the rest.
+        blocks[:1] = first.steps
     is_several = len(sheet.draws) > 1 or bool(sheet.draws[0].loops)
     are_free = all(draw.law.name != "Empirical" for draw in sheet.draws) and drawn.isdisjoint(
         read_by(sheet, sheet.draws)
@@ -41,6 +44,10 @@ def model_blocks(sheet: Sheet) -> Iterator[Block]:
         closing.append(("The values of ", *listed(binary), " are 0 and 1."))
     if not are_free and (len(sheet.draws) > 2 or any(draw.loops for draw in sheet.draws)):
         closing.append(("The variables depend on one another only as shown.",))
+    if len(bases := bases_of(sheet.labels.values())) == 1:
+        (base,) = bases
+        unit = ("nats.",) if base is None else ("bits.",) if base is build.TWO else ("units of base ", base, ".")
+        closing.append(("Information is measured in ", *unit))
     if closing:
         yield Paragraph(listed(closing, last=" "))
 

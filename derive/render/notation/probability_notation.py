@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from derive.core.queries import Query, indicated, is_event
+from derive.core.queries import Query, bases_of, indicated, is_event
 from derive.core.tree import Node
 from derive.render.layout.boxes import Box, Fence, Glyph, Row, Scripts
 from derive.render.layout.rows import listed, words
@@ -45,10 +45,7 @@ def query(notation: Notation, node: Node) -> Form:
     )
     head = Glyph(letter, "letter") if letter and is_plain else letter or asked.kind
     # Where a page has both bits and nats, each must say which it is.
-    labels = notation.report.labels.values() if asked.base else ()
-    if asked.base and any(
-        own.op == "query" and own.name == asked.kind and own.args[0] is not asked.base for own in labels
-    ):
+    if asked.base and len(bases_of(notation.report.labels.values())) > 1:
         marked = Scripts(Glyph(head, "function") if isinstance(head, str) else head, notation.script(asked.base))
         return function_call(marked, [inside])
     return function_call(head, [inside])
