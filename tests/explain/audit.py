@@ -75,7 +75,7 @@ class Audit:
 
     def value(self, node):
         """None for a line that has dots or symbols in it."""
-        if any(part.op in ("dots", "words", "augmented", "query", "over") for part in node.walk()):
+        if any(part.op in ("dots", "words", "augmented", "query", "over", "law") for part in node.walk()):
             return None
         node = transform(node, as_integral)
         new = [free for free in node.free if free.op == "local" or "^" in free.name]
