@@ -10,6 +10,7 @@ import numpy
 
 from derive.codegen.generated import lambdify, numeric_value
 from derive.core import build
+from derive.core.categories import text_of
 from derive.core.document import Figure, Series
 from derive.core.errors import SheetError, TooLarge, Undefined, Unsettled
 from derive.core.limits import PLOTTED_VALUES
@@ -110,7 +111,11 @@ def _data(solution: Solution, layer: Layer) -> Series:
         case "heatmap", [matrix]:
             return Series(layer.kind, {"matrix": matrix, "dimensions": 2}, layer.label)
         case "masses", [values, chances, low, high]:
-            points = numpy.hstack([values, chances])[((low <= values) & (values <= high)).ravel()]
+            points = numpy.hstack([values, chances])
+            if all(names := [text_of(value) for value in values.ravel().tolist()]):
+                data["categories"] = names
+            elif not len(points := points[((low <= values) & (values <= high)).ravel()]):
+                raise SheetError(f"{brief(layer.label)} has no value in the range of the plot", layer.place)
         case "classes", [points, labels]:
             points = numpy.hstack([points, labels]) if points.shape[1] == 1 else points
             data["labels"] = labels.ravel()

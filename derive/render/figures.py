@@ -137,10 +137,14 @@ def _points(pen: Pen, series: Series) -> list[Line2D]:
 
 def _masses(pen: Pen, series: Series) -> list[Line2D]:
     points = series.data["points"]
-    if (points[:, 0] % 1 == 0).all():
+    if names := series.data.get("categories"):
+        names = [name.replace("$", r"\$") for name in names]
+        pen.axes.xaxis.update_units(names)
+        points = numpy.column_stack([pen.axes.xaxis.convert_units(names), points[:, 1]])
+    elif (points[:, 0] % 1 == 0).all():
         pen.axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     pen.axes.vlines(points[:, 0], 0, points[:, 1], color=pen.colour, linewidth=1.1, alpha=0.6)
-    return _points(pen, series)
+    return _markers(pen, points, linestyle="none")
 
 
 def _path(pen: Pen, series: Series) -> list[Line2D]:

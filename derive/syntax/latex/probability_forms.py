@@ -37,6 +37,8 @@ _MID = re.compile(r"\\mid|\\bigg?m|\\Bigg?m|∣")
 def query(reader: Grammar) -> Syntax | None:
     """The query or the normal density that comes next; None, with nothing consumed, for anything else."""
     start, first = reader.position, reader.peek()
+    if _sees_category(reader):
+        return Syntax("string", reader.place(first), reader.take().text)
     word = _word(reader)
     kind, is_sure = _KINDS.get(word), len(word) > 1 or "double" in first.style
     own = reader.lexicon.functions
@@ -54,6 +56,14 @@ def query(reader: Grammar) -> Syntax | None:
             return _expectation(reader, lambda: [_lone_factor(reader, first)], below, first)
     reader.position = start
     return None
+
+
+def _sees_category(reader: Grammar) -> bool:
+    """Whether the word of sky = \\text{sun} comes next."""
+    word, after = reader.peek(), reader.peek(1)
+    is_value = reader.previous.text in ("=", "≠") and (after.kind == "end" or after.text in ("and", "or"))
+    is_new = "text" in word.style and not reader.lexicon.find(word.text, [])
+    return is_value and is_new and bool(reader.context.shared.random_names)
 
 
 def _word(reader: Grammar) -> str:
@@ -88,7 +98,7 @@ def _is_meant(
         return False
     if not is_own or is_sure and word == "D":
         return True
-    if below and not _names_random(reader, [below]):
+    if below and first.kind != "word" and not _names_random(reader, [below]):
         return False  # An entry of the sheet's name.
     if has_parts or first.kind == "word" or word == "D" or (word in "Pp" and len(split(inside, *RELATIONS)) > 1):
         return True
@@ -180,9 +190,9 @@ def _read(
     values, given = _listed(reader, subjects), _given(reader, conditions, first)
     if below and kind == "density" and len(values) == 1 and values[0].kind != "chain":
         values = [forms.compared("=", reader.whole(contents(below)), values[0])]
-    elif below and kind in ("entropy", "information", "KL") and all(part.kind == "digit" for part in contents(below)):
-        base = forms.compared("=", forms.name("base", place), reader.whole(contents(below)))
-        values, given = (values, [given[0]._replace(args=(*given[0].args, base))]) if given else ([*values, base], [])
+    elif kind in ("entropy", "information", "KL"):
+        base = _base(reader, below, first)
+        values, given = (values, [given[0]._replace(args=(*given[0].args, *base))]) if given else (values + base, [])
     elif below:
         raise reader.error("this subscript can't be read; the ~ lines say what each variable's distribution is", below)
     if kind in ("P", "density") and not all(map(_is_event, values)):
@@ -192,6 +202,19 @@ def _read(
     elif kind in ("entropy", "KL"):
         values = [_variable_of(value) for value in values]
     return forms.call("Var" if kind == "Cov" and len(values) == 1 else kind, *values, *given, place=place)
+
+
+def _base(reader: Grammar, below: Piece | None, first: Piece) -> list[Syntax]:
+    """`base = 2` for the subscript of H₂. A page that is all in bits prints none, so then it must be there."""
+    digits, place = "".join(part.text for part in contents(below)) if below else "", reader.place(first)
+    chains = (part for root in reader.context.shared.roots for part in root.walk() if part.kind == "chain")
+    if not below and any(chain.args[0].text == "base" for chain in chains):
+        raise reader.ambiguous(
+            first, "nats", "the sheet's other base", "give the base, as in H_e, I_2 or \\mathrm{KL}_2"
+        )
+    if below and digits != "e" and not digits.isdecimal():
+        raise reader.error("the subscript is the base of the logarithms, e or a whole number", below)
+    return [forms.compared("=", forms.name("base", place), forms.number(digits, place))] * digits.isdecimal()
 
 
 def _is_event(value: Syntax) -> bool:

@@ -110,7 +110,7 @@ def _other_queries(work: Inference, query: Query) -> Iterator[tuple[float, Node,
                 yield (
                     _LIKELY,
                     query._replace(base=base).node,
-                    (f"the logarithms are to {units}, the wrong one, in ", own),
+                    (own, f" is worked with logarithms to {units}"),
                 )
     if kind == "KL":
         yield instead(_LIKELY, query._replace(subjects=subjects[::-1]), "the divergence is reversed")

@@ -101,6 +101,17 @@ def test_a_name_that_could_be_the_operator_is_refused():
         found("$H(b)$", SHEET + "H = entropy(a, b)")
 
 
+def test_a_word_that_is_no_name_is_a_category():
+    table = 'D = [["sun", 1], ["fog", 0], ["sun", 0]]\nsky, y ~ Empirical(D)'
+    assert floats(r"$P(y = 1 \mid \mathrm{sky} = \text{sun})$", table) == [0.5]
+
+
+def test_beside_bits_an_entropy_needs_its_base():
+    with pytest.raises(derive.SheetError, match="H_e"):
+        found("$H(b)$", SHEET + "h = entropy(a, base = 2)")
+    assert found("$H_e(b)$", SHEET + "h = entropy(a, base = 2)") is found("entropy(b)")
+
+
 def test_the_normal_density_needs_nothing_random():
     assert floats(r"$\mathcal{N}(1 \mid 2, 3)$") == pytest.approx([stats.norm(2, 3**0.5).pdf(1)])
     truth = stats.multivariate_normal([0, 0], 2).pdf([1, 2])
