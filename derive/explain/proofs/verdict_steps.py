@@ -86,7 +86,8 @@ def argument_steps(verdict: Verdict) -> Iterator[Block]:
     for part in verdict.argument:
         if isinstance(part, Remainder):
             yield from map(part.in_moments, steps_of(part.proof) if part.is_shown else ())
-            conditions += map(part.restored, part.proof.conditions)
+            assumed = [each.node for each in part.proof.setting.sheet.assumptions]
+            conditions += [part.restored(test) for test in part.proof.conditions if test not in assumed]
         else:
             yield part
     if conditions:

@@ -46,6 +46,8 @@ class Known:
         self.declared = [node for node in self.declared if not self.work.model.read_by(node)]
         self._unknown = {node.name for node in self.declared}
         self._unknown |= {whole(draw.targets[0]).name for draw in sheet.draws if draw.law.name == "Any"}
+        # For a side of an equation that has been proved, its other side and the claim's name.
+        self.lemmas: dict[Node, tuple[Node, str]] = {}
         self._laws: dict[str, list[Node]] = {}
         for draw in sheet.draws:
             for target in draw.targets:

@@ -51,6 +51,8 @@ class Argued:
 
     def lines(self, node: Node, is_reduced: bool = True) -> list[Link]:
         """From the node as it was typed. The first link is the node itself."""
+        if is_reduced and (lemma := self.known.lemmas.get(node)) and lemma[0] not in self.known.lemmas:
+            return [Link("=", node), Link("=", lemma[0], lemma[1:]), *self.lines(lemma[0])[1:]]
         opened = self.known.opened(node)
         names = [
             part

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise, product
+from weakref import WeakKeyDictionary
 
 from derive.calculus.derived import Derived
 from derive.core import build
@@ -30,12 +31,15 @@ from derive.refute.trials import Counterexample
 
 _FOR_AN_AUDIT = 40_000
 _AUDITED_POINTS = 3
+# The claims of a sheet share it, so that each may cite the earlier ones.
+_KNOWN: WeakKeyDictionary[Derived, Known] = WeakKeyDictionary()
 
 
 def decide_generally(derived: Derived, claim: Claim) -> Verdict:
     typed = derived.sheet.as_typed
     assert typed
-    known, stated = Known(typed, METHODS), typed.claims[derived.sheet.claims.index(claim)]
+    place = derived.sheet.claims.index(claim)
+    known, stated = _KNOWN.get(derived) or _KNOWN.setdefault(derived, Known(typed, METHODS)), typed.claims[place]
     links = [stated._replace(parts=pair, relations=(r,)) for pair, r in zip(pairwise(stated.parts), stated.relations)]
     rulings: list[Ruling] = []
     for link in links or [stated]:
@@ -56,6 +60,8 @@ def decide_generally(derived: Derived, claim: Claim) -> Verdict:
             )
         else:
             verdict.argument += ruling.steps
+    if verdict.verdict == "proved" and {*stated.relations} == {"="} and stated.parts[0].op == "query":
+        known.lemmas.setdefault(stated.parts[0], (stated.parts[-1], f"claim {place + 1}"))
     verdict.counterexample = rulings[-1].table
     return verdict
 

@@ -41,7 +41,20 @@ class Remainder(NamedTuple):
         return transform(node, moment)
 
     def in_moments(self, step: Step) -> Step:
-        return step.with_nodes(self.restored)._replace(substeps=tuple(map(self.in_moments, step.substeps)), asserts=())
+        # What the algebra assumes, the proof has shown or the question has stated.
+        links = [
+            link._replace(
+                rule=tuple(
+                    part.replace("the assumption ", "as ") if isinstance(part, str) else part for part in link.rule
+                )
+            )
+            for link in step.links
+        ]
+        return (
+            step._replace(links=tuple(links))
+            .with_nodes(self.restored)
+            ._replace(substeps=tuple(map(self.in_moments, step.substeps)), asserts=())
+        )
 
 
 class Algebra:
