@@ -60,7 +60,7 @@ def test_each_line_is_true(seed):
     known = Known(sheet, METHODS)
     start = known.opened(sheet.finds[0].node)
     lines = [link.node for link in Calculus(known, [start]).lines(start)]
-    for space in list(spaces(known, [start]))[1:2]:
+    for space in list(spaces(known, [start, *lines]))[1:2]:
         for line in lines:
             claim = Claim("chain", (space.table.at(start), space.table.at(line)), sheet.finds[0].place, ("=",))
             refuter = Refuter(space.derived, goals(space.derived, claim, 1)[0])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from derive.algebra.simplify import simplify
 from derive.algebra.simplify.terms import filled
@@ -107,8 +107,9 @@ class Calculus(LinearRules):
         return links
 
     def _next(self, node: Node) -> Link | None:
-        if (line := transform(node, self._diagonal)) is not node:
-            return Link("=", self.tidy(line), ("independence: terms at different indices have covariance 0",))
+        said: list[str] = []
+        if (line := transform(node, partial(self._diagonal, said))) is not node:
+            return Link("=", self.tidy(line), (said[0],))
         for reach in (on_queries, _on_inner_queries):
             for rule in _RULES:
                 reasons: list[str] = []
@@ -144,7 +145,8 @@ class Calculus(LinearRules):
 
     def assumed(self, query: Query) -> Rewritten:
         value = self.values.get(query_key(query.node))
-        return value and (value, "from the assumptions" if query_key(query.node) in self.derived else "by assumption")
+        reason = "from the assumptions" if query_key(query.node) in self.derived else "by assumption"
+        return (value, reason) if value else None
 
     def observed(self, query: Query) -> Rewritten:
         """Uses a condition x = t: x is then t, and what is assumed given x holds at t."""
@@ -213,7 +215,7 @@ class Calculus(LinearRules):
 
     def named(self, query: Query) -> Rewritten:
         """What the named distributions settle."""
-        if self.known.leaves(query.node) or query.node.reads_locals:
+        if self.known.leaves(query.node) or query.node.reads_locals or not self.known.variables(query.node.args):
             return None
         own = self.known.law_of(query.subjects[0])
         family = own.law.family if own and not self.known.leaves(own.law.node) and not query.conditions else None

@@ -155,30 +155,40 @@ class LinearRules:
         )
         return line, "linearity; take out what is known" if is_known else "linearity of expectation"
 
-    def _diagonal(self, node: Node) -> Node:
-        """Σⱼ c Cov(xᵢ, xⱼ) is its term at j = i."""
+    def _diagonal(self, reasons: list[str], node: Node) -> Node:
+        """Σⱼ c Cov(xᵢ, xⱼ) is its term at j = i, and the rest, which are 0 or all alike."""
         if not is_sigma(node) or node.args[3] is not build.ALWAYS or node.args[1].args[:1] != (build.ONE,):
             return node
         j, source, body, _ = node.args
 
-        def other_index(term: Node) -> Node | None:
+        def summed(term: Node) -> Node | None:
             own = product(term)
             for query in map(upright, (*[base for base, k in own.scalars if k == 1], *own.chain)):
-                if query.op == "query" and query.name == "Cov" and not query.args[3:]:
-                    u, v = query.args[1:]
-                    picks, leaves = (
-                        {self.known.position(u), self.known.position(v)},
-                        (*self.known.leaves(u), *self.known.leaves(v)),
-                    )
-                    is_whole = all(source.shape.rows in whole(leaf).shape for leaf in leaves)
-                    if j in picks and len(picks) == 2 and is_whole and self.known.are_apart(u, v):
-                        return i if (i := (picks - {j}).pop()) and j not in i.free else None
+                if query.op != "query" or query.name != "Cov" or query.args[3:]:
+                    continue
+                sides = query.args[1:]
+                picks, leaves = {*map(self.known.position, sides)}, self.known.leaves(Node("roots", sides))
+                i = (picks - {j}).pop() if j in picks and len(picks) == 2 else None
+                if not i or j in i.free or not all(source.shape.rows in whole(leaf).shape for leaf in leaves):
+                    continue
+                if self.known.are_apart(*sides):
+                    reasons.append("independence: terms at different indices have covariance 0")
+                    return substitute(term, {j: i})
+                is_plain = i.op == "local" and not any(self.known.reads_besides(u, k) for u in sides for k in (i, j))
+                if (
+                    is_plain
+                    and self.known.are_alike(*sides)
+                    and j not in replaced(term, query, filled("ones", query)).free
+                ):
+                    reasons.append("any two different indices have the same covariance")
+                    pair = replaced(term, query, substitute(query, {i: build.ONE, j: build.TWO}))
+                    return build.add(substitute(term, {j: i}), build.mul(build.sub(source.args[1], build.ONE), pair))
             return None
 
-        terms = [(sign, term, other_index(term)) for sign, term in summands(body)]
-        if not any(i for *_, i in terms):
+        terms = [(sign, term, summed(term)) for sign, term in summands(body)]
+        if not any(own for *_, own in terms):
             return node
-        return joined([(s, substitute(t, {j: i}) if i else build.with_argument(node, 2, t)) for s, t, i in terms], node)
+        return joined([(sign, own or build.with_argument(node, 2, term)) for sign, term, own in terms], node)
 
     def alike(self, query: Query) -> Rewritten:
         """A moment at any index is that at the first; and the moments of a whole plate."""
@@ -188,16 +198,24 @@ class LinearRules:
             firsts = {leaf: replaced(leaf, pick, build.ONE) for part in parts for leaf in known.leaves(part)}
             return transform(query.node, lambda part: firsts.get(part, part)), "they have the same distribution"
         x = parts[0]
-        if len(parts) > 1 or x.op != "name" or not x.shape.is_column or x.is_scalar or not known.are_alike(x):
+        plate = known.plate(x) if x.op == "name" and not parts[1:] and known.are_alike(x) else None
+        if not plate or plate.node.args[1] is not build.ALL and not x.shape.is_column:
             return None
-        first = Query(query.kind, (build.index(x, build.ONE),)).node
+        first = Query(query.kind, (substitute(plate.node, {plate.loops[0][0]: build.ONE}),)).node
         if query.kind == "E":
-            return build.mul(first, filled("ones", x)), "the entries have the same distribution"
-        identity = build.make("eye", build.rows(x))
-        return (build.mul(first, identity), "the entries are independent and alike") if query.kind == "Var" else None
+            ones = filled("ones", x) if first.is_scalar else build.make("ones", build.ONE, build.cols(x))
+            return build.times(first, ones), "they have the same distribution"
+        if query.kind != "Var" or not known.are_apart(x):
+            return None
+        return build.mul(first, build.make("eye", build.rows(x))), "the entries are independent and alike"
 
     def entries(self, query: Query) -> Rewritten:
         """E[xᵢ] is an entry of E[x], and Cov(xᵢ, yⱼ) one of Cov(x, y)."""
+        if query.kind in ("E", *SPREADS) and all(u.op == "matrix" for u in query.subjects):
+            (us, *_, vs), given = [u.args for u in query.subjects * 2], query.conditions
+            if query.kind == "E":
+                return build.rebuild(query.subjects[0], [expected(u, given) for u in us]), "entry by entry"
+            return build.matrix([covariance(u, v, given) for u in us for v in vs], len(vs)), "entry by entry"
         is_picked = all(u.op == "index" and u.is_scalar and whole(u).shape.is_column for u in query.subjects)
         if not is_picked or query.kind not in ("E", *SPREADS) or query.conditions:
             return None

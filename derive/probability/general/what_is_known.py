@@ -98,7 +98,7 @@ class Known:
         if node.op != "groups" and not any(part.op == "query" for part in parts):
             return self.work.opened(node) if self.work.is_random(node) else node
         if node.op == "name":
-            return self.opened(self.sheet.formula_or_given(node.name))
+            return self.opened(self.sheet.formula_or_given(node.name) or node)
         if node.op in ITERATIONS or (node.op in ("at", "call") and any(part.op in DERIVATIVES for part in parts)):
             raise Unsettled(f"{brief(node, 60)} changes a name inside a moment of an unknown distribution")
         if node.op == "at":
@@ -226,7 +226,12 @@ class Known:
     def position(self, *nodes: Node) -> Node | None:
         """The one index at which the nodes read entries, rows or columns, if they read nothing else that is random."""
         picks = {self._pick(leaf) for node in nodes for leaf in self.leaves(node)}
-        return picks.pop() if len(picks) == 1 else None
+        bound = {
+            arg for part in Node("roots", nodes).walk() for arg, own in zip(part.args, part.scopes()) if own is None
+        }
+        pick = picks.pop() if len(picks) == 1 else None
+        # The index of a sum inside them stands for many.
+        return pick if pick and bound.isdisjoint(pick.free) else None
 
     def _pick(self, leaf: Node) -> Node | None:
         plate = self.plate(leaf)
@@ -240,14 +245,18 @@ class Known:
         lines = self.work.model.read_by(whole(leaf))
         return lines[0] if len(lines) == len(lines[0].loops if lines else "?") == 1 and _from_one(lines[0]) else None
 
-    def _plates(self, nodes: Iterable[Node]) -> Iterator[Variable | None]:
+    def _plates(self, nodes: Iterable[Node], may_share: bool = False) -> Iterator[Variable | None]:
         """Those of the nodes' entries and of their ancestors; None for what is not drawn entry by entry."""
 
         def above(plate: Variable | None) -> list[Variable | None]:
             leaves = self.leaves(plate.law.node) if plate else ()
+            leaves = tuple(leaf for leaf in leaves if not (may_share and self._is_above_plates(leaf)))
             return [self.plate(leaf) if plate and self._pick(leaf) is plate.loops[0][0] else None for leaf in leaves]
 
         return reachable([self.plate(leaf) for node in nodes for leaf in self.leaves(node)], above)
+
+    def _is_above_plates(self, leaf: Node) -> bool:
+        return leaf.op == "name" and all(node.op != "index" for node in self.network.ancestors(self.variables([leaf])))
 
     def are_apart(self, *nodes: Node) -> bool:
         """Whether what they read at one index is independent of what they read at the others."""
@@ -258,8 +267,11 @@ class Known:
         return is_assumed or all(self._plates(nodes))
 
     def are_alike(self, *nodes: Node) -> bool:
-        """Whether what they read at one index has the same distribution for every index."""
-        return all(plate and not self.reads_besides(plate.law.node, plate.loops[0][0]) for plate in self._plates(nodes))
+        """Whether what they read at one index has the same distribution for every index, and so for every two."""
+        return all(
+            plate and not self.reads_besides(plate.law.node, plate.loops[0][0])
+            for plate in self._plates(nodes, may_share=True)
+        )
 
     def reads_besides(self, node: Node, index: Node) -> bool:
         """Whether the index stands anywhere but in the entries of random variables."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import pairwise
@@ -99,7 +99,7 @@ class Coins:
             }
 
     def table(self, recipe: Recipe) -> Table:
-        rows: list[tuple[Fraction | Node, dict[Node, Node]]] = [(build.ONE, {})]
+        rows: list[tuple[Node, dict[Node, Node]]] = [(build.ONE, {})]
         for node in self.variables:
             rows = [
                 (exact(self.value(build.mul(weight, chance))), {**values, node: own})
@@ -118,8 +118,8 @@ class Coins:
         if node in self.free:
             places, noise = recipe[self.line(node)]
             bit = int(sum(sum(self.numbers(so_far.at(self.parents(node)[k]))) for k in places) % 2 >= 1)
-            low = 2 * ("positive" in self.known.sheet.properties(whole(node).name))
-            return [(build.number(low + own), build.number(1 - noise if own == bit else noise)) for own in (0, 1)]
+            least = 2 * ("positive" in self.known.sheet.properties(whole(node).name))
+            return [(build.number(least + own), build.number(1 - noise if own == bit else noise)) for own in (0, 1)]
         law = self.laws[node].law
         law = law._replace(node=so_far.at(law.node))
         low, high = law.support if law.is_discrete else (None, None)
@@ -138,7 +138,7 @@ class Coins:
 
     def dependence(self, table: Table, first: Group, second: Group, given: Group) -> list[list[Node]] | None:
         """Events for the three, for which P(a, b, c) P(c) is not P(a, c) P(b, c)."""
-        joint: Counter[tuple[tuple[Node, ...], ...]] = Counter()
+        joint: dict[tuple[Group, ...], Fraction] = defaultdict(Fraction)
         events = [part for part in given if is_event(part)]
         sides = first, second, [part for part in given if not is_event(part)]
         for row, outcome in enumerate(table.outcomes):

@@ -131,8 +131,8 @@ class Argued:
             bounds[bound] = [self.lines(side) for side in (bound.low, bound.high)]
             if direct := self._directly(relation, sides, bound, bounds[bound]):
                 return direct
-        if found := self._by_outcomes(relation, True):
-            return found
+        if pointwise := self._by_outcomes(relation, True):
+            return pointwise
         facts = {bound: build.compare("<=", *[side[-1].node for side in own]) for bound, own in bounds.items()}
         gap = self.calculus.tidy(build.sub(*ends[:: 1 if ">" in relation else -1]))
         for bound, fact in facts.items() if relation in ("<=", ">=") and gap.is_scalar else ():
@@ -143,11 +143,11 @@ class Argued:
                 enough = Step(("So it is enough to show that ", build.compare(">=", gap, slack), "."))
                 return [*steps, _stated(bound, bounds[bound], steps), enough, found]
         used = list(facts)
-        if not used or not (found := self.algebra.holds(relation, *ends, list(facts.values()))):
+        if not used or not (found := self.algebra.holds(relation, *ends, given=list(facts.values()))):
             return None
         for bound in reversed(facts):
             fewer = [own for own in used if own is not bound]
-            if shorter := fewer and self.algebra.holds(relation, *ends, [facts[own] for own in fewer]):
+            if shorter := fewer and self.algebra.holds(relation, *ends, given=[facts[own] for own in fewer]):
                 used, found = fewer, shorter
         for bound in used:
             steps.append(_stated(bound, bounds[bound], steps))

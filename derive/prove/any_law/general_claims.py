@@ -13,7 +13,7 @@ from derive.core.document import Block
 from derive.core.errors import SheetError, Unsettled
 from derive.core.queries import Query
 from derive.core.sheet import Claim
-from derive.core.steps import Step, listed
+from derive.core.steps import Phrase, Step, listed
 from derive.probability.general.moment_forms import queries_in
 from derive.probability.general.what_is_known import Known
 from derive.probability.lowered_sheet import METHODS
@@ -157,7 +157,9 @@ def _refuted(space: Space, typed: Claim, opened: Claim, found: Counterexample, o
     scene, chosen = exhibit.scene, [(size, build.number(count)) for size, count in space.sizes.items()]
     chosen += [(name, value) for name, value in exhibit.chosen if not name.name.endswith("~")]
     table, grid, values = outcomes_shown(space.table, space.variables, scene.value)
-    take = ("Take ", *listed([(build.compare("=", *pair),) for pair in chosen]), ", and") if chosen else ("Take",)
+    take: Phrase = (
+        ("Take ", *listed([(build.compare("=", *pair),) for pair in chosen]), ", and") if chosen else ("Take",)
+    )
     steps: list[Block] = [*opening, Step((*take, " this distribution:")), grid]
     tests = [node for node in space.assumed if node.contains("query") and not space.known.leaves(node)]
     if tests:

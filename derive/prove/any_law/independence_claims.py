@@ -32,7 +32,7 @@ def independence(typed: Known, node: Node) -> Ruling:
         pick.value for part in query.node.walk() if part.op == "index" for pick in (*part.args[1:], *part.args[1].args)
     ]
     lengths = {free for line in typed.sheet.draws for _, span in line.loops for free in span.free}
-    sizes = {size: int(max([1 + (size in lengths), *picks])) for size in typed.open_sizes}
+    sizes = {size: max([1 + (size in lengths), *map(int, picks)]) for size in typed.open_sizes}
     known = typed.with_sizes(sizes) if sizes else typed
     groups, given = groups_of(known, query), tuple(filter(None, (settles(c, known.leaves) for c in query.conditions)))
     pairs = [(sum(groups[:place], ()), group) for place, group in enumerate(groups) if place]
@@ -99,7 +99,7 @@ def _why(known: Known, first: Group, second: Group, given: Group) -> Iterator[St
             yield Step((opening, ", so by d-separation ", statement, "."))
     elif assumed := known.assumed_for(first, second, given):
         shown = (
-            _statement(known, *map(members, assumed.subjects), assumed.conditions)
+            _statement(known, members(assumed.subjects[0]), members(assumed.subjects[1]), assumed.conditions)
             if len(assumed.subjects) == 2
             else assumed.node
         )
@@ -181,7 +181,7 @@ def _by_numbers(
 
 def _by_table(coins: Coins, table: Table, statement: Node, steps: list[Block]) -> Ruling:
     _, grid, _ = outcomes_shown(table, coins.variables, coins.value)
-    shown = [Step(("The joint distribution is",)), grid] * (len(grid.rows) <= _MOST_ROWS_SHOWN)
+    shown: list[Block] = [Step(("The joint distribution is",)), grid] * (len(grid.rows) <= _MOST_ROWS_SHOWN)
     ending = (
         "For every value of the variables, the probability of both sides is the product of their own, so ",
         statement,
@@ -239,7 +239,7 @@ def _refutation(coins: Coins, recipe: Recipe, table: Table, events: list[list[No
         steps.append(
             Step(
                 ("but" if place else "Then" if said else "Here",),
-                Query("P", *map(tuple, shown)).node,
+                Query("P", tuple(shown[0]), tuple(shown[1])).node,
                 tuple(links_to_value(value)),
             )
         )

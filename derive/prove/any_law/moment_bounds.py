@@ -259,10 +259,10 @@ def in_every_outcome(algebra: Algebra, relation: str, left: Node, right: Node) -
         case = [event if holds else opposite(event) for event, holds in zip(events, truths)]
         low, high = (algebra.calculus.tidy(_settled(side, case, algebra.plain)) for side in (left, right))
         stated = [typed[event] if holds else opposite(typed[event]) for event, holds in zip(events, truths)]
-        if algebra.holds(relation, low, high, case if low.free or high.free else ()):
+        if algebra.holds(relation, low, high, given=case if low.free or high.free else ()):
             cases.append(("if ", *listed(list(zip(stated))), ", it says that ", build.compare(relation, low, high)))
         elif not any(
-            algebra.holds(opposite(one).relation, *one.args, [e for e in case if e is not one]) for one in case
+            algebra.holds(opposite(one).relation, *one.args, given=[e for e in case if e is not one]) for one in case
         ):
             return None
     detail = (

@@ -135,9 +135,9 @@ class Algebra:
             self.has_point = bool(refuters[0].trials.passed) if found else self.has_point
         except SheetError:
             return None
-        return found and Remainder(found, self.moments)
+        return Remainder(found, self.moments) if found else None
 
-    def holds(self, relation: str, left: Node, right: Node, given: Sequence[Node] = ()) -> Remainder | None:
+    def holds(self, relation: str, left: Node, right: Node, *, given: Sequence[Node] = ()) -> Remainder | None:
         return self.proof(Claim("chain", (left, right), self.place, (relation,)), given)
 
     def _hides(self, symbol: Node) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from derive.core import build
 from derive.core.document import Block, Grid
 from derive.core.queries import Query
-from derive.core.steps import Link, Step
+from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
@@ -66,7 +66,7 @@ def outcomes_shown(table: Table, variables: Sequence[Node], value: Evaluate) -> 
     ]
     shown = [name for name in names if name in variables or (name.op == "index" and name.args[0] in variables)]
     shown = [name for name in shown if not any(other.op == "index" and other.args[0] is name for other in shown)]
-    header = (*zip(shown), ("probability",))
+    header: tuple[Phrase, ...] = (*[(name,) for name in shown], ("probability",))
     grid = Grid(header, tuple((*[(row.values[name],) for name in shown], (row.weight,)) for row in rows))
     columns = {unparse(name): [row.values[name] for row in rows] for name in shown}
     lists = {name: build.matrix(own) if own[0].is_scalar else build.make("hcat", *own) for name, own in columns.items()}

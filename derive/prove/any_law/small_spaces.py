@@ -32,7 +32,7 @@ def spaces(known: Known, nodes: Sequence[Node]) -> Iterator[Space]:
         plates = {free for own in known.work.unrolled.variables.values() for _, span in own.loops for free in span.free}
         plates |= {size for own in known.independences if not own.subjects[1:] for size in own.subjects[0].shape.atoms}
         picks = [pick.value for node in nodes for part in node.walk() if part.op == "index" for pick in part.args[1:]]
-        sizes = {size: int(max([length, *picks])) for size in known.open_sizes if size in plates}
+        sizes = {size: max([length, *map(int, picks)]) for size in known.open_sizes if size in plates}
         if (layout := (count, is_level, *sizes.values())) not in seen:
             seen.add(layout)
             with suppress(SheetError):
@@ -143,14 +143,14 @@ class Space:
             )
             block = next(fits, ())
             blocks = [*[other for other in blocks if other is not block], (*block, node)]
-        causes = [(node,) for node in given if is_plain and node in self.variables]
+        causes: list[Group] = [(node,) for node in given if is_plain and node in self.variables]
         yield from ((block, [] if block in causes else causes) for block in blocks)
         for node in (node for node in self.variables if node not in known.declared):
-            own = known.law_of(node)
-            if not own or own.law.node.name != "Any":
+            line = known.law_of(node)
+            if not line or line.law.node.name != "Any":
                 raise Unsettled("a named law has no table")
             is_free = not assumed and not self._is_level
-            yield (node,), [(arg,) for arg in own.law.node.args if is_free and arg in self.variables]
+            yield (node,), [(arg,) for arg in line.law.node.args if is_free and arg in self.variables]
 
     def _splits(self, assumed: Query) -> list[Node]:
         """The entries of a declared vector that are assumed independent."""
