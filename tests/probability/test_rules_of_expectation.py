@@ -4,8 +4,6 @@ from random import Random
 
 import pytest
 
-from derive.core import build
-from derive.core.errors import SheetError
 from derive.core.sheet import Claim
 from derive.core.unparse import unparse
 from derive.probability.general.expectation_rules import Calculus
@@ -34,6 +32,7 @@ MODELS = [
         ["x", "y - x", "x - mean(x)"],
         ["x[1]"],
     ),
+    ("z ~ Any()\nx[i] ~ Any(z) for i in 1..n", ["z", "x[2]", "mean(x)", "sum(x .^ 2)"], ["x", "[z, x[1]]"], ["z"]),
 ]
 
 

@@ -388,5 +388,5 @@ _RULES: tuple[Rule, ...] = (
     *(Calculus.uncorrelated, Calculus.assumed, Calculus.constant, Calculus.observed, Calculus.irrelevant),
     *(Calculus.defined, Calculus.centred, Calculus.recognised, Calculus.expanded, Calculus.linearity),
     *(Calculus.quotient, Calculus.factorised, Calculus.alike, Calculus.named, Calculus.given_parents, Calculus.tower),
-    *(Calculus.shortcut, Calculus.entries, Calculus.events, Calculus.entropies),
+    *(Calculus.entries, Calculus.shortcut, Calculus.events, Calculus.entropies),
 )
