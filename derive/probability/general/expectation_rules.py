@@ -219,14 +219,22 @@ class Calculus(LinearRules):
             return None
         own = self.known.law_of(query.subjects[0])
         family = own.law.family if own and not self.known.leaves(own.law.node) and not query.conditions else None
-        if own and family and (text := {"E": family.mean, "Var": family.variance}.get(query.kind)):
+        if (
+            own
+            and family
+            and not own.law.values
+            and (text := {"E": family.mean, "Var": family.variance}.get(query.kind))
+        ):
             return own.law.formula(text), f"the moments of the {own.law.node.name} distribution"
         if self.known.is_general(query.node) or (query.kind == "E" and self._two_factors(query)):
             return None
         with suppress(SheetError):
             work = self.known.work
-            keep = self.known.sheet.definitions
-            return work.derived.unfold(work.lowered(query.node), keep), "from the stated distributions"
+            formula = work.derived.unfold(work.lowered(query.node), self.known.sheet.definitions)
+            # A formula may hold only where a symbol lies in the support, which a claim does not assume.
+            needs = [test for test, _ in work.required if work.derived.free_symbols(test)]
+            if {*needs} <= {*self.known.assumptions}:
+                return formula, "from the stated distributions"
         return None
 
     def given_parents(self, query: Query) -> Rewritten:
@@ -236,7 +244,7 @@ class Calculus(LinearRules):
             own, others = self.known.law_of(y), [part for part in parts if upright(part) is not y]
             if not own or not own.law.family or self.known.descend_from(y, [*others, *query.conditions]):
                 continue
-            if own.law.node.name == "Categorical" and own.law.node.args[1:] or not self.known.leaves(own.law.node):
+            if own.law.values or not self.known.leaves(own.law.node):
                 continue
             mean, variance = (own.law.formula(text) for text in (own.law.family.mean, own.law.family.variance))
             square = build.add(variance, outer(mean, mean))

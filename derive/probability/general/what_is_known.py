@@ -112,8 +112,11 @@ class Known:
 
     @cached_property
     def assumptions(self) -> list[Node]:
-        """All of them, opened, with no `and`."""
-        return [self.opened(part) for each in self.sheet.assumptions for part in conjuncts(each.node)]
+        """All of them, opened, with no `and`. A named law's parameters are assumed to be in its range."""
+        ranges = [test for own in self.work.unrolled.variables.values() for test, _ in own.law.requirements()]
+        ranges = [test for test in ranges if self.is_general(test) or not self.work.is_random(test)]
+        stated = [part for each in self.sheet.assumptions for part in conjuncts(each.node)]
+        return [*map(self.opened, stated), *dict.fromkeys(t for t in ranges if self.work.derived.free_symbols(t))]
 
     @cached_property
     def independences(self) -> list[Query]:

@@ -164,7 +164,7 @@ def _refuted(space: Space, typed: Claim, opened: Claim, found: Counterexample, o
     tests = [node for node in space.assumed if node.contains("query") and not space.known.leaves(node)]
     if tests:
         sides = dict.fromkeys(own for test in tests for own in test.args if own.contains("query"))
-        said = [
+        said: list[Phrase] = [
             (own, f" {link.relation} ", link.node)
             for own in sides
             for link in links_to_value(scene.value(table.at(own)))[-1:]

@@ -75,7 +75,7 @@ class Algebra:
         for node in (node for node in self.known.assumptions if node.relation == "=" and node not in calculus.others):
             signed = [side for side in node.args if side.op == "query" and side.is_scalar and signs_of(side)]
             stated += [build.compare(">=", side, build.ZERO) for side in signed if calculus.reduced(side).free]
-        self.assumed = list(dict.fromkeys(stated))
+        self.assumed = [node for node in dict.fromkeys(stated) if not node.reads_locals]
 
     def symbol(self, name: str, like: Node, properties: frozenset[str] = frozenset()) -> Node:
         node = build.name(name, like.shape)

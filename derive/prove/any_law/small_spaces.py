@@ -63,7 +63,8 @@ class Space:
         count = self._count = count or 2
         self.assumed = [node for node in known.assumptions if node.name != "independent"]
         parts = [part for node in (*nodes, *self.assumed) for part in node.walk() if part.op == "query"]
-        if any(part.name in ("KL", "mode", "distribution") for part in parts):
+        is_open = any(node.reads_locals for node in self.assumed)
+        if is_open or any(part.name in ("KL", "mode", "distribution") for part in parts):
             raise Unsettled("no table settles it")
         causes = [node for own in known.independences for node in own.conditions]
         read = known.variables([*nodes, *self.assumed, *[arg for part in parts for arg in part.args], *causes])
