@@ -16,7 +16,7 @@ from derive.refute.trials import Exhausted
 POINTS = 24
 # How many draws may go to each point, as few of them may meet the assumptions.
 _DRAWS = 3
-# How many times the same sizes may fail to give any point.
+# How many times the same sizes, one of them 1, may fail to give any point.
 _FRUITLESS = 2
 # Sizes that differ from each other come first, as they show a missing transpose.
 _SMALL = (((2, 3), 4), ((3, 2), 4), ((1, 1), 3), ((1, 2), 1), ((2, 1), 1), ((4, 4), 1), ((3, 3), 2))
@@ -34,7 +34,7 @@ def audited_points(refuter: Refuter) -> list[Point]:
     with suppress(Exhausted):
         for sizes, count in islice(_plans(refuter), 2 * POINTS):
             # No vector of length 1 has both labels, say, and each try at one is costly.
-            if points and fruitless[tuple(sizes.items())] >= _FRUITLESS:
+            if points and 1 in sizes.values() and fruitless[tuple(sizes.items())] >= _FRUITLESS:
                 continue
             fruitless[key := tuple(sizes.items())] += 1
             for _ in range(_DRAWS):

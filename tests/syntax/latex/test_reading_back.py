@@ -10,6 +10,7 @@ import derive
 from derive import loading
 from derive.core.build import size_node
 from derive.core.operations import DISPLAY_ONLY
+from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.teaching.solution import Solution
 from tests.internals import Derived, Evaluator, Value, reader, unparse
@@ -22,7 +23,8 @@ def formulas(block):
     if isinstance(block, Node):
         yield block
     elif isinstance(block, tuple):
-        for part in block:
+        # What a step supposes is for the audit, and is not printed.
+        for part in block._replace(supposes=()) if isinstance(block, Step) else block:
             yield from formulas(part)
 
 
@@ -32,12 +34,9 @@ def is_in_the_sheets_terms(sheet, node):
     is_whole = not any(part.op in DISPLAY_ONLY or part.op in ("table", "groups") for part in node.walk())
     # One result of several, or the multipliers, is described in words.
     is_whole = is_whole and not any(part.goal == "multipliers" or (part.goal and part.args[4:]) for part in node.walk())
-    # Where a line holds is not printed.
-    is_whole = is_whole and not (node.kind == "or" and len(node.args) == 1)
-    has_letter = any(part.op == "call" and not part.bindings for part in node.walk())
-    return (
-        is_whole and not has_letter and all(variable.op == "name" and variable.name in names for variable in node.free)
-    )
+    # A call with no bindings is a letter that the report gives to a formula.
+    is_whole = is_whole and not any(part.op == "call" and not part.bindings for part in node.walk())
+    return is_whole and all(variable.op == "name" and variable.name in names for variable in node.free)
 
 
 def some_values(sheet):
