@@ -7,7 +7,7 @@ from importlib import import_module
 
 from benchmarks.timing import Row
 
-NAMES = ("reports", "exact", "claims", "calculus", "variants", "generated")
+NAMES = ("reports", "exact", "claims", "calculus", "probability", "variants", "generated")
 
 
 def _duration(seconds: float) -> str:
