@@ -51,12 +51,11 @@ class Answer:
     @cached_property
     def digits(self) -> list[str] | None:
         """The entries row by row, at the solution's precision; None unless all are numbers."""
-        return None if any(self._categories) else self.value.decimal(self.precision)
+        return None if self._categories else self.value.decimal(self.precision)
 
     @cached_property
     def _categories(self) -> list[str | None]:
-        entries = self.value.entries() if categories.are_any() and not self.value.is_formula else ()
-        return [categories.text_of((entry.fractions() or [0])[0]) for entry in entries]
+        return categories.texts_in(self.value)
 
     @cached_property
     def finished(self) -> bool:

@@ -8,9 +8,13 @@ from __future__ import annotations
 
 import unicodedata
 from fractions import Fraction
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 from derive.core.errors import SheetError
+
+if TYPE_CHECKING:
+    from derive.exact.numbers.value import Value
 
 _LETTERS = 3
 _TEXTS: dict[int | Fraction | float, str] = {}
@@ -35,5 +39,8 @@ def text_of(value: int | Fraction | float | None) -> str | None:
     return _TEXTS.get(value) if _TEXTS and value else None
 
 
-def are_any() -> bool:
-    return bool(_TEXTS)
+def texts_in(value: Value) -> list[str | None]:
+    """For each entry, row by row; empty if none is a category."""
+    entries = value.entries() if _TEXTS and not value.is_formula else ()
+    texts = [text_of(known[0]) if (known := entry.fractions()) else None for entry in entries]
+    return texts if any(texts) else []

@@ -11,7 +11,7 @@ from derive.probability import by_definition, gaussian_queries, posterior_querie
 from derive.probability.bad_models import check_model
 from derive.probability.finite import finite_queries, mixtures
 from derive.probability.inference import Inference, Method
-from derive.probability.information import of_laws, of_tables
+from derive.probability.information import divergences, of_laws, of_tables
 from derive.probability.plotted_laws import plotted
 from derive.probability.rule_chains import by_rules, if_direct
 
@@ -112,7 +112,7 @@ METHODS: dict[str, Sequence[Method]] = {
         of_laws.by_its_density,
     ),
     "information": (of_laws.if_independent, of_laws.normal_information, of_laws.by_entropies),
-    "KL": (of_tables.divergence, of_laws.updated, of_laws.divergence),
+    "KL": (of_tables.divergence, of_laws.updated, divergences.divergence),
 }
 
 

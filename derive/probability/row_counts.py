@@ -150,7 +150,7 @@ def counts_for(work: Inference, query: Query) -> Counts | None:
 def on_a_table(rule: Callable[[Counts, Query], Reduction | None]) -> Method:
     def method(work: Inference, query: Query) -> Reduction | None:
         counts = counts_for(work, query)
-        return counts and rule(counts, query)
+        return rule(counts, query) if counts else None
 
     return method
 

@@ -158,6 +158,14 @@ def test_a_diagonal_normal_of_any_size():
     assert derive.parse(text).lambdify("K")(m=m, s=s) == pytest.approx((s + m**2 - 1 - np.log(s)).sum() / 2)
 
 
+def test_expressions_in_continuous_variables():
+    text = (
+        "x ~ Normal(0, 1)\nu ~ Exponential(2)\nfind entropy(abs(x)), entropy(u | u > 1), entropy(3*u), entropy(x > 0)"
+    )
+    laws = [stats.halfnorm(), stats.expon(1, 1 / 2), stats.expon(0, 3 / 2), stats.bernoulli(1 / 2)]
+    assert floats(text) == pytest.approx([law.entropy() for law in laws])
+
+
 def test_a_parameter_and_its_observation():
     text = "t ~ Uniform(0, 1)\nx ~ Bernoulli(t)\nfind information(t, x), entropy(t | x = 1), entropy(t | x)"
     assert floats(text) == pytest.approx([log(2) - 1 / 2, *[stats.beta(2, 1).entropy()] * 2])

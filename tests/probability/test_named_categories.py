@@ -1,10 +1,12 @@
 """Words in tables and lists."""
 
+import re
+
 import openpyxl
 import pytest
 
 import derive
-from tests.sheets import one_line, raises
+from tests.sheets import command, one_line, raises
 
 WEATHER = 'w ~ Categorical([0.7, 0.3], ["sun", "rain"])\nlate ~ Bernoulli(if w = "rain" then 0.6 else 0.1)\n'
 DAYS = "sky,heat,play\nsun,30,no\nsun,22,yes\nlight rain,18,yes\nlight rain,25,no\nlight rain,20,yes\n"
@@ -36,6 +38,12 @@ def test_a_category_is_text_in_every_format():
     assert "<b>" not in solution.html()
     assert "\\input" not in solution.latex() + solution.markdown()
     assert solution.record()["answers"][0]["decimal"] == ["<b>$x_1 & \\input 5%"]
+
+
+def test_each_choice_of_an_exam_is_a_category():
+    run = command("exam", WEATHER + "find mode(w)", written="out", choices=2, format="txt")
+    (paper,) = [text.decode() for name, text in run.output.items() if "papers" in name]
+    assert sorted(re.findall(r"\([ab]\) (\S+)", paper)) == ["rain", "sun"]
 
 
 def test_categories_from_python():

@@ -64,8 +64,8 @@ def rational(entry: Value) -> Fraction | None:
 
 def as_rounded(entry: Value, precision: Precision, exact: Fraction | None) -> Node:
     """The scalar as a decimal. If that is its `exact` value, no zeros pad it."""
-    if categories.are_any() and (known := entry.fractions()) and categories.text_of(known[0]):
-        return build.number(known[0])
+    if texts := categories.texts_in(entry):
+        return build.number(categories.code_of(texts[0] or ""))
     (digits,) = entry.decimal(precision) or []
     if exact is None or exact != Fraction(Decimal(digits)):
         return build.decimal(digits)

@@ -13,7 +13,7 @@ from derive.core.errors import SheetError
 from derive.core.names import is_stated
 from derive.core.operations import ALL_SEARCHES, LIMITING, REBINDERS
 from derive.core.programme import Programme
-from derive.core.steps import Link, Step
+from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import fresh_name, transform
 from derive.core.tree import SCALAR, WEIGHTED_LOG, Node, Shape, reachable
 from derive.exact.numbers.rounding import Precision
@@ -177,7 +177,9 @@ class Planner:
             for cell in cells:
                 self.prepare(cell, scope)
             found = {cell: self.new_quantity(cell, scope.value(cell), scope.in_decimals(cell)) for cell in cells}
-            values = {(cell,): (own.exact(0, 0) or own.rounded(0, 0),) for cell, own in found.items()}
+            values: dict[Phrase, Phrase] = {
+                (cell,): (own.exact(0, 0) or own.rounded(0, 0),) for cell, own in found.items()
+            }
             self.note(
                 grid._replace(rows=tuple(tuple(values.get(cell, cell) for cell in row) for row in grid.rows)), False
             )

@@ -12,7 +12,7 @@ from derive.core.document import Grid
 from derive.core.errors import SheetError, TooLarge
 from derive.core.idioms import extreme_position
 from derive.core.operations import DERIVATIVES
-from derive.core.queries import Query, as_value, whole
+from derive.core.queries import Query, as_value, indicated, is_event, whole
 from derive.core.steps import Phrase, Step, with_commas
 from derive.core.tree import WEIGHTED_LOG, Node
 from derive.core.unparse import brief
@@ -51,6 +51,11 @@ def masses(work: Inference, expressions: Sequence[Node], events: tuple[Node, ...
     elif table := joint_table(work, expressions, events):
         page = page_of(work)
         result = Masses([own for part in expressions for own in page.entries(page.written_out(part))], table[1], ONE)
+    elif len(expressions) == 1 and expressions[0].is_scalar and is_event(indicated(expressions[0])):
+        cells: dict[Key, Node] = {
+            (truth,): work.probability(equal(expressions, [truth]), events) for truth in (ZERO, ONE)
+        }
+        result = Masses(expressions, cells, ONE)
     else:
         raise NotFinite
     if len(result.cells) > MOST_TERMS:
@@ -60,7 +65,8 @@ def masses(work: Inference, expressions: Sequence[Node], events: tuple[Node, ...
 
 def _if_finite(rule: Callable[[Inference, Query], Reduction | None]) -> Method:
     def method(work: Inference, query: Query) -> Reduction | None:
-        if any(variable.law.node.name in FINITE for variable in work.model.variables.values()):
+        has_test = any(is_event(indicated(part)) for part in (*query.subjects, *split_conditions(query)[1]))
+        if has_test or any(variable.law.node.name in FINITE for variable in work.model.variables.values()):
             with suppress(NotFinite):
                 return rule(work, query)
         return None
@@ -69,10 +75,16 @@ def _if_finite(rule: Callable[[Inference, Query], Reduction | None]) -> Method:
 
 
 def _varied(work: Inference) -> tuple[set[str], set[str]]:
-    """The names that the sheet sets to other values, and those that it searches over or differentiates by."""
+    """The names that the sheet may set to 0 or 1, and those that it searches over or differentiates by."""
     facts = Facts(work)
     by = {whole(node.args[1]).name for node in work.typed.places if node.op in DERIVATIVES}
-    return facts.changing(False), by | (facts.changing(True) - facts.changing(False))
+    pairs = [pair for node in work.typed.places if node.op == "at" for pair in node.bindings]
+    reset = {
+        name.name
+        for name, value in pairs
+        if value.op == "local" or {ZERO, ONE} & {value, *value.args * (value.op == "matrix")}
+    }
+    return reset, by | (facts.changing(True) - facts.changing(False))
 
 
 def _weighted_log(work: Inference, base: Node | None, *chances: Node) -> Node:
@@ -142,8 +154,11 @@ def _show_masses(work: Inference, formula: Node, query: Query, table: Masses) ->
 def _definition(
     work: Inference, base: Node | None, chances: Sequence[Node], is_divergence: bool = False
 ) -> tuple[Step, ...]:
-    sought = "KL(p ‖ q) = Σ p log(p/q)" if is_divergence else "An entropy is −Σ p log p"
-    steps = [Step((f"{sought}, over the values that can be taken.",))]
+    x, y, k = map(build.local, "XYk")
+    p, q = (Query("P", equal([own], [k])).node for own in (x, y))
+    total = build.make("over", build.mul(p, logarithm(build.div(p, q) if is_divergence else p, base)), k, kind="sum")
+    label = Query("KL", (x, y), (), base) if is_divergence else Query("entropy", (x,), (), base)
+    steps = [Step(("By definition, ", label.node, " = ", total if is_divergence else build.neg(total), "."))]
     return (*steps, *[Step(("A term 0 log 0 counts as 0.",))] * any(_is_zero(work, p) for p in chances))
 
 

@@ -85,8 +85,10 @@ class TextColumns(Columns):
                 cause = "the cell is missing" + f'; if "{cell}" is a category, give it another name' * bool(cell)
             elif "\ufffd" in cell:
                 cause = "the file is not UTF-8, so save it as 'CSV UTF-8'"
-            elif (other := spellings.setdefault(cell.casefold(), cell)) != cell:
-                cause = f'"{cell[:30]}" and "{other[:30]}" differ only in case; spell them alike'
+            elif re.search(r"[\x00-\x1f\x7f-\x9f]", cell):
+                cause = "the cell holds a control character; delete it"
+            elif (other := spellings.setdefault(heading(cell).casefold().rstrip("."), cell)) != cell:
+                cause = f'"{cell[:30]}" and "{other[:30]}" differ only in case or form; spell them alike'
             if cause:
                 raise self._error(f", {self._column_name(position)}: {cause}", self.start + row)
         return cells
@@ -144,4 +146,6 @@ def _refuse_crossed_names(table: Columns, names: Sequence[str]) -> None:
     for place, name in enumerate(names if len(names) == len(headers) else ()):
         if _key(name) in headers and headers[place] != _key(name):
             found = f"has {name} in column {headers.index(_key(name)) + 1}, but the name stands in place {place + 1}"
-            raise table._error(f"{found} before '~'; put the names in the order of the columns")
+            raise table._error(
+                f"{found} before '~'; put the names in the order of the columns, or read those by header"
+            )

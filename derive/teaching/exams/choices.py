@@ -8,6 +8,7 @@ from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from derive.answers.found import Answer
+from derive.core.categories import texts_in
 from derive.core.errors import Place, SheetError
 from derive.core.sheet import Claim
 from derive.core.steps import Phrase
@@ -109,8 +110,8 @@ def _differ(first: Value, second: Value, solution: Solution) -> bool:
     return decide(solution.derived, Claim("chain", sides, Place(solution.sheet.file, 1), ("=",))).verdict == "refuted"
 
 
-def _shape_and_kind(value: Value) -> tuple[int, int, bool]:
-    return value.rows, value.cols, value.is_formula
+def _shape_and_kind(value: Value) -> tuple[int, int, bool, list[bool]]:
+    return value.rows, value.cols, value.is_formula, list(map(bool, texts_in(value)))
 
 
 def _option_node(value: Value, solution: Solution) -> Node | None:
