@@ -615,6 +615,7 @@ SEARCHES = {
     "solve exponential": ("11", "solve(exp({x}) = {11}, {x})", lambda a: log(a)),
     "solve positive": ("11", "solve(x_positive^2 = {11}, x_positive)", lambda a: sqrt(each(_positive)(a))),
     "solve undeclared": ("11", "solve(2*e + 1 = {11}, e)", lambda a: (a - 1) / 2),
+    "every": ("11", "solve(2*{x}*e + e = {11}*e for all e, {x})", lambda a: (a - 1) / 2),
     "solutions": (
         "11",
         "solutions(({x} - {11})*({x} - {11}) = 0, {x})[1]",

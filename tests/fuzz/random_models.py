@@ -142,4 +142,34 @@ def interval(generator):
     return Model(f"x ~ Uniform(a, b)\nq = {asked}", givens, truth)
 
 
-KINDS = (network, counts, table, plate, regression, interval)
+# The other queries, on a and b, with their truth from the table of joint probabilities, a row for each value of a.
+OF_A_PAIR = {
+    "Cov(a, b)": lambda joint: numpy.cov(numpy.indices(joint.shape).reshape(2, -1), aweights=joint.ravel(), ddof=0)[
+        0, 1
+    ],
+    "entropy(b | a)": lambda joint: stats.entropy(joint.ravel()) - stats.entropy(joint.sum(1)),
+    "information(a, b)": lambda joint: stats.entropy(joint.ravel(), numpy.outer(joint.sum(1), joint.sum(0)).ravel()),
+    "KL(a, b)": lambda joint: stats.entropy(joint.sum(1), joint.sum(0)),
+    "mode(b)": lambda joint: joint.sum(0).round(12).argmax() + 1,
+    "distribution(b)[2, 2]": lambda joint: joint.sum(0)[1],
+}
+
+
+def pair(asked):
+    def kind(generator):
+        size = generator.randint(2, 3)
+
+        def givens(resized):
+            own = generator.randint(2, 4) if resized else size
+            return {"p": _chances(generator, own), "T": _table(generator, own, own)}
+
+        def truth(values):
+            return OF_A_PAIR[asked]((numpy.array(values["T"]) * values["p"]).T)
+
+        return Model(f"a ~ Categorical(p)\nb ~ Categorical(T[:, a])\nq = {asked}", givens, truth)
+
+    kind.__name__ = asked.partition("(")[0]
+    return kind
+
+
+KINDS = (network, counts, table, plate, regression, interval, *map(pair, OF_A_PAIR))

@@ -27,7 +27,10 @@ CLAIMS = [
 
 def test_no_proof_from_declared_properties_is_at_fault():
     random, verdicts = Random(SEED), []
-    for _ in range(16 * ROUNDS):
+    for tried in range(200 * ROUNDS):
+        # Few random claims are true, so it goes on until one is.
+        if tried >= 16 * ROUNDS and "proved" in verdicts:
+            break
         words = [", ".join(random.sample(list(PROPERTIES), random.choice((1, 2, 2, 3)))) for _ in range(3)]
         claim = random.choice(CLAIMS).replace("?", random.choice(("<=", ">=", "<", ">")))
         text = f"f : real -> real, {words[0]} | g : real -> real, {words[1]} | h : vector(n) -> real, {words[2]} | "

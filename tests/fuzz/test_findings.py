@@ -159,3 +159,16 @@ def test_a_matrix_that_sympy_turns_into_a_scalar_is_refused():
     formula = sheet.sympy("f")
     with pytest.raises(derive.SheetError, match="entries=True"):
         str(sympy.diff(formula, *formula.free_symbols))
+
+
+def test_a_search_may_be_compared_with_cases_that_divide():
+    text = "a, z, x : real\nprove argmin(z^2*x^2/2 - a*x + abs(x), x) = "
+    text += "(if a < -1 then (a + 1)/z^2 else if a > 1 then (a - 1)/z^2 else 0)"
+    (verdict,) = derive.parse(text).solve().verdicts
+    assert verdict.verdict != "refuted" and not verdict.fault
+
+
+@pytest.mark.parametrize(("inside", "tidy"), [("0*v", "0"), ("[0, 0]", "0"), ("-v", "norm(v)")])
+def test_a_norm_loses_zeros_and_a_sign(inside, tidy):
+    answer = derive.parse(f"v : vector(n)\nt : real\nq = diff(t*norm({inside}), t)").solve()["q"]
+    assert answer.exact_entries() == [tidy]

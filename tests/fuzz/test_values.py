@@ -1,6 +1,7 @@
 """Random sheets by every route. DERIVE_FUZZ_ROUNDS makes the run longer, and DERIVE_FUZZ_SEED makes it another."""
 
 from collections import Counter
+from random import Random
 
 import pytest
 
@@ -9,7 +10,8 @@ from derive.core.functions import FUNCTIONS
 from derive.core.operations import PRIMITIVES
 from derive.syntax import reader
 from derive.syntax.checker import calls
-from tests.fuzz import truth
+from derive.syntax.checker.random_variables import QUERIES
+from tests.fuzz import random_models, truth
 from tests.fuzz.routes import ROUNDS, ROUTES, SEED, compare, described
 from tests.fuzz.sheets import GENERATORS, random_case
 from tests.fuzz.terms import words
@@ -74,6 +76,9 @@ def test_every_generator_makes_its_operation_and_every_operation_is_made(tmp_pat
     wanted |= {*calls._BUILT_IN, *calls._SYNONYMS, *calls._library()}
     # One formula makes the records of a function's higher derivatives, so the first few stand for the rest.
     higher = {name for name, record in FUNCTIONS.items() if record.order > 2}
+    # Queries need random variables, which the fuzzer of models has.
+    models = [kind(Random(seed)).text for kind in random_models.KINDS for seed in range(10)]
+    made |= {word for text in models for word in words(text) if word in QUERIES}
     wanted.remove("svd")  # Its three results have names of their own.
     assert wanted - made == higher | {f"map:{name}" for name in higher}
 
