@@ -12,7 +12,7 @@ from derive.core.queries import Query, whole
 from derive.core.substitute import fresh_local, transform
 from derive.core.tree import Node
 from derive.probability.inference import Inference, Reduction
-from derive.probability.model import Variable
+from derive.probability.model.variables import Variable
 
 # The work grows exponentially with the number of nested sums.
 _MOST_NESTED = 6

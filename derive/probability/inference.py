@@ -22,8 +22,8 @@ from derive.core.steps import Step
 from derive.core.substitute import fresh_local, substitute, transform, unfold
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.model import Interleaved, Model
-from derive.probability.table_rows import TableRows
+from derive.probability.model.table_rows import TableRows
+from derive.probability.model.variables import Interleaved, Model
 from derive.solve.evaluator import Evaluator
 
 if TYPE_CHECKING:

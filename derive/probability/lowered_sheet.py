@@ -7,13 +7,15 @@ from dataclasses import replace
 
 from derive.core.assumed import with_assumed_constraints
 from derive.core.sheet import Sheet
-from derive.probability import by_definition, gaussian_queries, posterior_queries, row_counts
-from derive.probability.bad_models import check_model
-from derive.probability.finite import finite_queries, mixtures
+from derive.probability import by_definition
+from derive.probability.checks.bad_models import check_model
+from derive.probability.finite import finite_queries, mixtures, row_counts
+from derive.probability.gaussian import gaussian_queries
 from derive.probability.inference import Inference, Method
 from derive.probability.information import divergences, of_laws, of_tables
+from derive.probability.moments.rule_chains import by_rules, if_direct
 from derive.probability.plotted_laws import plotted
-from derive.probability.rule_chains import by_rules, if_direct
+from derive.probability.posteriors import posterior_queries
 
 # For each kind of query, the first method that gives a formula is taken.
 METHODS: dict[str, Sequence[Method]] = {

@@ -12,7 +12,7 @@ from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.probability.finite.finite_queries import joint_table
 from derive.probability.inference import Inference, with_positions
-from derive.probability.model import Model, Variable
+from derive.probability.model.variables import Model, Variable
 
 _MOST_VERTICES = 60
 # A longer chain is drawn with this many steps, of which the last but one is dots.

@@ -11,7 +11,7 @@ from derive.core.steps import Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.probability.inference import Inference, Reduction
-from derive.probability.model import Model, Variable
+from derive.probability.model.variables import Model, Variable
 
 
 class Updated(Inference):

@@ -18,7 +18,7 @@ from derive.core.substitute import substitute
 from derive.core.tree import Node, reachable
 from derive.core.unparse import unparse
 from derive.probability.finite.specialising import combined, entry, folded, numeral
-from derive.probability.model import MOST_VARIABLES
+from derive.probability.model.variables import MOST_VARIABLES
 
 if TYPE_CHECKING:
     from derive.probability.inference import Inference

@@ -18,7 +18,7 @@ from derive.core.tree import Node, reachable
 from derive.probability.finite.entries_read import NotFinite, Reader
 from derive.probability.finite.factor_tables import Entry, Factor, check_size, eliminated, multiplied
 from derive.probability.finite.specialising import combined, entry, folded, specialised
-from derive.probability.stated_laws import Law
+from derive.probability.model.stated_laws import Law
 
 if TYPE_CHECKING:
     from derive.probability.inference import Inference

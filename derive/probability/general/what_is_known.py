@@ -21,7 +21,7 @@ from derive.core.tree import Node, reachable
 from derive.core.unparse import brief
 from derive.probability.general.separation import Network
 from derive.probability.inference import Inference, Method
-from derive.probability.model import Variable
+from derive.probability.model.variables import Variable
 
 # A parent of all that is declared random, as any of those may depend on any other.
 ANYTHING = build.local("anything")

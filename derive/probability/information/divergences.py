@@ -14,9 +14,9 @@ from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.affine_terms import column
 from derive.probability.finite.specialising import entry
-from derive.probability.gaussian_queries import normal
+from derive.probability.gaussian.affine_terms import column
+from derive.probability.gaussian.gaussian_queries import normal
 from derive.probability.inference import Inference, Reduction
 from derive.probability.information.law_formulas import (
     by_record,
@@ -34,8 +34,8 @@ from derive.probability.information.units import (
     must_hold,
     with_unit,
 )
-from derive.probability.stated_laws import Law
-from derive.probability.viewpoint import Facts, settled
+from derive.probability.model.stated_laws import Law
+from derive.probability.moments.viewpoint import Facts, settled
 
 
 def _coordinate(own: Law, i: Node) -> Law | None:

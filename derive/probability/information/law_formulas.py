@@ -16,16 +16,17 @@ from derive.core.steps import Link, Phrase, Step, chained, listed
 from derive.core.substitute import replaced, transform, unfold
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability import derived_laws, posterior_queries
-from derive.probability.affine_terms import column
-from derive.probability.gaussian_queries import normal, normal_law
+from derive.probability.gaussian.affine_terms import column
+from derive.probability.gaussian.gaussian_queries import normal, normal_law
 from derive.probability.inference import Inference
 from derive.probability.information.units import (
     from_nats,
     must_hold,
 )
-from derive.probability.stated_laws import Law
-from derive.probability.viewpoint import Facts, Viewpoint, settled
+from derive.probability.model.stated_laws import Law
+from derive.probability.moments import derived_laws
+from derive.probability.moments.viewpoint import Facts, Viewpoint, settled
+from derive.probability.posteriors import posterior_queries
 from derive.solve.by_hand.provisos import Stuck
 
 

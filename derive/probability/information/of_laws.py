@@ -15,10 +15,9 @@ from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability import derived_laws, posterior_queries
-from derive.probability.affine_terms import column
-from derive.probability.gaussian_network import stack
-from derive.probability.gaussian_queries import normal, normal_law
+from derive.probability.gaussian.affine_terms import column
+from derive.probability.gaussian.gaussian_network import stack
+from derive.probability.gaussian.gaussian_queries import normal, normal_law
 from derive.probability.inference import Inference, Method, Reduction
 from derive.probability.information.law_formulas import (
     by_record,
@@ -40,8 +39,10 @@ from derive.probability.information.units import (
     split_conditions,
     with_unit,
 )
-from derive.probability.stated_laws import Law
-from derive.probability.viewpoint import Facts, Viewpoint
+from derive.probability.model.stated_laws import Law
+from derive.probability.moments import derived_laws
+from derive.probability.moments.viewpoint import Facts, Viewpoint
+from derive.probability.posteriors import posterior_queries
 from derive.solve.by_hand.provisos import Stuck
 
 

@@ -20,10 +20,10 @@ from derive.probability.finite.chains import value_at
 from derive.probability.finite.entries_read import NotFinite
 from derive.probability.finite.finite_queries import joint_table, page_of
 from derive.probability.finite.network import FINITE
+from derive.probability.finite.row_counts import counts_for, equal, scalars
 from derive.probability.inference import Inference, Method, Reduction
 from derive.probability.information.units import entropy_of, logarithm, must_hold, split_conditions, with_unit
-from derive.probability.row_counts import counts_for, equal, scalars
-from derive.probability.viewpoint import Facts
+from derive.probability.moments.viewpoint import Facts
 
 MOST_TERMS = 2000
 # The largest table that is printed.

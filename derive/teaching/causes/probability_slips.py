@@ -16,7 +16,7 @@ from derive.core.substitute import fresh_local, unfold
 from derive.core.tree import Node
 from derive.probability.inference import Inference
 from derive.probability.lowered_sheet import METHODS
-from derive.probability.model import Variable
+from derive.probability.model.variables import Variable
 from derive.teaching.causes.confusions import shifted
 from derive.teaching.causes.route import Route, replace_subtree
 from derive.teaching.causes.slip import Slip

@@ -14,10 +14,10 @@ from derive.core.queries import is_event
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
-from derive.probability.derived_laws import affine_part, is_gaussian, is_named, law_of, turned, zones
-from derive.probability.polynomial_moments import multiplied_out
-from derive.probability.stated_laws import Law
-from derive.probability.viewpoint import Rewrite, Viewpoint
+from derive.probability.model.stated_laws import Law
+from derive.probability.moments.derived_laws import affine_part, is_gaussian, is_named, law_of, turned, zones
+from derive.probability.moments.polynomial_moments import multiplied_out
+from derive.probability.moments.viewpoint import Rewrite, Viewpoint
 from derive.solve.by_hand.rearranging import simplified
 
 _MOST_LISTED = 6

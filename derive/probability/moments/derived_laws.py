@@ -13,8 +13,8 @@ from derive.core.queries import Query, is_event, law
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_local, replaced, substitute
 from derive.core.tree import NEGATED, Node
-from derive.probability.stated_laws import Law
-from derive.probability.viewpoint import Viewpoint, settled
+from derive.probability.model.stated_laws import Law
+from derive.probability.moments.viewpoint import Viewpoint, settled
 from derive.solve.by_hand.rearranging import simplified
 
 

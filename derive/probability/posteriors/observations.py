@@ -13,11 +13,11 @@ from derive.core.queries import law, whole
 from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.affine_terms import column, picked
-from derive.probability.gaussian_blocks import filled_with
+from derive.probability.gaussian.affine_terms import column, picked
+from derive.probability.gaussian.gaussian_blocks import filled_with
 from derive.probability.inference import Inference, with_positions
-from derive.probability.model import Variable
-from derive.probability.stated_laws import Law
+from derive.probability.model.stated_laws import Law
+from derive.probability.model.variables import Variable
 
 
 class Observation(NamedTuple):

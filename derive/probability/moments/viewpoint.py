@@ -24,8 +24,8 @@ from derive.core.substitute import fresh_local, substitute, transform, unfold
 from derive.core.tree import RELATIONS, Node, reachable
 from derive.core.unparse import brief
 from derive.probability.inference import Inference, with_positions
-from derive.probability.model import Variable
-from derive.probability.stated_laws import Law
+from derive.probability.model.stated_laws import Law
+from derive.probability.model.variables import Variable
 from derive.solve.by_hand.provisos import Background, Provisos, Stuck
 
 MOST_WRITTEN_OUT = 6

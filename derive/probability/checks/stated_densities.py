@@ -10,8 +10,8 @@ from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.inference import Inference
-from derive.probability.model import Variable
-from derive.probability.viewpoint import Facts
+from derive.probability.model.variables import Variable
+from derive.probability.moments.viewpoint import Facts
 
 # How near to 1 an integral must be that has no closed form.
 _NEAR = build.decimal("1e-30")

@@ -18,8 +18,8 @@ from derive.core.errors import SheetError, TooLarge
 from derive.core.queries import Query
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.affine_terms import column, parts_of, picked
-from derive.probability.gaussian_blocks import Blocks, Conditions, stack
+from derive.probability.gaussian.affine_terms import column, parts_of, picked
+from derive.probability.gaussian.gaussian_blocks import Blocks, Conditions, stack
 from derive.probability.inference import Inference, Reduction
 
 MOST_COVARIANCES = 5000

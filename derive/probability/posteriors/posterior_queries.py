@@ -16,16 +16,16 @@ from derive.core.steps import Step
 from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.conjugate_updates import Posterior, Update
-from derive.probability.derived_laws import law_of
-from derive.probability.gaussian_blocks import stack
-from derive.probability.gaussian_queries import normal, normal_law
+from derive.probability.gaussian.gaussian_blocks import stack
+from derive.probability.gaussian.gaussian_queries import normal, normal_law
 from derive.probability.inference import Inference, Reduction
-from derive.probability.model import Variable
-from derive.probability.observations import Evidence, Observation, evidence_in, range_tests, remaining, truth
-from derive.probability.stated_laws import Law
+from derive.probability.model.stated_laws import Law
+from derive.probability.model.variables import Variable
+from derive.probability.moments.derived_laws import law_of
+from derive.probability.moments.viewpoint import Facts, Stuck, Viewpoint, settled
+from derive.probability.posteriors.conjugate_updates import Posterior, Update
+from derive.probability.posteriors.observations import Evidence, Observation, evidence_in, range_tests, remaining, truth
 from derive.probability.updated_model import Updated
-from derive.probability.viewpoint import Facts, Stuck, Viewpoint, settled
 
 Way = Callable[[Update], Posterior | None]
 

@@ -19,9 +19,9 @@ from derive.core.steps import FLIPPED
 from derive.core.substitute import fresh_local, replaced, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.derived_laws import affine_part, core_of, law_of, negation, zones
-from derive.probability.stated_laws import Law
-from derive.probability.viewpoint import MOST_WRITTEN_OUT, Rewrite, Viewpoint, settled
+from derive.probability.model.stated_laws import Law
+from derive.probability.moments.derived_laws import affine_part, core_of, law_of, negation, zones
+from derive.probability.moments.viewpoint import MOST_WRITTEN_OUT, Rewrite, Viewpoint, settled
 from derive.syntax.record_formulas import formula
 
 BY_DEFINITION = ("the definition of the mean", "the density of ")

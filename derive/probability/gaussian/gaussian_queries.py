@@ -13,12 +13,12 @@ from derive.core.steps import Step
 from derive.core.substitute import transform
 from derive.core.tree import SINGLE, Node, Size
 from derive.core.unparse import brief
-from derive.probability.affine_terms import NotLinear, column
-from derive.probability.gaussian_blocks import stack
-from derive.probability.gaussian_network import Network
+from derive.probability.gaussian.affine_terms import NotLinear, column
+from derive.probability.gaussian.gaussian_blocks import stack
+from derive.probability.gaussian.gaussian_network import Network
 from derive.probability.inference import Inference, Reduction
-from derive.probability.model import Variable
-from derive.probability.stated_laws import Law
+from derive.probability.model.stated_laws import Law
+from derive.probability.model.variables import Variable
 from derive.probability.updated_model import Updated
 
 

@@ -14,14 +14,14 @@ from derive.core.substitute import substitute
 from derive.core.tree import Node, reachable
 from derive.core.unparse import brief, unparse
 from derive.exact.numbers.rounding import Precision
+from derive.probability.checks.stated_densities import check_density
 from derive.probability.finite.entries_read import NotFinite
 from derive.probability.finite.finite_queries import page_of
 from derive.probability.finite.network import equations
 from derive.probability.finite.specialising import numeral, specialised
 from derive.probability.inference import Inference, with_positions
-from derive.probability.model import Model, Variable, drawn_twice, in_order
-from derive.probability.stated_densities import check_density
-from derive.probability.stated_laws import Law
+from derive.probability.model.stated_laws import Law
+from derive.probability.model.variables import Model, Variable, drawn_twice, in_order
 
 _MOST_TRIALS = 300
 # Where a parent with endless values is tried: so far along its interval, or so far from its one end or from 0.

@@ -14,7 +14,7 @@ from derive.core.queries import Draw, whole
 from derive.core.substitute import substitute
 from derive.core.tree import Node, reachable
 from derive.core.unparse import unparse
-from derive.probability.stated_laws import Law
+from derive.probability.model.stated_laws import Law
 
 MOST_VARIABLES = 5000
 

@@ -20,12 +20,12 @@ from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability import by_definition
-from derive.probability.derived_laws import negation
 from derive.probability.finite.factor_tables import check_size
 from derive.probability.finite.finite_queries import JointTable
 from derive.probability.finite.specialising import entry, numeral
 from derive.probability.inference import Inference, Method, Reduction
-from derive.probability.table_rows import DrawnRow
+from derive.probability.model.table_rows import DrawnRow
+from derive.probability.moments.derived_laws import negation
 
 # A table with more cells than this lists only the combinations that occur.
 _MOST_CELLS = 64

@@ -18,9 +18,9 @@ from derive.core.steps import Link, Phrase, Step, enumerated, listed
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability import event_rules, moment_rules
 from derive.probability.inference import Inference, Reduction
-from derive.probability.viewpoint import Facts, Rewrite, Viewpoint, settled
+from derive.probability.moments import event_rules, moment_rules
+from derive.probability.moments.viewpoint import Facts, Rewrite, Viewpoint, settled
 from derive.solve.by_hand.provisos import Stuck, needs_of
 from derive.solve.by_hand.rearranging import simplified
 

@@ -22,8 +22,8 @@ from derive.core.names import scratch
 from derive.core.queries import whole
 from derive.core.substitute import substitute
 from derive.core.tree import Node
-from derive.probability.model import Variable
-from derive.probability.viewpoint import Viewpoint
+from derive.probability.model.variables import Variable
+from derive.probability.moments.viewpoint import Viewpoint
 from derive.solve.by_hand.provisos import Stuck
 
 _STEPS = 150_000

@@ -14,9 +14,9 @@ from derive.core.caching import cached_method
 from derive.core.queries import whole
 from derive.core.substitute import substitute
 from derive.core.tree import Node, reachable
-from derive.probability.affine_terms import AffineReader, NotLinear, Term, column, identity, parts_of, picked
+from derive.probability.gaussian.affine_terms import AffineReader, NotLinear, Term, column, identity, parts_of, picked
 from derive.probability.inference import Inference
-from derive.probability.model import Variable
+from derive.probability.model.variables import Variable
 
 Conditions = tuple[Node, ...]
 

@@ -15,13 +15,13 @@ from derive.core.queries import Query, law, whole
 from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_name, substitute, transform
 from derive.core.tree import Node
-from derive.probability.affine_terms import AffineReader, NotLinear, Term
-from derive.probability.gaussian_network import Network, is_regular, transposed
-from derive.probability.gaussian_queries import normal
+from derive.probability.gaussian.affine_terms import AffineReader, NotLinear, Term
+from derive.probability.gaussian.gaussian_network import Network, is_regular, transposed
+from derive.probability.gaussian.gaussian_queries import normal
 from derive.probability.inference import Inference, Reduction
-from derive.probability.observations import Evidence, Observation, range_tests
-from derive.probability.stated_laws import Law
-from derive.probability.viewpoint import is_zero, settled
+from derive.probability.model.stated_laws import Law
+from derive.probability.moments.viewpoint import is_zero, settled
+from derive.probability.posteriors.observations import Evidence, Observation, range_tests
 
 
 class Posterior(NamedTuple):

@@ -1,0 +1,1 @@
+"""Refuses a model that is not a distribution."""

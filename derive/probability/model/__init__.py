@@ -1,0 +1,1 @@
+"""What the `~` lines state: the random variables, their parents and their distributions."""

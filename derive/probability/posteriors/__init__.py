@@ -1,0 +1,1 @@
+"""Posteriors of parameters, and the queries that rest on them."""
