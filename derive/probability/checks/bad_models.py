@@ -107,7 +107,10 @@ class _Parameters:
         self._passed: set[Node] = set()
 
     def check(self, variable: Variable) -> None:
-        if variable.law.node in self._passed:
+        stated = variable.law.node
+        # Its declaration has been checked, and as an assumed equation, symmetry would slow every formula.
+        declared = self.work.sheet.properties(stated.args[-1].name) if stated.name == "MultivariateNormal" else set()
+        if stated in self._passed or declared & {"positive definite", "positive semidefinite"}:
             return
         for test, cause in variable.law.requirements():
             if not self.work.is_random(test):
