@@ -12,7 +12,7 @@ from derive.algebra.properties import conditions, second_derivative
 from derive.algebra.properties.convexity import CONVEX, REARRANGING, Composition, Loops, Rule
 from derive.algebra.properties.definiteness import Definiteness, factors_of
 from derive.algebra.properties.degree import is_affine
-from derive.algebra.properties.justifications import Argument, Oracle, Several, because, say, that, together
+from derive.algebra.properties.justifications import Argument, Oracle, Remark, Several, because, say, that, together
 from derive.core import build, declared
 from derive.core.caching import cached_method
 from derive.core.idioms import variables_of
@@ -171,6 +171,7 @@ class Convexity(Composition):
         pieces = second_derivative.piecewise_convex(self.ctx, signed, p, x, self.oracle)
         if pieces is not None and inner is not self.variable:
             (form,), (slopes,) = arguments, pieces
+            assert isinstance(slopes, Remark)
             named = (inner, " for " if form.is_scalar else " for each entry of ", form, ". ")
             is_affine_said = () if form is self.variable else (that("affine", form, self.variable), ". ")
             pieces = say(*is_affine_said, "Write ", *named, *slopes.parts)
