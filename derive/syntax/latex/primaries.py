@@ -207,7 +207,7 @@ def _matrix(reader: Grammar) -> Syntax:
 
 def _table(reader: Grammar, rows: Sequence[Sequence[Sequence[Piece]]], first: Piece) -> Syntax:
     place = reader.place(first)
-    blocks = [[reader.whole(cell) for cell in row] for row in rows]
+    blocks = [[probability_forms.category_or_formula(reader, cell) for cell in row] for row in rows]
     if any(not reader.shape(block).is_scalar for row in blocks for block in row):
         blocks = [[_block(reader, block) for block in row] for row in blocks]
     return Syntax("rows", place, "", tuple(forms.listed(row, row[0].place) for row in blocks))

@@ -62,8 +62,19 @@ def _sees_category(reader: Grammar) -> bool:
     """Whether the word of sky = \\text{sun} comes next."""
     word, after = reader.peek(), reader.peek(1)
     is_value = reader.previous.text in ("=", "≠") and (after.kind == "end" or after.text in ("and", "or"))
+    return is_value and _is_category(reader, word)
+
+
+def _is_category(reader: Grammar, word: Piece) -> bool:
     is_new = "text" in word.style and not reader.lexicon.find(word.text, [])
-    return is_value and is_new and bool(reader.context.shared.random_names)
+    return is_new and bool(reader.context.shared.random_names)
+
+
+def category_or_formula(reader: Grammar, cell: Sequence[Piece]) -> Syntax:
+    """A cell of a table."""
+    if len(cell) == 1 and _is_category(reader, cell[0]):
+        return Syntax("string", reader.place(cell[0]), cell[0].text)
+    return reader.whole(cell)
 
 
 def _word(reader: Grammar) -> str:
