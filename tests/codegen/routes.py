@@ -4,6 +4,7 @@ import mpmath
 import numpy as np
 
 import derive
+from derive.core.categories import code_of
 
 
 def sheet_of(text):
@@ -29,6 +30,12 @@ def exact_entries(sheet, name):
 
 def assert_agree(sheet, name, exact, tolerance=1e-9, digits=30):
     shape, entries = exact
+    if entries and all(entry.isalpha() for entry in entries):
+        # Generated code gives the number that stands for a category.
+        assert sheet.solve(numpy=True)[name].decimal() == entries
+        for backend in ("numpy", "mpmath"):
+            assert list(np.ravel(sheet.lambdify(name, backend)())) == list(map(code_of, entries))
+        return
     wanted = np.array(entries, float).reshape(shape)
     scale = 1 + np.abs(wanted).max(initial=0)
     found = sheet.solve(numpy=True)[name]
