@@ -91,7 +91,8 @@ def decided(evaluator: Evaluator, claim: Claim, is_check: bool = False, is_shown
         return decide_generally(derived, claim)
     searches = [part for part in derived.parts(*map(derived.lower, claim.parts)) if part.op in ALL_SEARCHES]
     if not any(_has_symbols(derived, search) for search in searches):
-        return decide(derived, claim, is_shown)
+        verdict = decide(derived, claim, is_shown)
+        return (verdict.verdict == "undecided" and not verdict.fault and _through_recurrence(derived, claim)) or verdict
     # The prover has closed forms of its own for the plainest searches, and these rest on fewer conditions.
     # Its audit runs the search, however, which is slow for a vector among exponentials.
     is_slow = is_check and any(
@@ -103,6 +104,21 @@ def decided(evaluator: Evaluator, claim: Claim, is_check: bool = False, is_shown
         return plain
     found = _on_formulas(evaluator, claim, is_check) or _by_stationarity(evaluator, claim, searches)
     return found or plain or decide(derived, claim, is_shown)
+
+
+def _through_recurrence(derived: Derived, claim: Claim) -> Verdict | None:
+    """A bound on an iteration, as a chain through its closed form."""
+    from derive.prove.recurrences import without_iterations
+    from derive.prove.verdicts import decide
+
+    for side in (0, 1) if claim.kind == "chain" and len(claim.parts) == 2 and "=" not in claim.relations else ():
+        typed = derived.unfold(claim.parts[side])
+        closed, needs = without_iterations(derived, typed)
+        if closed is not typed and not needs:
+            parts, relations = (claim.parts[0], closed, claim.parts[1]), ("=", *claim.relations)[:: -1 if side else 1]
+            verdict = decide(derived, claim._replace(parts=parts, relations=relations))
+            return verdict if verdict.verdict == "proved" else None
+    return None
 
 
 def _prover_closes(derived: Derived, claim: Claim) -> bool:

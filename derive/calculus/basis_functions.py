@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from derive.algebra.properties.degree import degree, named
 from derive.algebra.simplify.as_written import product
-from derive.algebra.simplify.terms import filled
+from derive.algebra.simplify.terms import filled, is_jump
 from derive.core import build
 from derive.core.functions import FUNCTIONS, Smoothness
 from derive.core.names import scratch
@@ -76,7 +76,7 @@ class Basis:
 
     def _evaluated(self, node: Node) -> Node:
         """The node without the traces that putting 0 for a letter leaves."""
-        if node.op == "matrix" and not any(map(self.tidy.terms, node.args)):
+        if is_jump(node) or (node.op == "matrix" and not any(map(self.tidy.terms, node.args))):
             return filled("zeros", node)
         if node.op in ("mul", "div") and sorted(arg.op for arg in node.args) == ["matrix", "number"]:
             (table,) = (arg for arg in node.args if arg.op == "matrix")

@@ -13,19 +13,23 @@ from derive.algebra.simplify.as_written import is_rearranged, plus
 from derive.algebra.simplify.log_expansion import LogExpander
 from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig
 from derive.algebra.simplify.terms import filled, write
+from derive.algebra.written import is_square
 from derive.calculus.basis_functions import MOST_DEGREE, Basis
 from derive.core import build
 from derive.core.errors import Undefined, Unsettled
+from derive.core.operations import LIMITING
 from derive.core.programme import Programme
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import substitute, transform, unfold
 from derive.core.tree import Node
 from derive.core.unparse import brief
+from derive.syntax.record_formulas import formula
 
 if TYPE_CHECKING:
     from derive.calculus.lowering import Lowering
 
 _MOST_LETTERS, _MOST_TERMS = 16, 200
+_EXPONENTIAL = {"sigmoid": "1/(1 + exp(-x))", "tanh": "(1 - exp(-2*x))/(1 + exp(-2*x))"}
 
 
 class Matched(NamedTuple):
@@ -91,7 +95,15 @@ class _Identity:
         # The variables that are assumed to be 0 or 1.
         self.labels = [variable for variable in identity.args[1:] if self._is_label(variable)]
         self.variables = [self._shifted(variable) for variable in identity.args[1:]]
-        self.sides = [self._opened(side, [*self.variables, *self.programme.unknowns]) for side in self.typed]
+        opened = [self._opened(side, [*self.variables, *self.programme.unknowns]) for side in self.typed]
+        self.sides = [self._closed(side) for side in opened]
+
+    def _closed(self, side: Node) -> Node:
+        """The side with closed forms for its integrals, if those hold without conditions."""
+        if not side.contains(*LIMITING):
+            return side
+        closed = self.lowering.integrals.closed(self.lowering.integrals.opened(side))
+        return side if closed.conditions else closed.formula
 
     def _opened(self, node: Node, variables: Sequence[Node]) -> Node:
         """The node with each definition put in that reads one of the variables."""
@@ -153,26 +165,44 @@ class _Identity:
 
     def _recasts(self) -> Iterator[_Recast]:
         yield _Recast(lambda side: side, self.sides)
+        if (apart := [transform(side, self._by_addition) for side in self.sides]) != self.sides:
+            yield _Recast(lambda side: side, apart, rule="the addition formulas")
         logarithms = [_logarithm(side) for side in self.sides]
         yield _Recast(_logarithm, logarithms, ("Take the logarithm of each side. ",), "the laws of logarithms")
         if not all(side.is_scalar for side in self.sides):
             return
         odds = [side.args[0] if side.function == "sigmoid" else self._log_odds(side) for side in self.sides]
         yield _Recast(lambda side: _logarithm(_odds(side)), odds, ("Take the log-odds of each side. ",), "cancel")
-        functions = self._fractions(build.sub(*self.sides))
-        fractions = [functions.fraction(side) for side in self.sides]
+        yield from self._cleared(self.sides, "cancel")
+        if (plain := [transform(side, _in_exponentials) for side in self.sides]) != self.sides:
+            yield from self._cleared([self.tidy.visit(side) for side in plain], "write with exponentials, and cancel")
+
+    def _by_addition(self, node: Node) -> Node:
+        """sin(x + c) and cos(x + c) in sin x and cos x, and their squares in cos 2x."""
+        if is_square(node) and (wave := node.args[0]).function in ("sin", "cos") and self._varies(wave):
+            return formula(f"(1 {'-' if wave.function == 'sin' else '+'} cos(2*x))/2", x=wave.args[0])
+        terms = self.tidy.terms(node.args[0]) if node.function in ("sin", "cos") and node.is_scalar else []
+        moving = [term for term in terms if self._varies(write([term]))]
+        if not 0 < len(moving) < len(terms):
+            return node
+        text = "sin(x)*cos(c) + cos(x)*sin(c)" if node.function == "sin" else "cos(x)*cos(c) - sin(x)*sin(c)"
+        return formula(text, x=write(moving), c=write([term for term in terms if term not in moving]))
+
+    def _cleared(self, sides: Sequence[Node], rule: str) -> Iterator[_Recast]:
+        functions = self._fractions(build.sub(*sides))
+        fractions = [functions.fraction(side) for side in sides]
         (_, first), (_, second) = fractions
         common = first * second / first.gcd(second)
         factor = write([functions.factors(common)])
         if factor.free.keys().isdisjoint(self.programme.unknowns):
             cleared = [write(functions.terms(above * (common / below))) for above, below in fractions]
-            yield _Recast(lambda side: build.mul(factor, side), cleared, ("Multiply by ", factor, ". "), "cancel")
+            yield _Recast(lambda side: build.mul(factor, side), cleared, ("Multiply by ", factor, ". "), rule)
 
     def _fractions(self, node: Node) -> RationalFunctions:
         return RationalFunctions.of(self.tidy, node, _MOST_LETTERS, MOST_DEGREE, _MOST_TERMS)
 
     def _log_odds(self, side: Node) -> Node:
-        odds = _odds(transform(side, _without_sigmoid))
+        odds = _odds(transform(side, _in_exponentials))
         functions = self._fractions(odds)
         above, below = map(functions.factors, functions.fraction(odds))
         return _logarithm(write([above.times(below.raised(-1))]))
@@ -220,7 +250,8 @@ class _Identity:
         for typed, side, table in zip(self.typed, sides, tables):
             collected = plus(basis.term(key, table[key], side.is_scalar) for key in monomials if key in table) or side
             step = Step((), recast.change(typed))
-            for line, rule in ((side, recast.rule), (collected, "multiply out, and collect the terms")):
+            first = "in closed form" if typed.contains(*LIMITING) else recast.rule
+            for line, rule in ((side, first), (collected, "multiply out, and collect the terms")):
                 if not is_rearranged(line, step.lines[-1]):
                     step = step._replace(links=(*step.links, Link("=", line, (rule,))))
             steps += [step] * bool(step.links)
@@ -248,17 +279,18 @@ def _odds(node: Node) -> Node:
 
 
 def _undone(node: Node) -> Node:
-    """log exp u as u, and log √u as ½ log u."""
+    """log exp u as u, and log √u as ½ log u, also in a quotient of those."""
+    parts = node.args[0].args if node.function == "log" and node.args[0].op == "div" else ()
+    if parts and all(part.function in ("exp", "sqrt") for part in parts):
+        return build.sub(*[_undone(_logarithm(part)) for part in parts])
     inner = node.args[0].function if node.function == "log" else ""
     if inner == "sqrt":
         return build.div(_logarithm(node.args[0].args[0]), build.TWO)
     return node.args[0].args[0] if inner == "exp" else node
 
 
-def _without_sigmoid(node: Node) -> Node:
-    if node.function != "sigmoid":
-        return node
-    return build.div(build.ONE, build.add(build.ONE, build.entrywise("exp", build.neg(node.args[0]))))
+def _in_exponentials(node: Node) -> Node:
+    return formula(_EXPONENTIAL[node.function], x=node.args[0]) if node.function in _EXPONENTIAL else node
 
 
 def _is_root(node: Node) -> bool:

@@ -24,7 +24,7 @@ from derive.codegen.writing.python_names import Names
 from derive.core import limits, progress
 from derive.core.errors import SheetError, TooLarge, Undefined
 from derive.core.host_state import guarded
-from derive.core.operations import ALL_SEARCHES, FACTORS, ITERATIONS, SPECTRAL
+from derive.core.operations import ALL_SEARCHES, FACTORS, ITERATIONS, LIMITING, SPECTRAL
 from derive.core.tree import Node
 from derive.core.unparse import brief
 
@@ -70,8 +70,19 @@ def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Ca
         except OverflowError:
             raise ValueError("a number is too large for floating point") from None
 
+    @wraps(usual)
+    def within_conditions(**arguments: Any) -> Any:
+        """A closed form is divided by a 0/1 test of its conditions."""
+        with np.errstate(divide="ignore"):
+            value = function(**arguments)
+        if np.isinf(value).any():
+            raise ValueError("a condition of the closed form fails at these arguments, or its value is too large")
+        return value
+
     if backend == "numpy":
-        return function
+        parts = derived.parts(derived.lower(node))
+        is_closed = any(part.op in LIMITING or (part.op == "div" and part.args[1].op == "logic") for part in parts)
+        return within_conditions if is_closed else function
     from derive.codegen.mpmath_backend import with_guard_digits
 
     return guarded(with_guard_digits(function))

@@ -13,6 +13,7 @@ from derive.answers.checks import Checker, Conflict, Outcome
 from derive.answers.found import Answer, has_work_left, open_iteration
 from derive.answers.taylor_forms import taylor_form
 from derive.calculus.derived import Derived
+from derive.core import build
 from derive.core.errors import BrokenAssumption, Place, TooLarge, Undefined, Unsettled
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
@@ -216,11 +217,23 @@ class Solution:
                 self._spot_check(node, solved, conditions)
         if not value.is_formula and self.derived.free_symbols(node) and self.derived.has_derivative(node):
             conditions += self._jumps(node)
+        if value.is_formula and self.sheet.assumptions and (form := value.exact()):
+            self._require_value(form)
         answer = Answer(name, node, value, self.precision, self.sheet, not self.use_numpy, conditions)
         answer.ignores_assumptions = typed.op not in ALL_SEARCHES and ignores_assumptions(self.derived, node, value)
         if not self.use_numpy:
             _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.
         return answer
+
+    def _require_value(self, form: Node) -> None:
+        """Raises if the assumed values leave a formula with none, as a sum of 0 does its logarithm."""
+        if (used := self.derived.assumptions_in(form)) and not form.contains("cases", "fold"):
+            try:
+                for part in self.derived.final_form(form).walk():
+                    if part.op in ("map", "div", "pow") and not (part.args[-1].free or part.reads_locals):
+                        self.evaluator.value(build.div(build.ONE, part.args[1]) if part.op == "div" else part)
+            except Undefined as error:
+                raise Undefined(f"as {unparse(used[0])} is assumed, this has no value: {error.message}") from None
 
     def _in_closed_form(self, node: Node) -> Closed | None:
         stated = self.derived.in_closed_form(node)

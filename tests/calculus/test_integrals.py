@@ -168,6 +168,12 @@ def test_a_limit_keeps_to_the_domain():
     assert digits("limit(sign(p - 1), p, 1)", LETTERS) == [-1]
 
 
+def test_a_difference_quotient_of_a_declared_function_tends_to_its_derivative():
+    checks = "check limit((f(x + h) - f(x - h))/h, h, 0) = 2*diff(f)(x) | check limit(f(x + h)/2, h, 0) = f(x)/2"
+    assert check_verdicts(f"f : real -> real | x : real | {checks}") == ["right", "right"]
+    assert not answer("limit(f(h)/h, h, 0)", "f : real -> real").finished
+
+
 def test_integrals_over_a_vector_of_any_size():
     text = """
     S : matrix(d, d), positive definite
@@ -225,3 +231,10 @@ def test_generated_code_and_sympy():
     assert sheet.lambdify("rough")(a=2) == pytest.approx(float(true))
     assert sheet.lambdify("rough", backend="mpmath")(a=2) == pytest.approx(true)
     assert sheet.sympy("closed").doit() == 1 / sympy.Symbol("a", positive=True, real=True) ** 2
+
+
+def test_a_closed_form_is_an_error_outside_its_conditions():
+    function = parse("v : vector(n) | total = sum(norm(v)^k for k in 0..inf)").lambdify("total")
+    assert function(v=[0.3, 0.4]) == pytest.approx(2)
+    with pytest.raises(ValueError, match="a condition of the closed form fails"):
+        function(v=[3, 4])

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.explain.audit import lines
-from tests.sheets import fractions, solve
+from tests.sheets import answer, fractions, raises, solve
 
 # The declarations, the definitions, what is asked, its answer, and values that meet the declarations.
 ALGEBRA = [
@@ -96,3 +96,20 @@ def test_a_derivative_that_comes_to_a_number_keeps_the_condition_of_its_jump():
     assert solution.answers[0].record()["where"] == ["x != 0"]
     assert "This holds provided that x ≠ 0." in str(solution)
     assert "where" not in solve("x : real | find at(diff(sign(x), x), x = 1)").answers[0].record()
+
+
+@pytest.mark.parametrize(
+    ("givens", "asked", "entries"),
+    [
+        ("p, q : positive", "eigenvalues([[-p, q], [p, -q]])", ["0", "-p - q"]),
+        ("s : positive | r : real", "cholesky([[1, r*s], [r*s, s^2]])[2, 2]", ["s*sqrt(1 - r^2)"]),
+    ],
+)
+def test_a_positive_square_leaves_its_root(givens, asked, entries):
+    assert answer(asked, givens).exact_entries() == entries
+
+
+@pytest.mark.parametrize("asked", ["log(sum(x))", "x/sum(x)"])
+def test_what_the_assumptions_leave_with_no_value_is_an_error(asked):
+    with raises("Undefined", "is assumed, this has no value"):
+        answer(asked, "x : vector(n) | assume sum(x) = 0")

@@ -25,6 +25,14 @@ OPTIMA = [
     ("", "x^2 + y^2, x, y where x*y >= 4 and x >= 0", [2, 2], [2, 0]),
     ("", "3*x - x^3, x where -2 <= x <= 3", [3], [0, 24]),
     ("p : vector(3), positive", "sum(p .* log(p)), p where sum(p) = 1", [1 / 3] * 3, [np.log(3) - 1]),
+    ("x, y, z : positive", "-x*y*z, x, y, z where x*y + y*z + x*z <= 3", [1, 1, 1], [0.5]),
+    ("x, y, z : positive", "x*y + 2*x*z + 2*y*z, x, y, z where x*y*z = 4", [2, 2, 1], [-2]),
+    (
+        "p : vector(3), positive",
+        "sum(p .* log(p ./ [1, 1, 3])), p where sum(p) = 1 and p[1] >= 0.6",
+        [0.6, 0.1, 0.3],
+        None,
+    ),
     ("p : vector(2)", "-p[1]^3*p[2], p where sum(p) = 1 and p >= 0", [3 / 4, 1 / 4], [27 / 64, 0, 0]),
     ("x : vector(3)", "-sum(log([1, 2, 5] + x)), x where x >= 0 and sum(x) = 2", [1.5, 0.5, 0], [0, 0, 0.2, 0.4]),
     ("w : vector(2)", "norm(w - [2, 1.5])^2, w where norm(w, 1) <= 1", [0.75, 0.25], [2.5]),
@@ -51,7 +59,7 @@ def test_an_optimum_its_page_and_its_generated_code(declared, search, point, mul
     solution, truth = solve(text), pytest.approx([*point, *(multipliers or [])], abs=1e-10)
     assert [x for answer in solution.answers for x in answer.value.floats()] == truth
     audit = Audit(solution)
-    assert not audit.faults and audit.counts["optimal"]
+    assert not audit.faults and audit.counts["optimal" if "onditions" in one_line(solution) else "equal"]
     assert [x for name in names for x in np.ravel(parse(text).lambdify(name)())] == truth
 
 

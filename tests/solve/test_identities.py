@@ -16,6 +16,23 @@ FORMS = {
         find centre, rest
         check centre = (c1 + c2)/2
         check rest = (c1 - c2)^2/2""",
+    "a phase": """u, h : real
+        a, b = solve(cos(u - h) + sin(u)^2 = a*cos(u) + b*sin(u) + (1 - cos(2*u))/2 for all u, a, b)
+        find a, b
+        check [a, b] = [cos(h), sin(h)]""",
+    "a rescaled sigmoid": """u : real
+        a, b = solve(sigmoid(2*u) = a*tanh(u) + b for all u, a, b)
+        find a, b
+        check [a, b] = [1/2, 1/2]""",
+    "the trapezium rule": """m, k : real
+        a, b = solve(integral(m*u + k, u, 0, 3) = a*k + b*(3*m + k) for all [m, k], a, b)
+        find a, b
+        check [a, b] = [3/2, 3/2]""",
+    "unequal variances": """u : real
+        v : positive
+        a, b = solve(exp(-u^2/v)/sqrt(v)/(exp(-u^2) + exp(-u^2/v)/sqrt(v)) = sigmoid(a*u^2 + b) for all u, a, b)
+        find a, b
+        check [a, b] = [1 - 1/v, -log(v)/2]""",
     "a quadratic form": """B : matrix(k, d)
         t : vector(k)
         u, m : vector(d)
@@ -91,7 +108,7 @@ def test_coefficients_are_sympys(seed):
     ("sheet", "cause"),
     [
         ("x : real\nfind solve(sqrt(x^2) = x^k for all x, k)", "can't be compared"),
-        ("x : real\na, b = solve(cos(x)^2 = a + b*cos(2*x) for all x, a, b)\nfind a", "can't be compared"),
+        ("x : real\na, b = solve(cos(x)^3 = a*cos(x) + b*cos(3*x) for all x, a, b)\nfind a", "can't be compared"),
         ("x : real\na, b = solve(x^2 = a*x + b for all x, a, b)\nfind a", "no real solution"),
         ("x : vector(2)\nassume sum(x) = 1\nfind solve(sum(x) = c for all x, c)", "ties x to an equation"),
         ("x : real\nfind solve(a*x = a*x for all x, a)", "whatever the unknowns are"),

@@ -43,9 +43,19 @@ def decompose(
         elif kind == "eigen" or not _has_plain_root(reader, source):
             mirrored = {source, build.transpose(source)}
             is_assumed = any(test.relation == "=" and {*test.args} == mirrored for test in assumed)
+            if kind == "eigen" and _is_by_formula(parts, source):
+                continue
             if not (is_assumed or reader.matrix(source).is_symmetric()):
                 raise GiveUp
             _decompose(reader, source)
+
+
+def _is_by_formula(parts: Sequence[Node], source: Node) -> bool:
+    """Whether only the eigenvalues of a 2×2 matrix are wanted, and the quadratic formula tells more than VΛVᵀ."""
+    if source.op != "matrix" or len(source.args) != 4:
+        return False
+    a, b, c, d = source.args
+    return (b is not c or a is d) and all(part.op == "eigenvalues" for part in parts if part.args[0] is source)
 
 
 def _assumed_hessian(reader: Translator, test: Node, moving: Node | None) -> Node | None:

@@ -250,8 +250,13 @@ class Translator:
         return determinants.determinant(self.ctx, whole) if value is None else value
 
     def _undecomposed(self, node: Node, known: Locals) -> Matrix:
-        """A factor that has no stand-in."""
-        raise GiveUp
+        """A factor that has no stand-in. Of those, only the eigenvalues of a 2×2 matrix have a formula."""
+        if node.op != "eigenvalues" or node.shape.rows.fixed != 2:
+            raise GiveUp
+        a, b, c, d = (build.entry(node.args[0], i, j) for i in (0, 1) for j in (0, 1))
+        gap = build.add(build.power(build.sub(a, d), build.TWO), build.mul(build.number(4), build.mul(b, c)))
+        roots = [join(build.add(a, d), build.entrywise("sqrt", gap)) for join in (build.add, build.sub)]
+        return self.matrix(build.div(build.matrix(roots), build.TWO), known)
 
     def _index(self, node: Node, known: Locals) -> Matrix:
         ctx, whole = self.ctx, self.matrix(node.args[0], known)

@@ -104,7 +104,7 @@ def supposing(ctx: Context, case: Case) -> Iterator[None]:
     p, allowed = case
     left = signs.sign(ctx, p) & allowed
     with ctx.case():
-        if not left:
+        if not left or _closes_a_circle(ctx, p, left):
             ctx.scope.known.append(signs.Known(p, 0))
         elif left == signs.NIL:
             ctx.scope.known = [known for known in ctx.scope.known if known.general or known.poly not in (p, -p)]
@@ -115,6 +115,17 @@ def supposing(ctx: Context, case: Case) -> Iterator[None]:
                 if any(atom.arg in (p, -p) for atom in kinks(known.poly)):
                     signs.learn(ctx, rebuild.refresh(ctx, known.poly), known.signs, (), known.reason)
         yield
+
+
+def _closes_a_circle(ctx: Context, p: Poly, allowed: int) -> bool:
+    """Whether the case and two known inequalities add up to 0 > 0, as c > a does with a ≥ b and b ≥ c."""
+    sides = {signs.POSITIVE: 1, signs.NONNEGATIVE: 1, signs.NEGATIVE: -1, signs.NONPOSITIVE: -1}
+    recent = [known for known in ctx.scope.known[-MOST_SPLITS:] if not known.general and known.signs in sides]
+    return allowed in sides and any(
+        not (allowed & a.signs & b.signs & signs.NIL)
+        and not p * sides[allowed] + a.poly * sides[a.signs] + b.poly * sides[b.signs]
+        for a, b in combinations(recent, 2)
+    )
 
 
 def is_impossible(ctx: Context) -> bool:

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from math import isqrt
 
+from derive.algebra.properties.sign import sign
+from derive.algebra.sign_sets import POSITIVE, declared
 from derive.algebra.simplify.as_written import letters, plus, product, summands
 from derive.algebra.simplify.cancel import Canceller
+from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, is_sum
 from derive.algebra.simplify.simplifier import Simplifier
-from derive.algebra.simplify.terms import write
+from derive.algebra.simplify.terms import Term, write
 from derive.core import build
+from derive.core.idioms import split_and
 from derive.core.substitute import transform
 from derive.core.tree import Node
 
 _LONGEST = 120
+_MOST_LETTERS, _MOST_DEGREE, _MOST_TERMS = 6, 8, 40
 
 
 def shortened(tidy: Simplifier, node: Node) -> Node:
@@ -92,4 +100,35 @@ def _as_one_sum(tidy: Simplifier, node: Node) -> Node:
     return build.with_argument(a, 2, build.mul(weight, write([vector])))
 
 
-_REWRITES: list[Callable[[Simplifier, Node], Node]] = [_by_pythagoras, _by_inverses, _as_one_sum]
+def _out_of_roots(tidy: Simplifier, node: Node) -> Node:
+    """√(s² − s²r²) as s√(1 − r²), where s is known to be positive."""
+
+    def known(part: Node) -> int | None:
+        if part.op != "name" or part.name in tidy.changing or part.name in tidy.sheet.definitions:
+            return None
+        tests = [test for each in tidy.sheet.assumptions for test in split_and(each.node)]
+        is_above = build.compare(">", part, build.ZERO) in tests or build.compare("<", build.ZERO, part) in tests
+        return POSITIVE if is_above else declared(tidy.sheet.properties(part.name))
+
+    def rooted(part: Node) -> Node:
+        if part.function != "sqrt" or not part.is_scalar or not part.free or not is_sum(part.args[0]):
+            return part
+        with suppress(TooBig):
+            functions = RationalFunctions.of(tidy, part.args[0], _MOST_LETTERS, _MOST_DEGREE, _MOST_TERMS)
+            above, below = map(functions.factors, functions.fraction(part.args[0]))
+            whole = above.times(below.raised(-1))
+            halves = tuple((x, k // 2) for x, k in whole.factors if k % 2 == 0 and sign(x, known) == POSITIVE)
+            if halves and (size := abs(whole.coefficient)):
+                root = Fraction(isqrt(size.numerator), isqrt(size.denominator))
+                outside = Term(root if root**2 == size else Fraction(1), halves)
+                inside = tidy.visit(write([whole.times(outside.raised(-2))]))
+                top, bottom = functions.fraction(inside)
+                inside = min(inside, write(functions.terms(top)) if bottom == 1 else inside, key=tidy.weight)
+                return build.mul(write([outside]), inside if inside is build.ONE else build.entrywise("sqrt", inside))
+        return part
+
+    changed = transform(node, rooted)
+    return node if changed is node else Canceller(tidy).visit(tidy.visit(changed))
+
+
+_REWRITES: list[Callable[[Simplifier, Node], Node]] = [_by_pythagoras, _by_inverses, _as_one_sum, _out_of_roots]

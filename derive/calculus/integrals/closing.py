@@ -19,7 +19,7 @@ from derive.algebra.simplify.as_written import regrouped
 from derive.algebra.simplify.terms import write
 from derive.calculus.integrals.circumstances import FAILURES, Circumstances, Diverges, Fork, Stuck, compared
 from derive.calculus.integrals.limits_taken import limit
-from derive.calculus.integrals.of_derivatives import by_fundamental_theorem
+from derive.calculus.integrals.of_derivatives import by_fundamental_theorem, by_lhopital
 from derive.calculus.integrals.over_entries import Separable, as_powers, neumann
 from derive.calculus.integrals.over_vectors import OverVector, shortest
 from derive.calculus.integrals.scalar_letters import ARITHMETIC, Letters
@@ -267,6 +267,11 @@ class Integrals:
             work.links = [link._replace(node=regrouped(link.node)) for link in work.links]
         elif node.op == "integral" and node.is_scalar and (line := by_fundamental_theorem(self.lowering, around, node)):
             work.links.append(line)
+        elif node.op == "limit" and (lines := by_lhopital(self.lowering, node)):
+            allowed = [[], [build.compare(">", x, node.args[2])]]
+            if "integer" in node.domain or self._domain(node, variable, around) not in allowed:
+                raise Stuck
+            work.links += lines
         elif not node.is_scalar:
             terms = self.lowering.tidy.terms(body)
             pairs = [term.split(base for base, _ in term.factors if x in base.free) for term in terms]

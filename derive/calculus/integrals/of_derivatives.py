@@ -1,4 +1,4 @@
-"""The fundamental theorem of calculus, for an integrand that is the derivative of a declared function's value."""
+"""Integrals and limits of declared functions: the fundamental theorem of calculus, and l'Hôpital's rule."""
 
 from __future__ import annotations
 
@@ -18,12 +18,36 @@ from derive.core.tree import Node
 if TYPE_CHECKING:
     from derive.calculus.lowering import Lowering
 
+_MOST_DERIVATIVES = 4
 # An argument made of these alone is smooth everywhere.
 _SMOOTH = {"name", "local", "number", "add", "sub", "neg", "mul", "matmul", "transpose", *APPLICATIONS}
 
 
 def _is_smooth(node: Node) -> bool:
     return node.op in _SMOOTH or (node.op == "pow" and node.args[1].is_integer and node.args[1].value > 0)
+
+
+def by_lhopital(lowering: Lowering, limit: Node) -> list[Link]:
+    """The lines of a limit of a quotient whose two parts are smooth; none if it is not settled so."""
+    x, body, point = limit.args
+    parts = body.args if body.op == "div" else (body, build.ONE)
+    is_smooth = all(_is_smooth(inner) for part in parts for inner in part.walk() if x in inner.free)
+    if not is_smooth or not body.is_scalar or not body.contains(*APPLICATIONS) or point.contains("inf"):
+        return []
+    tidy, links = lowering.tidy, list[Link]()
+    for _ in range(_MOST_DERIVATIVES + 1):
+        above, below = (tidy.visit(substitute(part, {x: point})) for part in parts)
+        if tidy.terms(below):
+            why = ("by continuity, at ", build.compare("=", x, point))
+            return [] if below.free else [*links, Link("=", tidy.visit(build.div(above, below)), why)]
+        if tidy.terms(above):
+            break
+        parts = tuple(tidy.visit(lowering.derivative(part, x)) for part in parts)
+        if not tidy.terms(parts[1]):
+            break
+        line = parts[0] if parts[1] is build.ONE else build.div(*parts)
+        links.append(Link("=", build.with_argument(limit, 1, line), ("l'Hôpital's rule for 0/0",)))
+    return []
 
 
 def by_fundamental_theorem(lowering: Lowering, around: Circumstances, integral: Node) -> Link | None:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 
 from derive.algebra.normal import signs
 from derive.algebra.normal.poly import ONE
 from derive.algebra.simplify import simplify
-from derive.algebra.written import added, inside_squared_norm, key, multiplied, product, product_of, terms
+from derive.algebra.written import added, inside_squared_norm, is_sigma, key, multiplied, product, product_of, terms
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step
-from derive.core.substitute import transform
+from derive.core.substitute import replaced, transform
 from derive.core.tree import Node
 from derive.explain.proofs import identity_steps
 from derive.explain.proofs.block_entries import by_block_entries
@@ -235,6 +236,29 @@ def _by_induction(setting: Setting, left: Node, right: Node) -> list[Step]:
     return by_induction(Workbench(setting), size, 1, [])
 
 
+def _by_telescoping(setting: Setting, left: Node, right: Node) -> list[Step]:
+    """Σ (r(t) + g(t) − g(t − 1)) = Σ r(t) + g(n) − g(0), with g read off the right side."""
+    if not is_sigma(left) or not left.is_scalar or left.args[1].op != "span" or left.args[3] is not build.ALWAYS:
+        return []
+    t, (first, size), parts = left.args[0], left.args[1].args[:2], [term.node() for term in terms(right)]
+    sums = [part for part in parts if part.contains("fold", "reduce")]
+    last = [part for part in parts if part not in sums and size in part.walk()]
+    if size.op != "name" or not last:
+        return []
+
+    def g(place: Node) -> Node:
+        return simplify(replaced(reduce(build.add, last), size, place))
+
+    steps = build.with_argument(left, 2, build.sub(g(t), g(build.sub(t, build.ONE))))
+    split, ends = (reduce(build.add, [*sums, own]) for own in (steps, g(size)))
+    ends, checker = build.sub(ends, g(build.sub(first, build.ONE))), Checker(setting)
+    if not all(checker.confirms(left, line) and checker.keeps_a_value(left, line) for line in (split, ends)):
+        return []
+    links = [Link("=", split, ("regroup the terms",))] * (key(split) != key(left))
+    links += [Link("=", ends if key(ends) != key(right) else right, ("the sum of differences telescopes",))]
+    return [Step(PROOF, left, (*links, *[Link("=", right)] * (links[-1].node is not right)))]
+
+
 def _by_lengths(setting: Setting, left: Node, right: Node) -> list[Step]:
     """An equation between numbers, from the lengths of two vectors that are assumed to be equal."""
     bench = Workbench(setting)
@@ -308,5 +332,6 @@ PLANS: tuple[Plan, ...] = (
     _written_out,
     _by_block_determinants,
     _by_induction,
+    _by_telescoping,
     _citing,
 )

@@ -45,13 +45,19 @@ def _rules_in(fact: Fact) -> list[str]:
     return [name for premise in fact.premises for name in _rules_in(premise)] + [own] * (own is not None)  # type: ignore[list-item]
 
 
-def _rewriting(result: Node) -> str:
+def _rewriting(start: Node, result: Node) -> str:
     """What was done to bring a formula to this form."""
+    if any(result.contains(op) and not start.contains(op) for op in ("eigenvalues", "eigenvectors")):
+        return "the spectral theorem"
+    before = set(map(unparse, filter(is_square, start.walk())))
+    squares = [part for part in result.walk() if is_square(part) and part.args[0].args and unparse(part) not in before]
     if result.op in ("mul", "div", "pow") and not result.contains("fold", "norm", "matmul"):
         return "factorise"
-    if result.contains("compare") or not result.contains("pow"):
+    if result.contains("compare") or not squares:
         return "rewrite"
-    return "collect into squares" if result.contains("fold", "norm", "matmul") else "complete the square"
+    if result.contains("fold", "norm", "matmul"):
+        return "collect into squares"
+    return "complete the square" if any(square.args[0].op in ("add", "sub") for square in squares) else "rewrite"
 
 
 def _times(a: Node, b: Node) -> Node:
@@ -119,7 +125,7 @@ class FactWriter:
             lines = [(first, "")]
             if start and self._bench.unfolded(start).contains("matrix"):
                 lines.append((self.writer.scalar(fact.poly), "multiply out"))
-            lines.append((last, _rewriting(last)))
+            lines.append((last, _rewriting(first, last)))
             links = [Link("=", b, (why,)) for (a, _), (b, why) in pairwise(lines) if unparse(a) != unparse(b)]
             if links and (used := self._equations_in(fact, first, last)):
                 links[-1] = links[-1]._replace(rule=(*links[-1].rule, ", with ", *used))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from derive.core import build
 from derive.core.errors import SheetError
+from derive.core.programme import Programme, is_identity
 from derive.core.steps import Link, listed
 from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
@@ -22,12 +23,21 @@ def is_derived(planner: Planner, node: Node, scope: Scope) -> bool:
         return False
     is_needed = scope.value(node).is_formula or node in scope.evaluator.by_formula
     # The bounds on a family's parameters are no reason to bring in multipliers.
-    if not is_needed and not (node.goal == "argmax" and is_likelihood(planner, node.args[0])):
+    is_fit = node.goal == "argmax" and is_likelihood(planner, node.args[0])
+    if not (is_needed or is_fit or is_identity(node) or _is_curved(planner, node, scope)):
         return False
     found = scope.evaluator.derivations.of(planner.derived.lower(node))
     with suppress(SheetError):
         return found is not None and (is_needed or bool(scope.value(found.answers[0]).equals(scope.value(node))))
     return False
+
+
+def _is_curved(planner: Planner, node: Node, scope: Scope) -> bool:
+    """Whether Lagrange's conditions are one constraint and equations that no elimination solves."""
+    programme = Programme.of(node)
+    if programme.goal not in ("argmin", "argmax") or [test.relation for test in programme.stated] != ["="]:
+        return False
+    return not scope.evaluator.joint_search(planner.derived.guarded(node), scope.values).quadratic
 
 
 def is_likelihood(planner: Planner, node: Node) -> bool:

@@ -305,8 +305,9 @@ class Page:
         if not all(side.is_short_rational and max(side.size) <= _MOST_ELIMINATED + 1 for side in sides):
             return False
         unknowns, (left, constants) = build.matrix(problem.labels), [side.exact_form() for side in sides]
-        planner.remark("In matrix form, the equations are")
-        planner.note(Step((), build.compare("=", build.times(left, unknowns), constants)))
+        if not matrix.equals(dense.identity(problem.count)):
+            planner.remark("In matrix form, the equations are")
+            planner.note(Step((), build.compare("=", build.times(left, unknowns), constants)))
         names = [] if self.scope.bound else result_names(planner.sheet, Programme.of(self.task.node))
         solved = build.times(build.make("inv" if matrix.rows == matrix.cols else "pinv", left), constants)
         whole = planner.new_quantity(unknowns, self.search.whole.value, self.decimals)

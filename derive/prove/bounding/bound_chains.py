@@ -234,7 +234,7 @@ class Search:
             return None  # The order of two values of a declared function has a rule of its own.
         with suppress(GiveUp):
             rest = reshaping.with_indices(bench.setting.writer.factored(gap))
-            is_plain = printed_size(rest) < 14 and bench.uses_notation_of(rest, path.end, goal)
+            is_plain = printed_size(rest) < 18 and bench.uses_notation_of(rest, path.end, goal)
             relation = ">" if self.is_strict and not _is_strict(path.links) else ">="
             if is_plain and (last := against_zero(bench, rest, relation)):
                 spare = reshaping.added([goal, rest if side == DOWN else build.neg(rest)])

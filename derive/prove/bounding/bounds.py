@@ -55,6 +55,10 @@ def _extremes(spot: Spot) -> Iterator[Lines]:
         for loop in spot.loops if extreme.kind == kind and not is_bare else ():
             if loop.args[1] is source and is_same(spot, substitute(body, {index: loop.args[0]})):
                 yield (spot.to(extreme, f"each is at {'most the largest' if kind == 'max' else 'least the smallest'}"),)
+            elif loop.args[1] is source and spot.side == UP and (is_square(node) or node.op == "mul"):
+                one = substitute(body, {index: loop.args[0]})
+                if is_same(spot, squared(one)) and spot.bench.is_nonnegative(one, spot.loops):
+                    yield (spot.to(build.mul(one, extreme), "one factor of each square is at most the largest"),)
         if spot.side == DOWN and len(sums) == 1 and node.args[1] is source and node.args[3] is build.ALWAYS:
             one = replaced(term, substitute(body, {index: node.args[0]}), extreme)
             if node.args[0] not in one.free and spot.bench.is_nonnegative(term, (*spot.loops, node)):

@@ -28,6 +28,7 @@ _NEVER_NEGATIVE = {
     "sqrt": "a square root",
     "relu": "relu",
 }
+_TOTALS = {"integral": "integral", "series": "sum"}
 # The sign of a longer formula than this is not stated without an argument.
 LONGEST_STATED = 8
 
@@ -113,6 +114,8 @@ class _Reading(NamedTuple):
                 each = self.signed(args[2], (*loops, node))
                 may_be_empty = args[3] is not build.ALWAYS or not self.bench.is_positive(build.rows(args[1]), loops)
                 return each._replace(signs=sign_sets.plus(each.signs, each.signs) | NIL * may_be_empty)
+            case "integral" | "series" if self.bench.signs(node, loops) == NONNEGATIVE and not self.is_strict:
+                return Signed(NONNEGATIVE, ((args[1], " is never negative, so nor is its " + _TOTALS[node.op]),))
             case "map" if node.function == "exp":
                 return Signed(POSITIVE, (("an exponential is positive",),))
             case "map" if node.function == "log" and printed_size(node) <= LONGEST_STATED:

@@ -7,7 +7,7 @@ from itertools import combinations, combinations_with_replacement, islice
 
 from derive.algebra.normal import matrices, reduction, scalars, signs
 from derive.algebra.normal.context import Context
-from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, monomial
+from derive.algebra.normal.poly import ONE, Atom, Monomial, Poly, magnitude, monomial, ratio
 from derive.prove.tactics import declared_bounds, lemmas, simplex, weighting
 from derive.prove.tactics.subgoal import Subgoal
 from derive.prove.trusted import facts, theorems
@@ -25,6 +25,20 @@ def of_known_facts(goal: Subgoal) -> Fact | None:
     products = [facts.product(ctx, pair) for pair in combinations_with_replacement(known, 2)]
     products += _squared(ctx, known)
     return _combine(goal, known, False) or _combine(goal, [*known, *lemmas.absolute_bounds(goal), *products], True)
+
+
+def after_an_assumption(goal: Subgoal) -> Fact | None:
+    """Takes away the multiple of a known inequality that cancels a term, and proves what is left."""
+    ctx, p = goal.ctx, goal.p
+    for fact in _known(goal):
+        known = reduction.settle(ctx, fact.poly)
+        shares = [ratio(p.terms[term], c) for term, c in known.terms.items() if term and p.terms.get(term, 0) * c > 0]
+        if shares and (len(known.terms) > 2 or known.has_kind("max", "sum")):
+            share = min(shares, key=lambda share: (len((p - known * share).terms), -share))
+            rest, scale = p - known * share, facts.by_signs(ctx, Poly.of(share))
+            if scale and len(rest.terms) <= len(p.terms) and (left := goal.prove_step(rest, goal.is_strict)):
+                return facts.total(ctx, [facts.product(ctx, [scale, fact]), left])
+    return None
 
 
 def of_hints(goal: Subgoal) -> Fact | None:

@@ -72,6 +72,9 @@ class InequalityProver:
 def _tactics(goal: Subgoal, depth: int, splits: int) -> Iterator[Tactic]:
     """The tactics to try, most promising first. Those that only restate the goal cost no depth."""
     p = goal.p
+    if depth > 1 and p.nested("max"):
+        # Once a maximum is taken apart, an assumed bound on it no longer fits.
+        yield from [_by_factors] * (splits > 0) + [combinations.after_an_assumption]
     if splits:
         yield from (_as_zero, _by_alternatives, _by_maximum)
         if zero.kinks(p):
@@ -97,6 +100,7 @@ def _tactics(goal: Subgoal, depth: int, splits: int) -> Iterator[Tactic]:
     if not has_denominator:
         yield from (combinations.of_known_facts, combinations.of_hints, _by_roots, squares.in_a_scalar)
         yield from (squares.above_a_length, analysis.by_ends)
+    yield combinations.after_an_assumption
     inverts_a_sum = any(node.op == "inv" and node.args[0].op == "add" for tree in goal.trees for node in tree.walk())
     yield from [combinations.of_schur_forms] * (inverts_a_sum and not goal.reader.semidefinite)
     yield from [combinations.of_forms] * bool(p.nested("inv"))

@@ -107,6 +107,9 @@ def triangles(goal: Subgoal) -> Iterator[Fact | None]:
         for inner in (node.args[0] for node in _claim_nodes(goal, "norm") if node.args[0].op in ("add", "sub")):
             a, b = map(goal.reader.matrix, inner.args)
             yield theorems.triangle(goal.ctx, a, b if inner.op == "add" else b * -ONE)
+        # The third side of a triangle may be one that only an assumption mentions.
+        for a, b in permutations(found, 2) if len(found) == 2 and found[0].rows == found[1].rows else ():
+            yield from (theorems.triangle(goal.ctx, a - b * side, b * side) for side in (ONE, -ONE) if a.cols == b.cols)
 
 
 def _letters(goal: Subgoal, *kinds: str) -> list[Atom]:

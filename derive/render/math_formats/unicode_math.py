@@ -172,6 +172,9 @@ class _Painter:
         sub = _script(box.sub, _SUBSCRIPTS | ({",": ","} if box.limits else {}), "_") if box.sub else ""
         # A small upper limit after a bracket would read as a power.
         sup = _script(box.sup, {} if box.limits and sub.endswith(")") else _SUPERSCRIPTS, "^") if box.sup else ""
+        # The power T would read as a transpose.
+        if box.sup and one_line(box.sup) == "T" and not box.limits and base.lines[0][-1:] not in _DOUBLE.values():
+            sup = "^T"
         if len(base.lines) == 1:
             return line(base.lines[0] + (sup + sub if sup in ("*", "′") else sub + sup))
         width = max(columns(sub), columns(sup))

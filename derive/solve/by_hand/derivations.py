@@ -121,10 +121,11 @@ class Derivations:
         with suppress(*FAILURES):
             names = [
                 name
-                for search, name in self.names.items()
-                if search.goal == "multipliers" and self.asked(search) == programme
+                for name in self.sheet.definitions
+                if (search := self.sheet.formula_or_given(name)) and search.goal == "multipliers"
+                if self.asked(self.derived.lower(search)) == programme
             ]
-            return work_out(Workroom(self), programme, [name.name for name in names])
+            return work_out(Workroom(self), programme, names)
         return None
 
     def asked(self, search: Node) -> Programme:

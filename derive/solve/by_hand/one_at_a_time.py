@@ -141,12 +141,23 @@ def solved_together(room: Workroom, unknowns: Tests, equations: Tests, bounds: T
                 first, limits = first._replace(conditions=first.conditions + fixed), without(limits, fixed)
             rest = solved_together(room, others, tuple(left), limits, so_far)
             opening = Step((f"Solve the {_ORDINALS[equations.index(equation)]} equation for ", unknown, ":"))
-            whole = first.after(opening).then(rest.after(*_remaining(left, without(equations, [equation]), others)))
+            if _gives(equation, unknown):
+                opening = Step((f"The {_ORDINALS[equations.index(equation)]} equation gives ", unknown, "."))
+                first = first._replace(steps=())
+            remaining = list(_remaining(left, without(equations, [equation]), others))
+            if left == list(without(equations, [equation])) and not left[1:] and _gives(left[0], others[0]):
+                remaining, rest = [Step(("The other gives ", others[0], "."))], rest._replace(steps=())
+            whole = first.after(opening).then(rest.after(*remaining))
             if not reading([value], others):
                 return whole
             back = {unknown: room.simplified(rest.at_values(value), (*so_far, *rest.conditions))}
             return whole.then(NOTHING.after(results(("Substitute back:",), back)))._replace(values=rest.values | back)
     raise Stuck
+
+
+def _gives(equation: Node, unknown: Node) -> bool:
+    """Whether it is already solved for the unknown."""
+    return equation.args[0] is unknown and unknown not in equation.args[1].free
 
 
 def _by_determinants(room: Workroom, unknowns: Tests, equations: Tests, bounds: Tests, known: Tests) -> Worked | None:
@@ -182,7 +193,8 @@ def _eliminations(
     def difficulty(choice: tuple[Node, Node]) -> tuple[float, ...]:
         equation, unknown = choice
         gap = build.sub(*equation.args)
-        return sum(x in gap.free for x in unknowns), degree(gap, named(unknown.name)), weight(gap)
+        count = sum(x in gap.free for x in unknowns)
+        return count, degree(gap, named(unknown.name)), not _gives(equation, unknown), weight(gap)
 
     choices = [(equation, x) for equation in equations for x in unknowns if x in equation.free]
     for equation, unknown in sorted(choices, key=difficulty):

@@ -100,7 +100,9 @@ def _solution(room: Workroom, unknowns: Tests, equations: Tests, bounds: Tests) 
         )
     said = listed([(equation,) for equation in equations])
     opening = ("The equations are ", *said, ".") if equations[1:] else ("Solve for ", unknowns[0], ":")
-    return solved_together(room, unknowns, equations, bounds, ()).after(Step(opening))
+    found = solved_together(room, unknowns, equations, bounds, ())
+    is_read_off = all(found.values.get(equation.args[0]) is equation.args[1] for equation in equations)
+    return (found._replace(steps=()) if is_read_off and equations[1:] else found).after(Step(opening))
 
 
 def _is_bound(task: Task, test: Node) -> bool:

@@ -18,6 +18,7 @@ from derive.core import build
 from derive.core.errors import TooLarge, Undefined, Unsettled
 from derive.core.names import scratch
 from derive.core.steps import Step
+from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.linalg import declarations
 from derive.exact.numbers import certain
@@ -33,6 +34,7 @@ from derive.solve.optimise.polynomial_minimum import is_coercive
 from derive.solve.outcomes import Explanation, ManyOptima, NoOptimum, Wording
 from derive.solve.quoting import about, format_point, listed, plain_text, sentence
 from derive.solve.scalarised import MOST_DEGREE, Scalars, degree, places
+from derive.syntax.record_formulas import formula
 
 _MOST_ACTIVE_SETS, _MOST_ALGEBRAIC, _MOST_ORDER, _MOST_RAYS = 150, 6, 4, 243
 _FAILURES = (TooBig, TooLarge, Symbolic, Unsettled)
@@ -57,7 +59,8 @@ def minimise_within(scalars: Scalars, node: Node, limits: list[Node], unknowns: 
     if len(unknowns) == 1 or not any(map(scalars.varies, limits)):
         return _as_unconstrained(scalars, node, limits, unknowns, words)
     problem = _Curved(scalars, node, limits, unknowns, words)
-    for method in (problem.as_convex, problem.by_candidates, problem.by_elimination, problem.by_relaxing):
+    methods = (problem.as_convex, problem.by_candidates, problem.by_elimination, problem.by_relaxing)
+    for method in (*methods, problem.in_logarithms):
         with suppress(*_FAILURES):
             if found := method():
                 return found
@@ -158,11 +161,6 @@ class _Curved:
             return None
         point, active = found
         is_relaxed = any(limit.relation == "=" and form is None for limit, form in zip(self.limits, self.forms))
-        if not are_rational(point) and len(point) <= _MOST_ALGEBRAIC and self._is_polynomial():
-            with suppress(TooBig, TooLarge, Unsettled):
-                exact = self._stationary(active)
-                near = [p for p in exact if all(ball_at(x).overlaps(ball_at(y)) for x, y in zip(p, point))]
-                point = near[0] if len(near) == 1 else point
         subject = "objective" if node is self.typed else "objective's logarithm" if node is not self.node else ""
 
         def explain() -> Iterator[Step]:
@@ -173,7 +171,56 @@ class _Curved:
                 ending = f"the problem is then convex. So the point is the global {words.optimiser}."
                 yield sentence(f"{first}, and {ending}")
 
-        return Optima([point], explain, node is self.typed and not is_relaxed, active)
+        return Optima([self._exact(point, active)], explain, node is self.typed and not is_relaxed, active)
+
+    def _exact(self, point: list[Number], active: Sequence[int]) -> list[Number]:
+        """The point in algebraic numbers, if it is one of a few stationary points."""
+        if not are_rational(point) and len(point) <= _MOST_ALGEBRAIC and self._is_polynomial():
+            with suppress(TooBig, TooLarge, Unsettled, Undefined):
+                exact = self._stationary(active)
+                near = [p for p in exact if all(ball_at(x).overlaps(ball_at(y)) for x, y in zip(p, point))]
+                return near[0] if len(near) == 1 else point
+        return point
+
+    def in_logarithms(self) -> Optima | None:
+        """A geometric programme: sums of products of powers are convex in the logarithms of positive unknowns."""
+        scalars, words = self.scalars, self.words
+        signs = {build.compare("<", build.neg(unknown), build.ZERO) for unknown in self.unknowns}
+        if not signs < set(self.limits):
+            return None
+
+        def logged(node: Node, is_gap: bool = False) -> Node:
+            """One product against another is compared by their logarithms, which is linear."""
+            terms = []
+            for coefficient, factors in scalars.summands(node):
+                if any(base not in self.order for base, _ in factors):
+                    raise Unsettled("it is no sum of products of powers")
+                exponent = reduce(build.add, [build.mul(build.number(k), base) for base, k in factors], build.ZERO)
+                terms.append((certain.sign(coefficient), coefficient, exponent))
+            if is_gap and sorted(side for side, *_ in terms) == [-1, 1]:
+                parts = [formula(f"{s}*(log(c) + u)", c=scalars.constant(s * c), u=u) for s, c, u in terms]
+            else:
+                parts = [formula("c*exp(u)", c=scalars.constant(c), u=u) for _, c, u in terms]
+            return scalars.tidy.visit(reduce(build.add, parts, build.ZERO))
+
+        kept = [own for own, limit in enumerate(self.limits) if limit not in signs]
+        limits = [build.with_argument(self.limits[own], 0, logged(self.limits[own].args[0], True)) for own in kept]
+        node = logged(self.node)
+        if logarithm := self._logarithm(frozenset(self.unknowns)):
+            node = transform(logarithm, lambda part: part.args[0] if part.function == "log" else part)
+        if not (found := convex_minimiser(scalars, node, limits, self.unknowns, frozenset())):
+            return None
+        point = [scalars.value(build.entrywise("exp", x), {x: u}) for x, u in zip(self.unknowns, found[0])]
+        active, loosened = (
+            [kept[own] for own in found[1]],
+            any(limit.relation == "=" and scalars.affine(limit.args[0], self.order) is None for limit in limits),
+        )
+        step = sentence(
+            "In the logarithms of the unknowns the problem is convex"
+            + ", once its equations are loosened to inequalities" * loosened
+            + f". So the point is the global {words.optimiser}."
+        )
+        return Optima([self._exact(point, active)], lambda: (step,), active=active)
 
     def _is_polynomial(self) -> bool:
         parts = (self.node, *[limit.args[0] for limit in self.limits])

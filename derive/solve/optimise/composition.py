@@ -75,6 +75,11 @@ class Curvature(Composition):
     def _is_quadratic(self, factors: Factors) -> bool:
         return self.scalars.polynomial(product(factors), self.order, 2) is not None
 
+    def _is_logarithm(self, node: Node, of: Node) -> bool:
+        """Whether it is a positive multiple of that logarithm, plus a constant."""
+        terms = [(certain.sign(number), *factors) for number, factors in self.scalars.summands(node) if factors]
+        return terms == [(1, (build.entrywise("log", of), 1))]
+
     def _product_has(self, factors: Factors, side: int) -> bool:
         if not factors or not side:
             return True
@@ -86,7 +91,7 @@ class Curvature(Composition):
         if len(factors) > 2 or side != CONVEX:
             return False
         for (a, p), (b, q) in (factors, factors[::-1]):
-            is_entropy = p == q == 1 and b.function == "log" and b.args[0] is a
+            is_entropy = p == q == 1 and self._is_logarithm(b, a)
             is_quotient = (p, q) == (2, -1) and self._is_affine(b) and self._sign(b, ()) == 1
             if self._is_affine(a) and (is_entropy or is_quotient):
                 return True
