@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial
 
 from derive.algebra.simplify.as_written import product
-from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.queries import Query, whole
 from derive.core.substitute import fresh_local, transform
 from derive.core.tree import Node
 from derive.probability.inference import Inference, Reduction
+from derive.probability.model.common_formulas import covariance_by_means, only_if
 from derive.probability.model.variables import Variable
 
 # The work grows exponentially with the number of nested sums.
@@ -23,24 +23,15 @@ def expectation(work: Inference, query: Query) -> Reduction | None:
     subject, events = (query.subjects[0], ()) if query.kind == "E" else (build.ONE, query.subjects)
     joint = _integrated(work, subject, (*events, *query.conditions), events if query.kind == "P" else ())
     if joint is None or not query.conditions:
-        return joint and Reduction(joint)
+        return Reduction(joint) if joint else None
     evidence = _integrated(work, build.ONE, query.conditions, ())
-    return evidence and Reduction(work.conditional(joint, evidence, query.conditions))
+    return Reduction(work.conditional(joint, evidence, query.conditions)) if evidence else None
 
 
 def covariance(work: Inference, query: Query) -> Reduction:
     """Var and Cov."""
-    u, v = query.subjects[0], query.subjects[-1]
-
-    def outer(a: Node, b: Node) -> Node:
-        return (
-            build.power(a, build.TWO)
-            if a is b and a.is_scalar
-            else build.times(a, b if b.is_scalar else build.flipped(b))
-        )
-
-    means = [work.expectation(side, query.conditions) for side in (u, v)]
-    return Reduction(build.sub(work.expectation(outer(u, v), query.conditions), outer(*means)))
+    mean = partial(work.expectation, conditions=query.conditions)
+    return Reduction(covariance_by_means(query.subjects[0], query.subjects[-1], mean))
 
 
 def _integrated(work: Inference, subject: Node, events: Sequence[Node], counted: Sequence[Node]) -> Node | None:
@@ -79,11 +70,11 @@ def _integrated(work: Inference, subject: Node, events: Sequence[Node], counted:
     def fixed(node: Node) -> Node:
         return transform(node, lambda part: values.get(part, part))
 
-    total = fixed(_only_if(tests, subject))
+    total = fixed(only_if(tests, subject))
     for variable in reversed(variables):
         law = variable.law
         if variable.node in observed:
-            total = fixed(_only_if(list(law.within_support(variable.node)), product(law.density(variable.node), total)))
+            total = fixed(only_if(list(law.within_support(variable.node)), product(law.density(variable.node), total)))
         else:
             total = fixed(_summed(variable, letters[variable.node], total))
     return None if work.is_random(total) else total
@@ -98,20 +89,7 @@ def _value(variable: Variable, letter: Node) -> Node:
     return letter if variable.law.values is None else build.index(variable.law.values, letter)
 
 
-def _only_if(tests: Sequence[Node], value: Node) -> Node:
-    if not tests:
-        return value
-    holds = tests[0] if len(tests) == 1 and tests[0].is_scalar else build.make("logic", *tests, kind="and")
-    return build.make("cases", holds, value, filled("zeros", value))
-
-
 def _summed(variable: Variable, letter: Node, body: Node) -> Node:
     law = variable.law
-    low, high = law.support
     weight = law.density(letter) if law.values is None else build.index(law.node.args[0], letter)
-    term = reduce(build.mul, [weight] + [body] * (body is not build.ONE))
-    if law.is_discrete and low and high:
-        return build.fold("sum", letter, build.span(low, high), term)
-    return build.make(
-        "series" if law.is_discrete else "integral", letter, term, low or build.neg(build.INF), high or build.INF
-    )
+    return law.over_support(letter, weight if body is build.ONE else build.mul(weight, body))

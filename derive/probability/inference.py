@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from derive.algebra.properties.sign import constant
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.caching import cached_method
@@ -16,14 +15,15 @@ from derive.core.dependencies import Dependencies
 from derive.core.document import Grid
 from derive.core.errors import Place, SheetError, Unsettled
 from derive.core.names import query_name
-from derive.core.queries import Draw, Query, as_value, is_event, whole
+from derive.core.queries import Query, as_value, is_event, whole
 from derive.core.sheet import Condition, Definition, Sheet, Symbol
 from derive.core.steps import Step
 from derive.core.substitute import fresh_local, substitute, transform, unfold
 from derive.core.tree import Node
 from derive.core.unparse import brief
+from derive.probability.model.common_formulas import with_positions
 from derive.probability.model.table_rows import TableRows
-from derive.probability.model.variables import Interleaved, Model
+from derive.probability.model.variables import Interleaved, Model, Variable
 from derive.solve.evaluator import Evaluator
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Inference:
         self.typed, self.methods = typed, methods
         self.definitions, self.symbols = dict(typed.definitions), dict(typed.symbols)
         self.tables = TableRows(typed)
-        self.draws, self.labels = tuple(self.tables.draws), self.tables.labels()
+        self.labels = self.tables.labels()
         self.steps: dict[str, tuple[Step, ...]] = {}
         self.quoted: dict[str, tuple[Node, ...]] = {}
         self.guards: dict[str, tuple[Node, ...]] = {}
@@ -81,7 +81,7 @@ class Inference:
         self.evaluator = Evaluator(self.derived)
         # Where the query stands that is being answered.
         self.place = Place(typed.file, 1)
-        self.random_names = {whole(part).name for draw in (*typed.draws, *self.draws) for part in draw.targets}
+        self.random_names = {whole(part).name for draw in (*typed.draws, *self.tables.draws) for part in draw.targets}
         self.random_names |= {name for name, symbol in typed.symbols.items() if "random" in symbol.properties}
         self._reads = Dependencies(self._meaning)
         self._under_way: set[tuple[int, Node]] = set()
@@ -89,24 +89,16 @@ class Inference:
 
     @cached_property
     def model(self) -> Model:
-        return Model.of(self.draws, self.opened, self.whole_number)
+        return Model.of(self.tables.draws, self.opened, self.whole_number)
 
     @cached_property
     def unrolled(self) -> Model:
-        return self.model.unrolled(with_positions)
+        return self.model.unrolled()
 
     @cached_method
     def kept(self, reading: Callable[[Inference], Any]) -> Any:
         """What a method has worked out of this model, made once."""
         return reading(self)
-
-    def with_model(self, draws: Iterable[Draw]) -> Inference:
-        """For queries on other `~` lines. Their answers join this sheet."""
-        other = copy(self)
-        for name in vars(self).keys() & vars(Inference).keys() - {"lowered", "_meaning", "_stand_in"}:
-            delattr(other, name)
-        other.draws, other._answers = tuple(draws), {}
-        return other
 
     @cached_method
     def lowered(self, node: Node) -> Node:
@@ -213,6 +205,23 @@ class Inference:
         """The value of a size or a position, if the givens settle it."""
         return self.sheet.bound_size(build.to_size(node))
 
+    def truth(self, test: Node) -> bool | None:
+        with suppress(SheetError):
+            return self.evaluator.truth(test)
+        return None
+
+    def truth_by_givens(self, test: Node) -> bool | None:
+        """None if it reads a symbol."""
+        return None if self.derived.free_symbols(test) else self.truth(test)
+
+    def is_all_of_its_name(self, own: Variable) -> bool:
+        """Whether it is a name, or a plate with each entry of a vector."""
+        name = whole(own.node)
+        if len(own.loops) != 1 or own.node is name:
+            return own.node is name and not own.loops
+        index, source = own.loops[0]
+        return name.shape.is_column and own.node.args[1] is index and self.derived.tidy.covers(source, name.shape.rows)
+
     def ask(self, query: Query) -> Node:
         """The answer: a name, or an `at` of one where the query reads a local or has a bare condition."""
         # density(x = x) is the p(x) of a textbook: the density at the variable's own value.
@@ -289,6 +298,10 @@ class Inference:
                 return found
         raise Unsettled(f"no method is known for {brief(node, 60)} in this model")
 
+    def as_stated(self, node: Node) -> Node:
+        """A label or a line, as the sheet's own model states it."""
+        return node
+
     def once(self, label: Node, reduction: Callable[[], Reduction]) -> Node:
         """The name that prints as the label. It is defined when it is first wanted."""
         label = self.tables.named(label)
@@ -327,8 +340,12 @@ class Inference:
         """As `require`, for a `Reduction`'s guards, which are tested under `at` and in generated code too."""
         if any(name not in self.labels for name in self.derived.free_symbols(test)):
             return ()
+        return (self.failing_unless(test, cause),)
+
+    def failing_unless(self, test: Node, cause: str) -> Node:
+        """A formula that is 0 where the test holds, and elsewhere an error with this cause."""
         self.failures[guard := build.div(build.ZERO, test)] = cause
-        return (guard,)
+        return guard
 
     def conditional(self, joint: Node, evidence: Node, conditions: Sequence[Node]) -> Node:
         """The quotient, whose error says that the conditions are impossible."""
@@ -351,16 +368,3 @@ class Inference:
             raise SheetError(
                 f"{name} is random, so it has no one value; ask for E({name}) or distribution({name})", place
             )
-
-
-def with_positions(node: Node) -> Node:
-    """The node with each index that is arithmetic on numbers worked out, so that h[3 - 1] is h[2]."""
-
-    def position(pick: Node) -> Node:
-        value = constant(pick)
-        return pick if value is None else build.number(value)
-
-    def rule(part: Node) -> Node:
-        return build.rebuild(part, [part.args[0], *map(position, part.args[1:])]) if part.op == "index" else part
-
-    return transform(node, rule)

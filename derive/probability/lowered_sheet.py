@@ -10,83 +10,47 @@ from derive.core.sheet import Sheet
 from derive.probability import by_definition
 from derive.probability.checks.bad_models import check_model
 from derive.probability.finite import finite_queries, mixtures, row_counts
+from derive.probability.finite.finite_queries import on_a_network
 from derive.probability.gaussian import gaussian_queries
 from derive.probability.inference import Inference, Method
 from derive.probability.information import divergences, of_laws, of_tables
+from derive.probability.model.common_formulas import in_step
 from derive.probability.moments.rule_chains import by_rules, if_direct
 from derive.probability.plotted_laws import plotted
 from derive.probability.posteriors import posterior_queries
 
+
+def _methods(on_rows: Method, if_linked: Method, in_between: Sequence[Method], last: Method) -> Sequence[Method]:
+    """For a probability or a moment."""
+    first = (on_rows, posterior_queries.updated, if_linked, mixtures.by_cases, if_direct)
+    later = (gaussian_queries.answer, posterior_queries.with_values, by_rules, posterior_queries.by_integrals)
+    return (*first, *in_between, *later, last)
+
+
+_PROBABILITY = _methods(
+    row_counts.probability,
+    on_a_network(finite_queries.probability, linked_only=True),
+    (on_a_network(finite_queries.probability), posterior_queries.marginal),
+    by_definition.expectation,
+)
+_COVARIANCE = _methods(
+    row_counts.covariance, on_a_network(finite_queries.covariance, linked_only=True), (), by_definition.covariance
+)
 # For each kind of query, the first method that gives a formula is taken.
 METHODS: dict[str, Sequence[Method]] = {
-    "P": (
-        row_counts.probability,
-        posterior_queries.updated,
-        finite_queries.on_a_network(finite_queries.probability, linked_only=True),
-        mixtures.by_cases,
-        if_direct,
-        finite_queries.on_a_network(finite_queries.probability),
-        posterior_queries.marginal,
-        gaussian_queries.answer,
-        posterior_queries.with_values,
-        by_rules,
-        posterior_queries.by_integrals,
-        by_definition.expectation,
-    ),
-    "density": (
-        row_counts.probability,
-        posterior_queries.updated,
-        finite_queries.on_a_network(finite_queries.probability, linked_only=True),
-        mixtures.by_cases,
-        if_direct,
-        finite_queries.on_a_network(finite_queries.probability),
-        posterior_queries.marginal,
-        gaussian_queries.answer,
-        posterior_queries.with_values,
-        by_rules,
-        posterior_queries.by_integrals,
-        by_definition.expectation,
-    ),
-    "E": (
+    "P": _PROBABILITY,
+    "density": _PROBABILITY,
+    "E": _methods(
         row_counts.expectation,
-        posterior_queries.updated,
-        finite_queries.on_a_network(finite_queries.expectation, linked_only=True),
-        mixtures.by_cases,
-        if_direct,
-        finite_queries.on_a_network(finite_queries.expectation),
-        gaussian_queries.answer,
-        posterior_queries.with_values,
-        by_rules,
-        posterior_queries.by_integrals,
+        on_a_network(finite_queries.expectation, linked_only=True),
+        (on_a_network(finite_queries.expectation),),
         by_definition.expectation,
     ),
-    "Var": (
-        row_counts.covariance,
-        posterior_queries.updated,
-        finite_queries.on_a_network(finite_queries.covariance, linked_only=True),
-        mixtures.by_cases,
-        if_direct,
-        gaussian_queries.answer,
-        posterior_queries.with_values,
-        by_rules,
-        posterior_queries.by_integrals,
-        by_definition.covariance,
-    ),
-    "Cov": (
-        row_counts.covariance,
-        posterior_queries.updated,
-        finite_queries.on_a_network(finite_queries.covariance, linked_only=True),
-        mixtures.by_cases,
-        if_direct,
-        gaussian_queries.answer,
-        posterior_queries.with_values,
-        by_rules,
-        posterior_queries.by_integrals,
-        by_definition.covariance,
-    ),
+    "Var": _COVARIANCE,
+    "Cov": _COVARIANCE,
     "distribution": (
         of_tables.of_a_column,
-        finite_queries.on_a_network(finite_queries.distribution),
+        on_a_network(finite_queries.distribution),
         posterior_queries.updated,
         posterior_queries.distribution,
         posterior_queries.with_values,
@@ -95,7 +59,7 @@ METHODS: dict[str, Sequence[Method]] = {
     ),
     "mode": (
         of_tables.of_a_column,
-        finite_queries.on_a_network(finite_queries.mode),
+        on_a_network(finite_queries.mode),
         posterior_queries.updated,
         posterior_queries.mode,
         posterior_queries.with_values,
@@ -138,7 +102,7 @@ def lowered(typed: Sheet) -> Sheet:
             work.refuse_random(part, claim.place)
     for condition in plain.assumptions:
         work.refuse_random(*condition)
-    steps = {name: tuple(map(work.tables.in_step, own)) for name, own in work.steps.items()}
+    steps = {name: tuple(in_step(step, work.tables.named) for step in own) for name, own in work.steps.items()}
     return with_assumed_constraints(
         replace(
             plain,

@@ -11,7 +11,7 @@ from derive.core.sheet import Layer, Plot, Vertex
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.probability.finite.finite_queries import joint_table
-from derive.probability.inference import Inference, with_positions
+from derive.probability.inference import Inference
 from derive.probability.model.variables import Model, Variable
 
 _MOST_VERTICES = 60
@@ -153,4 +153,4 @@ def _with_chains_unrolled(work: Inference) -> tuple[Model, Node | None]:
     def count(end: Node) -> int | None:
         return _STEPS if end is last else int(end.value) if end.is_integer and end.value < _STEPS - 1 else None
 
-    return Model(short, count).unrolled(with_positions), last
+    return Model(short, count).unrolled(), last

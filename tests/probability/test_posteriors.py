@@ -246,3 +246,9 @@ def test_redundant_observations_are_allowed():
 def test_refusals(text, message):
     with raises("SheetError", message):
         solved(text)
+
+
+def test_each_case_of_a_mixture_has_its_own_answer_under_a_posterior():
+    text = "p ~ Beta(2, 2); x[i] ~ Bernoulli(p) for i in 1..3; z ~ Bernoulli(0.25)"
+    text += "; y ~ Normal(if z = 1 then p else 10, 1); find E(y | x = [1, 1, 0])"
+    agree(values(text), [0.75 * 10 + 0.25 * 4 / 7])

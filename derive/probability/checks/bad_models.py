@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
-from itertools import combinations, islice, product
+from itertools import combinations, islice
 
 from derive.core import build
 from derive.core.errors import SheetError, TooLarge, Undefined, Unsettled
@@ -19,7 +19,8 @@ from derive.probability.finite.entries_read import NotFinite
 from derive.probability.finite.finite_queries import page_of
 from derive.probability.finite.network import equations
 from derive.probability.finite.specialising import numeral, specialised
-from derive.probability.inference import Inference, with_positions
+from derive.probability.inference import Inference
+from derive.probability.model.common_formulas import are_disjoint
 from derive.probability.model.stated_laws import Law
 from derive.probability.model.variables import Model, Variable, drawn_twice, in_order
 
@@ -65,22 +66,19 @@ def _check_graph(work: Inference, model: Model) -> None:
             last = max(int(first.value) for first, _ in ends) + 1
             model = Model(
                 model.variables.values(), lambda end: work.whole_number(end) if end.is_integer else last
-            ).unrolled(with_positions)
-    drawn: dict[Node, list[Variable]] = {}
-    for node, variable in model.variables.items():
-        drawn.setdefault(whole(node), []).append(variable)
-    drawn = {name: parts for name, parts in drawn.items() if all(_is_numbered(own.node) for own in parts)}
+            ).unrolled()
+    drawn = {name: parts for name, parts in model.by_name.items() if all(_is_numbered(own.node) for own in parts)}
     for parts in drawn.values():
         kinds = {tuple(pick is build.ALL for pick in own.node.args[1:]) for own in parts}
         for a, b in combinations(parts, 2) if len(kinds) > 1 else ():
-            if _overlap(a.node, b.node):
+            if not are_disjoint(a.node, b.node):
                 raise drawn_twice(a, b)
     laws = [(variable.law.node, variable.place) for variable in model.variables.values()]
     for node, place in (*laws, *[(node, place) for node, place in work.typed.places.items() if node.op == "index"]):
         for part in node.walk():
             if part.op == "index" and whole(part) in drawn and _is_numbered(part) and part not in model.variables:
                 is_past = whole(part) in open_ended and any(pick.value > 1 for pick in part.args[1:])
-                if not is_past and not any(_overlap(part, own.node) for own in drawn[whole(part)]):
+                if not is_past and all(are_disjoint(part, own.node) for own in drawn[whole(part)]):
                     raise SheetError(f"{unparse(part)} is never drawn: no '~' line gives it a distribution", place)
 
     def is_certain(variable: Variable) -> bool:
@@ -93,10 +91,6 @@ def _check_graph(work: Inference, model: Model) -> None:
 
 def _is_numbered(node: Node) -> bool:
     return all(pick.is_integer or pick is build.ALL for pick in node.args[1:])
-
-
-def _overlap(a: Node, b: Node) -> bool:
-    return all(x is y or build.ALL in (x, y) for x, y in zip(a.args[1:], b.args[1:]))
 
 
 class _Parameters:
@@ -114,7 +108,7 @@ class _Parameters:
             return
         for test, cause in variable.law.requirements():
             if not self.work.is_random(test):
-                steps = self._steps(variable) if test.reads_locals else [{}]
+                steps = self.work.model.steps(variable) if test.reads_locals else [{}]
                 for step in steps:
                     self._test(variable, substitute(test, step), cause, step)
         if self.work.is_random(variable.law.node):
@@ -123,12 +117,6 @@ class _Parameters:
             except (NotFinite, TooLarge):
                 self._trials(variable)
         self._passed.add(variable.law.node)
-
-    def _steps(self, variable: Variable) -> list[dict[Node, Node]]:
-        ends = [[self.work.whole_number(end) for end in source.args] for _, source in variable.loops]
-        ranges = [range(0) if first is None or last is None else range(first, last + 1) for first, last in ends]
-        indices = [index for index, _ in variable.loops]
-        return [dict(zip(indices, map(build.number, steps))) for steps in product(*ranges)]
 
     def _finite_cases(self, variable: Variable) -> None:
         page = page_of(self.work)

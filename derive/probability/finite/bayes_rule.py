@@ -11,6 +11,7 @@ from derive.probability.finite.named_tables import Page
 from derive.probability.finite.network import Events, Problem, equations
 from derive.probability.finite.specialising import combined
 from derive.probability.inference import Reduction
+from derive.probability.model.common_formulas import all_of
 
 # The most terms of a sum that is written out, and the most cases that are searched for them.
 MOST_TERMS = 12
@@ -157,7 +158,7 @@ def _are_named(page: Page, events: Events, problem: Problem) -> bool:
 
 def _by_outcomes(page: Page, events: Events, problem: Problem) -> Reduction | None:
     listed, rest = _listed(page, events, problem)
-    test = build.make("logic", *problem.tests, kind="and") if problem.tests[1:] else problem.tests[0]
+    test = all_of(problem.tests)
     cases = [(equations(case), page.truth(test, problem.observed | case)) for case in page.cases(listed)]
     inside, outside = ([case for case in cases if case[1] is not excluded] for excluded in (ZERO, ONE))
     is_complement = not rest and 0 < 2 * len(outside) + 2 < len(inside) and len(inside) + len(outside) == len(cases)

@@ -12,7 +12,7 @@ from derive.core.idioms import extreme_position
 from derive.core.steps import Phrase, Step, listed
 from derive.core.tree import Node
 from derive.core.unparse import unparse
-from derive.probability.finite.factor_tables import Factor, marginal
+from derive.probability.finite.factor_tables import Factor
 from derive.probability.finite.named_tables import Page
 from derive.probability.finite.network import Problem
 from derive.probability.inference import Reduction
@@ -63,9 +63,7 @@ class Chain:
     def _table(self, factor: Factor) -> Node:
         """A column; or a matrix with a column for each value of the parent, which may be one of the sheet's own."""
         page, scope = self.page, factor.scope[::-1]
-        table = marginal(factor, scope).table
-        entries = [page.node(table.get(tuple(case.values()), build.ZERO)) for case in page.cases(scope)]
-        width = page.count(scope[1:])
+        entries, width = page.laid_out(factor, scope), page.count(scope[1:])
         if entries[0].op == "index" and entries[0].args[0].op == "name":
             for matrix in (entries[0].args[0], build.transpose(entries[0].args[0])):
                 if page.entries(matrix) == entries and page.whole_number(build.cols(matrix)) == width:

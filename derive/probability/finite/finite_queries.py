@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, cmp_to_key
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from derive.probability.finite.named_tables import Page
 from derive.probability.finite.network import FINITE, Events, Problem, equations, scope_of
 from derive.probability.finite.specialising import combined, specialised
 from derive.probability.inference import Inference, Method, Reduction
+from derive.probability.model.common_formulas import at_own_values
 
 
 class Asked:
@@ -76,7 +77,7 @@ class Asked:
         else:
             column = shown_elimination.table(page, variables, self.evidence, self.given, self.read)
             if self.evidence:
-                label = page.label(tuple(build.compare("=", own, own) for own in variables), self.conditions)
+                label = page.label(at_own_values(variables), self.conditions)
                 column = page.define(label, page.work.conditional(column, build.total(column), self.typed), "Normalise")
             chances = [build.entry(column, place, 0) for place in range(len(cases))]
             if len(cases) <= MOST_TERMS:
@@ -283,14 +284,18 @@ def mode(page: Page, query: Query) -> Reduction:
         found, best = _by_max_product(asked, variables)
     else:
         table = _joint_table(asked).probabilities
-        place = extreme_position("max", build.matrix(table.values())) if len(table) > 1 else ONE
-        values = build.scalar_or_matrix(value_at([key[axis] for key in table], place) for axis in range(len(subjects)))
-        bare = tuple(build.compare("=", subject, subject) for subject in query.subjects)
-        label = build.make("over", Query("P", bare, query.conditions).node, *query.subjects, kind="argmax")
         asked.must_be_possible(page.node(page.weight(asked.conditions)) if len(table) < 2 else ONE)
-        return asked.finished(Reduction(page.quoted(label, values), "Take the greatest probability"))
+        return asked.finished(Reduction(likeliest(page, query, table), "Take the greatest probability"))
     asked.must_be_possible(best)
     return asked.finished(found)
+
+
+def likeliest(page: Page, query: Query, table: Mapping[tuple[Node, ...], Node]) -> Node:
+    """The name of the values that have the greatest entry of the table."""
+    place = extreme_position("max", build.matrix(table.values())) if len(table) > 1 else ONE
+    values = build.scalar_or_matrix(value_at(column, place) for column in zip(*table))
+    joint = Query("P", at_own_values(query.subjects), query.conditions).node
+    return page.quoted(build.make("over", joint, *query.subjects, kind="argmax"), values)
 
 
 def _values_at(asked: Asked, positions: dict[Node, Node]) -> list[Node]:

@@ -7,15 +7,16 @@ from contextlib import suppress
 
 from derive.core import build
 from derive.core.errors import Unsettled
-from derive.core.queries import Draw, Query, is_event, whole
+from derive.core.queries import Query, is_event, whole
 from derive.core.steps import Step, listed
-from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.probability.finite.entries_read import NotFinite
 from derive.probability.finite.finite_queries import page_of, restated
 from derive.probability.finite.network import FINITE, Events, equations
 from derive.probability.finite.specialising import combined, specialised
 from derive.probability.inference import Inference, Reduction
+from derive.probability.model.common_formulas import outer, with_positions
+from derive.probability.updated_model import Submodel, with_conditions
 
 _MOST_CASES = 32
 
@@ -95,12 +96,7 @@ class Mixture:
         means = [(each("E", [side]), work.expectation(side, query.conditions)) for side in sides]
         for place in own:
             u, v = (build.sub(inner[place], mean) for inner, mean in means)
-            spread = (
-                build.power(u, build.TWO)
-                if u is v and u.is_scalar
-                else build.times(u, v if v.is_scalar else build.transpose(v))
-            )
-            own[place] = build.add(own[place], spread)
+            own[place] = build.add(own[place], outer(u, v))
         return Reduction(mixed(own), "Total variance" if query.kind == "Var" else "Total covariance", (), guards)
 
     def _weights(self, events: Events, conditions: Sequence[Node]) -> list[tuple[dict[Node, Node], Node]]:
@@ -159,7 +155,7 @@ class Mixture:
         supposed = equations(values)
 
         def under(node: Node) -> Node:
-            return transform(node, lambda part: _given(part, supposed) if part.op == "query" else part)
+            return work.as_stated(with_conditions(node, supposed))
 
         for name in list(work.labels)[known:]:
             work.labels[name] = under(work.labels[name])
@@ -176,14 +172,9 @@ class Mixture:
             names = {whole(variable.node) for variable in self.others}
             rolled = [variable for node, variable in work.model.variables.items() if whole(node) in names]
             is_whole = all(own.op == "name" for own in values) and names.isdisjoint(map(whole, self.finite))
-            draws = [
-                Draw((own.node,), specialised(own.law.node, values), own.loops, own.place)
+            variables = [
+                own._replace(law=own.law._replace(node=with_positions(specialised(own.law.node, values))))
                 for own in (rolled if is_whole else self.others)
             ]
-            cases[key] = work.with_model(draws)
+            cases[key] = Submodel(work, variables)
         return cases[key]
-
-
-def _given(node: Node, events: Events) -> Node:
-    query = Query.of(node)
-    return query._replace(conditions=(*events, *query.conditions)).node

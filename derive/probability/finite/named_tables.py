@@ -14,7 +14,7 @@ from derive.core.steps import Step
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.probability.finite.entries_read import NotFinite
-from derive.probability.finite.factor_tables import Entry, Factor, as_node
+from derive.probability.finite.factor_tables import Entry, Factor, as_node, marginal
 from derive.probability.finite.network import FINITE, Events, Network, Problem
 from derive.probability.finite.specialising import specialised
 
@@ -83,6 +83,11 @@ class Page(Network):
     def node(self, entry: Entry) -> Node:
         return as_node(entry, self.has_decimals)
 
+    def laid_out(self, factor: Factor, scope: Sequence[Node]) -> list[Node]:
+        """Its marginal on the variables, at each of their cases."""
+        table = marginal(factor, scope).table
+        return [self.node(table.get(tuple(case.values()), build.ZERO)) for case in self.cases(scope)]
+
     def shortened(self, events: Events) -> Events:
         for typed, parts in self._typed.items():
             if len(parts) <= len(events) and (inside := set(parts)).issubset(events):
@@ -130,13 +135,12 @@ class Page(Network):
 
     @cached_method
     def _pinned(self, _: int) -> Node:
-        guard = build.div(build.ZERO, build.make("logic", *self.pins, kind="and"))
         names = ", ".join(dict.fromkeys(unparse(free) for pin in self.pins for free in pin.free))
-        self.work.failures[guard] = (
+        cause = (
             f"the tables of this model were laid out for the sheet's own values of {names}; "
             "to change those, change the sheet or use `given`"
         )
-        return guard
+        return self.work.failing_unless(build.make("logic", *self.pins, kind="and"), cause)
 
     def named(self, events: Events, given: Events, rule: Callable[[], Reduction | Node]) -> Node:
         """The name of P(events | given), which the rule works out or names if it is new."""

@@ -24,8 +24,8 @@ from derive.probability.finite.factor_tables import check_size
 from derive.probability.finite.finite_queries import JointTable
 from derive.probability.finite.specialising import entry, numeral
 from derive.probability.inference import Inference, Method, Reduction
+from derive.probability.model.common_formulas import all_of, negation
 from derive.probability.model.table_rows import DrawnRow
-from derive.probability.moments.derived_laws import negation
 
 # A table with more cells than this lists only the combinations that occur.
 _MOST_CELLS = 64
@@ -74,7 +74,7 @@ class Counts:
         return build.fold(kind, i, rows, *[substitute(part, {self.drawn.row: i}) for part in (body, test)])
 
     def formula(self, events: Sequence[Node]) -> Node:
-        tests = [self.column(event if event.is_scalar else build.make("logic", event, kind="and")) for event in events]
+        tests = [self.column(all_of([event])) for event in events]
         factors = [self.drawn.weights] * self.drawn.is_weighted + tests
         return build.total(reduce(build.mul, factors)) if events else self.drawn.total
 
@@ -128,11 +128,11 @@ class Counts:
         keys = [tuple(own[x] for own, x in zip(values, row)) for row in rows]
         cells = {key: self.figure((*equal(parts, key), *conditions)) for key in keys}
         listed = build.total(build.matrix(cells.values()))
-        guard = build.div(ZERO, build.compare("=", listed, self.figure(conditions)))
-        self.work.failures[guard] = (
+        cause = (
             f"the counts were laid out for the values in the sheet's own {brief(self.drawn.table, 30)}; "
             "to have others, change the sheet or use `given`"
         )
+        guard = self.work.failing_unless(build.compare("=", listed, self.figure(conditions)), cause)
         return JointTable([list(own.values()) for own in values], cells), (*self.possible(conditions), guard)
 
 

@@ -8,11 +8,12 @@ from derive.core import build
 from derive.core.steps import Link, Step
 from derive.core.tree import Node
 from derive.probability.finite.chains import chain_of
-from derive.probability.finite.factor_tables import Elimination, Factor, eliminated, marginal, multiplied
+from derive.probability.finite.factor_tables import Elimination, Factor, eliminated, multiplied
 from derive.probability.finite.named_tables import Page
 from derive.probability.finite.network import Events, Problem, equations, scope_of
 from derive.probability.finite.specialising import combined
 from derive.probability.inference import Reduction
+from derive.probability.model.common_formulas import at_own_values
 
 _MOST_ENTRIES = 32
 _MOST_TABLES = 45
@@ -100,9 +101,7 @@ class Tables:
 
 def laid_out(page: Page, factor: Factor, scope: Sequence[Node]) -> Node:
     """A row for each value of the first variable."""
-    table = marginal(factor, scope).table
-    entries = [page.node(table.get(tuple(case.values()), build.ZERO)) for case in page.cases(scope)]
-    return build.scalar_or_matrix(entries, page.count(scope[1:]))
+    return build.scalar_or_matrix(page.laid_out(factor, scope), page.count(scope[1:]))
 
 
 def probability(page: Page, events: Events, problem: Problem) -> Reduction:
@@ -117,18 +116,16 @@ def probability(page: Page, events: Events, problem: Problem) -> Reduction:
 def table(page: Page, variables: Sequence[Node], evidence: Events, given: Events, read: Sequence[Node] = ()) -> Node:
     """The name of the column of P(variables, evidence | given), with an entry for each case."""
     problem = page.problem(evidence, given, (*variables, *read))
-    bare = tuple(build.compare("=", variable, variable) for variable in variables)
 
     def rule() -> Reduction:
         if not variables[1:] and (chain := chain_of(page, problem)) and variables[0] in problem.hidden:
             return chain.marginal(variables[0])
         tables = Tables(page, problem, variables)
         tables.eliminate([own for own in scope_of(tables.left) if own not in variables])
-        found = marginal(multiplied(tables.left), variables).table
-        entries = [page.node(found.get(tuple(case.values()), build.ZERO)) for case in page.cases(variables)]
+        entries = page.laid_out(multiplied(tables.left), variables)
         return tables.remainder(build.scalar_or_matrix(entries), variables)
 
-    return page.named((*bare, *evidence), problem.given, rule)
+    return page.named((*at_own_values(variables), *evidence), problem.given, rule)
 
 
 def name_cases(page: Page, variables: Sequence[Node], evidence: Events, given: Events) -> None:

@@ -13,7 +13,8 @@ from derive.core.build import ALL, ALWAYS, ONE
 from derive.core.caching import cached_method
 from derive.core.substitute import substitute
 from derive.core.tree import Node
-from derive.probability.inference import Inference, with_positions
+from derive.probability.inference import Inference
+from derive.probability.model.common_formulas import column, with_positions
 
 
 class NotLinear(Exception):
@@ -40,10 +41,6 @@ class Term(NamedTuple):
         if self.picks is ALL:
             return self.matrix
         return product(self.coefficient, build.index(identity(column(self.source)), self.picks, ALL))
-
-
-def column(node: Node) -> Node:
-    return node if node.shape.is_column else build.flipped(node)
 
 
 def identity(vector: Node) -> Node:

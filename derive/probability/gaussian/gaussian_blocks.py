@@ -14,9 +14,9 @@ from derive.core.caching import cached_method
 from derive.core.queries import whole
 from derive.core.substitute import substitute
 from derive.core.tree import Node, reachable
-from derive.probability.gaussian.affine_terms import AffineReader, NotLinear, Term, column, identity, parts_of, picked
+from derive.probability.gaussian.affine_terms import AffineReader, NotLinear, Term, identity, parts_of, picked
 from derive.probability.inference import Inference
-from derive.probability.model.variables import Variable
+from derive.probability.model.common_formulas import column, filled_with, stack
 
 Conditions = tuple[Node, ...]
 
@@ -42,9 +42,7 @@ class Blocks:
     def __init__(self, work: Inference) -> None:
         self.work = work
         self.reader = AffineReader(work, self._source)
-        self._drawn: dict[Node, list[Variable]] = {}
-        for variable in work.model.variables.values():
-            self._drawn.setdefault(whole(variable.node), []).append(variable)
+        self._drawn = work.model.by_name
         self._depths: dict[Node, int | None] = {}
 
     @cached_method
@@ -53,10 +51,8 @@ class Blocks:
         variable, *others = self._drawn[name]
         if others or variable.node is name:
             return not others and not variable.loops
-        if len(variable.loops) != 1 or not name.shape.is_column or variable.node.args[1] is not variable.loops[0][0]:
-            return False
         above = reachable(self.work.model.parents(variable), self.work.model.parents)
-        if variable in above or not self.reader.tidy.covers(variable.loops[0][1], name.shape.rows):
+        if variable in above or not self.work.is_all_of_its_name(variable):
             return False
         return all(self._is_one_block(free) for free in variable.law.node.free if free in self._drawn)
 
@@ -111,7 +107,7 @@ class Blocks:
     @cached_method
     def block(self, node: Node) -> Block:
         variable = self._drawn[node][0] if node in self._drawn else self.work.unrolled.variables[node]
-        if not variable.law.node.name.endswith("Normal") or self.work.is_random(variable.law.node.args[1]):
+        if not variable.law.is_normal or self.work.is_random(variable.law.node.args[1]):
             raise NotLinear
         mean, noise = variable.law.node.args
         if not variable.loops:
@@ -202,16 +198,6 @@ class Blocks:
         piece = part(name, places[-1], places[-1], across)
         earlier = tuple(before if other is event else other for other in conditions)
         return Split(column(piece), column(filled_with(part(value, count, count), piece)), earlier)
-
-
-def stack(columns: Sequence[Node]) -> Node:
-    if len(columns) == 1:
-        return columns[0]
-    return build.matrix(columns) if all(part.is_scalar for part in columns) else build.make("vcat", *columns)
-
-
-def filled_with(value: Node, like: Node) -> Node:
-    return product(value, filled("ones", like)) if value.is_scalar and not like.is_scalar else value
 
 
 def _axis(piece: Node) -> int:

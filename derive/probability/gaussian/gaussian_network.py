@@ -7,20 +7,20 @@ noise. Otherwise the latest observation is taken in by the Schur complement. On 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from derive.algebra.simplify.as_written import plus, product
 from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.caching import cached_method
-from derive.core.errors import SheetError, TooLarge
+from derive.core.errors import TooLarge
 from derive.core.queries import Query
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.gaussian.affine_terms import column, parts_of, picked
-from derive.probability.gaussian.gaussian_blocks import Blocks, Conditions, stack
+from derive.probability.gaussian.affine_terms import parts_of, picked
+from derive.probability.gaussian.gaussian_blocks import Blocks, Conditions
 from derive.probability.inference import Inference, Reduction
+from derive.probability.model.common_formulas import column, covariance_query, determinant, flipped, square, stack
 
 MOST_COVARIANCES = 5000
 
@@ -42,7 +42,7 @@ class Network(Blocks):
                 raise TooLarge(f"this takes too many covariances; the limit is {MOST_COVARIANCES:,}")
             return self.guarded(self.covariance_rule(u, v, given), given)
 
-        return self.work.once((Query("Var", (u,), given) if u is v else Query("Cov", (u, v), given)).node, rule)
+        return self.work.once(covariance_query(u, v, given), rule)
 
     def guarded(self, found: Reduction, given: Conditions) -> Reduction:
         return found._replace(guards=(*found.guards, *self.reader.guards(), *self._possible.get(given, ())))
@@ -121,7 +121,7 @@ class Network(Blocks):
             return _zeros(u, v)
         if min(u, v, key=lambda side: (max(map(self.depth, self.blocks(side))), side.order)) is u:
             return self.covariance(u, v, given)
-        return transposed(self.covariance(v, u, given))
+        return flipped(self.covariance(v, u, given))
 
     def _bilinear(self, u: Node, v: Node, given: Conditions) -> Node | None:
         return plus(self._products(u, v, given))
@@ -141,7 +141,7 @@ class Network(Blocks):
                 if s.coefficient is t.coefficient and s.coefficient.is_scalar:
                     sides = [squared(s.coefficient), inner]
                 else:
-                    sides = [s.coefficient, inner, transposed(t.coefficient)]
+                    sides = [s.coefficient, inner, flipped(t.coefficient)]
                 if inner.is_scalar and all(side.is_scalar for side in sides):
                     sides.sort(key=lambda side: side is inner)
                 yield product(*[build.TWO] * is_doubled, *sides)
@@ -159,7 +159,7 @@ class Network(Blocks):
         if inverse.op != "div":
             return build.times(build.times(cross, inverse), factor)
         if cross is factor:
-            return self._noting(build.div(build.power(cross, build.TWO), inverse.args[1]), given)
+            return self._noting(build.div(square(cross), inverse.args[1]), given)
         return build.times(self._noting(build.div(cross, inverse.args[1]), given), factor)
 
     def _noting(self, inverse: Node, given: Conditions) -> Node:
@@ -200,12 +200,8 @@ def is_regular(work: Inference, covariance: Node) -> bool | None:
     is_scaled &= covariance.is_scalar or covariance.op != "pow"
     if is_scaled and all(is_regular(work, arg) for arg in covariance.args):
         return True
-    if work.derived.free_symbols(covariance) or covariance.reads_locals:
-        return None
-    with suppress(SheetError):
-        size = covariance if covariance.is_scalar else build.make("det", covariance)
-        return work.evaluator.truth(build.compare("!=", size, ZERO))
-    return None
+    test = build.compare("!=", determinant(covariance), ZERO)
+    return None if covariance.reads_locals else work.truth_by_givens(test)
 
 
 def is_short(parameter: Node) -> bool:
@@ -215,13 +211,9 @@ def is_short(parameter: Node) -> bool:
     )
 
 
-def transposed(node: Node) -> Node:
-    return node if node.is_scalar else build.flipped(node)
-
-
 def squared(factor: Node) -> Node:
     size = factor.args[0] if factor.op == "neg" else factor
-    return ONE if size is ONE else build.power(size, build.TWO)
+    return ONE if size is ONE else square(size)
 
 
 def _rows(node: Node) -> list[Node]:
@@ -229,4 +221,4 @@ def _rows(node: Node) -> list[Node]:
 
 
 def _zeros(u: Node, v: Node) -> Node:
-    return filled("zeros", build.times(u, transposed(v)))
+    return filled("zeros", build.times(u, flipped(v)))

@@ -13,10 +13,10 @@ from derive.core.steps import Step
 from derive.core.substitute import transform
 from derive.core.tree import SINGLE, Node, Size
 from derive.core.unparse import brief
-from derive.probability.gaussian.affine_terms import NotLinear, column
-from derive.probability.gaussian.gaussian_blocks import stack
+from derive.probability.gaussian.affine_terms import NotLinear
 from derive.probability.gaussian.gaussian_network import Network
 from derive.probability.inference import Inference, Reduction
+from derive.probability.model.common_formulas import column, stack
 from derive.probability.model.stated_laws import Law
 from derive.probability.model.variables import Variable
 from derive.probability.updated_model import Updated

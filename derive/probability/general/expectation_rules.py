@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cached_property, partial
 
 from derive.algebra.simplify import simplify
-from derive.algebra.simplify.terms import filled
 from derive.algebra.written import Product, joined, length, multiplied, product, summands
 from derive.core import build
 from derive.core.errors import SheetError
@@ -24,8 +23,6 @@ from derive.probability.general.moment_forms import (
     covariance,
     expected,
     on_queries,
-    opposite,
-    outer,
     queries_in,
     query_key,
     settles,
@@ -33,6 +30,13 @@ from derive.probability.general.moment_forms import (
     upright,
 )
 from derive.probability.general.what_is_known import Group, Known
+from derive.probability.model.common_formulas import (
+    covariance_by_means,
+    filled_with,
+    inclusion_exclusion,
+    negation,
+    outer,
+)
 
 _MOST_LINES = 40
 _THEN_TIDIED = {"by assumption", "from the assumptions"}
@@ -59,8 +63,7 @@ class Calculus(LinearRules):
             if side.op != "query" or query_key(side) in self.values or side in queries_in(value):
                 continue
             links = self.lines(side)
-            whole_value = build.mul(value, filled("ones", side)) if value.is_scalar and not side.is_scalar else value
-            self.values[query_key(side)] = self.tidy(whole_value)
+            self.values[query_key(side)] = self.tidy(filled_with(value, side))
             # What is assumed of a sum, or of a plate, says something of its terms.
             if links and links[0].rule[0] not in SHORTCUTS:
                 end = links[-1].node
@@ -309,11 +312,11 @@ class Calculus(LinearRules):
         pair = (query.subjects[0], query.subjects[-1]) if query.kind in SPREADS else self._two_factors(query)
         if not pair or self._is_central(*pair, query.conditions) == (query.kind in SPREADS):
             return None
-        means = [expected(side, query.conditions) for side in pair]
+        mean = partial(expected, conditions=query.conditions)
         reason = SHORTCUTS[pair[0] is pair[1] and pair[0].is_scalar]
         if query.kind == "E":
-            return build.add(covariance(*pair, query.conditions), outer(*means)), reason
-        return build.sub(expected(outer(*pair), query.conditions), outer(*means)), reason
+            return build.add(covariance(*pair, query.conditions), outer(*map(mean, pair))), reason
+        return covariance_by_means(*pair, mean), reason
 
     def events(self, query: Query) -> Rewritten:
         """Takes `or` and `not` apart, and makes an event and its opposite one."""
@@ -327,11 +330,10 @@ class Calculus(LinearRules):
             if event.kind == "and":
                 return chance(*event.args), "both events occur"
             if event.kind == "or":
-                a, b = event.args[0], build.rebuild(event, event.args[1:]) if event.args[2:] else event.args[1]
-                return build.sub(build.add(chance(a), chance(b)), chance(a, b)), "inclusion and exclusion"
-            is_opposite = event.is_scalar and event.relation in ("!=", "<", "<=") and opposite(event) in written
+                return inclusion_exclusion(event, chance), "inclusion and exclusion"
+            is_opposite = event.is_scalar and event.relation in ("!=", "<", "<=") and negation(event) in written
             if event.kind == "not" or is_opposite:
-                other = opposite(event) if is_opposite else event.args[0]
+                other = negation(event) if is_opposite else event.args[0]
                 return build.sub(
                     chance(), chance(other)
                 ), "probabilities of disjoint events add" if rest else "the complement"

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from derive.algebra.simplify.terms import filled
 from derive.algebra.written import Chain, Product, collected, factors, is_sigma, joined, multiplied, product
 from derive.core import build
 from derive.core.errors import Unsettled
 from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node
+from derive.probability.model.common_formulas import filled_with
 
 _MOST_TERMS = 200
 _HIGHEST_POWER = 4
@@ -42,9 +42,7 @@ def summands_of(node: Node, opens: Test, taken: frozenset[str] = frozenset()) ->
 
     match node.op if opens(node) else "", node.args:
         case "add" | "sub", (a, b):
-            a, b = (
-                x if x.shape == node.shape or not x.is_scalar else build.mul(x, filled("ones", node)) for x in (a, b)
-            )
+            a, b = filled_with(a, node), filled_with(b, node)
             return of(a) + [Summand(p.scaled(1 if node.op == "add" else -1), own) for p, own in of(b)]
         case "neg", (a,):
             return times(build.number(-1), a)

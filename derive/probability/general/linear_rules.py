@@ -19,12 +19,12 @@ from derive.probability.general.moment_forms import (
     deviates,
     deviation,
     expected,
-    outer,
     queries_in,
     query_key,
     upright,
 )
 from derive.probability.general.what_is_known import Group, Known
+from derive.probability.model.common_formulas import outer
 
 
 class LinearRules:

@@ -8,8 +8,9 @@ from itertools import combinations
 from derive.algebra.written import key, multiplied, product
 from derive.core import build
 from derive.core.queries import Query, is_event
-from derive.core.tree import NEGATED, Node
+from derive.core.tree import Node
 from derive.probability.general.what_is_known import Group
+from derive.probability.model.common_formulas import covariance_query
 
 MOST_FACTORS = 6
 CHANCES, SPREADS = ("P", "density"), ("Var", "Cov")
@@ -31,13 +32,7 @@ def covariance(u: Node, v: Node, conditions: Group = ()) -> Node:
     if key(u) != key(v) and v.order < u.order:
         mirror = covariance(v, u, conditions)
         return mirror if mirror.is_scalar else build.transpose(mirror)
-    return (Query("Var", (u,), conditions) if key(u) == key(v) else Query("Cov", (u, v), conditions)).node
-
-
-def outer(u: Node, v: Node) -> Node:
-    return (
-        build.power(u, build.TWO) if u is v and u.is_scalar else build.times(u, v if v.is_scalar else build.flipped(v))
-    )
+    return covariance_query(u, u if key(u) == key(v) else v, conditions)
 
 
 def deviation(u: Node, conditions: Group = ()) -> Node:
@@ -61,10 +56,6 @@ def on_queries(node: Node, change: Callable[[Node], Node]) -> Node:
 
 def queries_in(*nodes: Node) -> list[Node]:
     return list(dict.fromkeys(part for node in nodes for part in node.walk() if part.op == "query"))
-
-
-def opposite(event: Node) -> Node:
-    return build.compare(NEGATED[event.relation], *event.args)
 
 
 def settles(event: Node, varies: Callable[[Node], object]) -> Node | None:

@@ -15,7 +15,6 @@ from derive.core.substitute import fresh_local
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.finite.specialising import entry
-from derive.probability.gaussian.affine_terms import column
 from derive.probability.gaussian.gaussian_queries import normal
 from derive.probability.inference import Inference, Reduction
 from derive.probability.information.law_formulas import (
@@ -24,18 +23,13 @@ from derive.probability.information.law_formulas import (
     fixed_law,
     has_density,
     marginal,
-    over_support,
     surprise,
     weighted,
 )
-from derive.probability.information.units import (
-    entropy_of,
-    from_nats,
-    must_hold,
-    with_unit,
-)
+from derive.probability.information.units import entropy_of, from_nats, with_unit
+from derive.probability.model.common_formulas import column, settled
 from derive.probability.model.stated_laws import Law
-from derive.probability.moments.viewpoint import Facts, settled
+from derive.probability.moments.viewpoint import Facts
 
 
 def _coordinate(own: Law, i: Node) -> Law | None:
@@ -62,11 +56,11 @@ def _covering(work: Inference, query: Query, own: Law, other: Law) -> tuple[Node
         if limit and end and limit is not end:
             test = build.compare(relation, end, limit)
             if not work.derived.free_symbols(test):
-                guards += must_hold(work, test, cause)
+                guards += work.guard(test, cause)
             elif not work.kept(Facts).holds(test):
                 raise Unsettled(f"KL({x}, {y}) is infinite unless {brief(test)}; add that after 'assume'")
     for stated, part in zip((own, other), query.subjects):
-        if stated.node.name.endswith("Normal"):
+        if stated.is_normal:
             singular = f"KL({x}, {y}) needs densities, but {brief(part)} has a singular covariance, so it has none"
             guards += has_density(work, part, stated.node.args[1], singular)
     return tuple(guards)
@@ -108,5 +102,5 @@ def divergence(work: Inference, query: Query) -> Reduction | None:
         build.neg(build.entrywise("log", known)) if known else surprise(stated, t)
         for stated, known in ((own, p), (other, q))
     )
-    total = over_support(own, t, weighted(p or own.density(t), build.sub(more, less)))
+    total = own.over_support(t, weighted(p or own.density(t), build.sub(more, less)))
     return Reduction(from_nats(total, query.base), caption, guards=guards)

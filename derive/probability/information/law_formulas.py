@@ -16,16 +16,13 @@ from derive.core.steps import Link, Phrase, Step, chained, listed
 from derive.core.substitute import replaced, transform, unfold
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.gaussian.affine_terms import column
 from derive.probability.gaussian.gaussian_queries import normal, normal_law
 from derive.probability.inference import Inference
-from derive.probability.information.units import (
-    from_nats,
-    must_hold,
-)
+from derive.probability.information.units import from_nats
+from derive.probability.model.common_formulas import column, determinant, settled
 from derive.probability.model.stated_laws import Law
 from derive.probability.moments import derived_laws
-from derive.probability.moments.viewpoint import Facts, Viewpoint, settled
+from derive.probability.moments.viewpoint import Facts, Viewpoint
 from derive.probability.posteriors import posterior_queries
 from derive.solve.by_hand.provisos import Stuck
 
@@ -51,11 +48,7 @@ def fixed_law(work: Inference, u: Node, events: Sequence[Node]) -> Law | None:
 
 def has_density(work: Inference, u: Node, spread: Node, cause: str = "") -> tuple[Node, ...]:
     cause = cause or f"{brief(u)} has a singular covariance, so it has no density and its entropy is infinite, −∞"
-    return must_hold(work, build.compare(">", determinant(spread), ZERO), cause)
-
-
-def determinant(spread: Node) -> Node:
-    return spread if spread.is_scalar else build.make("det", spread)
+    return work.guard(build.compare(">", determinant(spread), ZERO), cause)
 
 
 def surprise(own: Law, x: Node) -> Node:
@@ -110,16 +103,6 @@ def by_record(work: Inference, query: Query, own: Law, other: Law | None, x: Nod
     reason: Phrase = ("as ", *listed(list(dict.fromkeys(uses)))) if uses else ()
     result = from_nats(formula(record.divergence if other else record.entropy), query.base)
     return chain(work, query, first, Link("=", result, reason))
-
-
-def over_support(own: Law, t: Node, term: Node) -> Node:
-    """The sum or the integral over the law's support."""
-    low, high = own.support
-    if own.is_discrete and low and high:
-        return build.fold("sum", t, build.span(low, high), term)
-    return build.make(
-        "series" if own.is_discrete else "integral", t, term, low or build.neg(build.INF), high or build.INF
-    )
 
 
 def weighted(density: Node, log: Node) -> Node:

@@ -15,30 +15,21 @@ from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.gaussian.affine_terms import column
-from derive.probability.gaussian.gaussian_network import stack
 from derive.probability.gaussian.gaussian_queries import normal, normal_law
 from derive.probability.inference import Inference, Method, Reduction
 from derive.probability.information.law_formulas import (
     by_record,
     chain,
-    determinant,
     fixed_law,
     has_density,
     marginal,
-    over_support,
     surprise,
     weighted,
     with_moments,
 )
 from derive.probability.information.of_tables import gain
-from derive.probability.information.units import (
-    entropy_of,
-    from_nats,
-    logarithm,
-    split_conditions,
-    with_unit,
-)
+from derive.probability.information.units import entropy_of, from_nats, logarithm, split_conditions, with_unit
+from derive.probability.model.common_formulas import column, determinant, stack
 from derive.probability.model.stated_laws import Law
 from derive.probability.moments import derived_laws
 from derive.probability.moments.viewpoint import Facts, Viewpoint
@@ -70,10 +61,10 @@ def _entropy(work: Inference, query: Query, own: Law, u: Node) -> Reduction | No
         return None
     if own.family and INFORMATION[own.node.name].entropy:
         formula, steps = by_record(work, query, own, None, u)
-        guards = has_density(work, u, own.node.args[1]) if own.node.name.endswith("Normal") else ()
+        guards = has_density(work, u, own.node.args[1]) if own.is_normal else ()
         return Reduction(formula, _caption(own, query), steps, guards)
     t = fresh_local("t", own.node)
-    total = over_support(own, t, weighted(own.density(t), surprise(own, t)))
+    total = own.over_support(t, weighted(own.density(t), surprise(own, t)))
     return Reduction(from_nats(total, query.base), _caption(own, query))
 
 
@@ -159,7 +150,7 @@ def by_its_density(work: Inference, query: Query) -> Reduction | None:
         return None
     if found := marginal(work, u, query.conditions, t):
         own, density = found
-        total = over_support(own, t, build.mul(density, logarithm(density, query.base)))
+        total = own.over_support(t, build.mul(density, logarithm(density, query.base)))
         return Reduction(build.neg(total), _caption(own, query))
     read = work.model.read_by(u)
     is_continuous = read and not any(own.law.is_discrete for own in read) and not u.contains("cases", "compare")

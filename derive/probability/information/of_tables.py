@@ -10,19 +10,17 @@ from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.document import Grid
 from derive.core.errors import SheetError, TooLarge
-from derive.core.idioms import extreme_position
 from derive.core.operations import DERIVATIVES
 from derive.core.queries import Query, as_value, indicated, is_event, whole
 from derive.core.steps import Phrase, Step, with_commas
 from derive.core.tree import WEIGHTED_LOG, Node
 from derive.core.unparse import brief
-from derive.probability.finite.chains import value_at
 from derive.probability.finite.entries_read import NotFinite
-from derive.probability.finite.finite_queries import joint_table, page_of
+from derive.probability.finite.finite_queries import joint_table, likeliest, page_of
 from derive.probability.finite.network import FINITE
 from derive.probability.finite.row_counts import counts_for, equal, scalars
 from derive.probability.inference import Inference, Method, Reduction
-from derive.probability.information.units import entropy_of, logarithm, must_hold, split_conditions, with_unit
+from derive.probability.information.units import entropy_of, logarithm, split_conditions, with_unit
 from derive.probability.moments.viewpoint import Facts
 
 MOST_TERMS = 2000
@@ -103,12 +101,6 @@ def _weighted_log(work: Inference, base: Node | None, *chances: Node) -> Node:
     return build.make("call", body, *pairs, name=WEIGHTED_LOG, is_built_in=True)
 
 
-def _is_zero(work: Inference, mass: Node) -> bool:
-    with suppress(SheetError):
-        return work.evaluator.truth(build.compare("=", mass, ZERO)) is True
-    return False
-
-
 def _heading(parts: Sequence[Node], key: Key) -> Phrase:
     return with_commas((event,) for event in equal(parts, key))
 
@@ -159,7 +151,10 @@ def _definition(
     total = build.make("over", build.mul(p, logarithm(build.div(p, q) if is_divergence else p, base)), k, kind="sum")
     label = Query("KL", (x, y), (), base) if is_divergence else Query("entropy", (x,), (), base)
     steps = [Step(("By definition, ", label.node, " = ", total if is_divergence else build.neg(total), "."))]
-    return (*steps, *[Step(("A term 0 log 0 counts as 0.",))] * any(_is_zero(work, p) for p in chances))
+    return (
+        *steps,
+        *[Step(("A term 0 log 0 counts as 0.",))] * any(work.truth(build.compare("=", p, ZERO)) for p in chances),
+    )
 
 
 def _entropy(work: Inference, query: Query, table: Masses, caption: str) -> Reduction:
@@ -171,12 +166,12 @@ def _entropy(work: Inference, query: Query, table: Masses, caption: str) -> Redu
 def _branches(work: Inference, given: Sequence[Node], events: tuple[Node, ...]) -> Masses:
     """The values that the conditions take. Those that they never take are left out, under a guard."""
     table = masses(work, given, events)
-    never = [key for key, mass in table.cells.items() if _is_zero(work, mass)]
+    never = [key for key, mass in table.cells.items() if work.truth(build.compare("=", mass, ZERO))]
     guards = list(table.guards)
     for key in never:
         stated = " and ".join(brief(work.tables.named(event)) for event in equal(table.parts, key))
         cause = f"this was worked for values under which {stated} never holds; change the sheet or use `given`"
-        guards += must_hold(work, build.compare("=", table.cells[key], ZERO), cause)
+        guards += work.guard(build.compare("=", table.cells[key], ZERO), cause)
     return table._replace(cells={key: p for key, p in table.cells.items() if key not in never}, guards=tuple(guards))
 
 
@@ -195,11 +190,7 @@ def of_a_column(work: Inference, query: Query) -> Reduction | None:
         rows = [part for key in table.cells for part in (*key, table.share(key))]
         found = Reduction(build.matrix(rows, len(table.parts) + 1), "Each value, and its share of the rows")
     else:
-        place = extreme_position("max", build.matrix(table.cells.values())) if len(table.cells) > 1 else ONE
-        values = build.scalar_or_matrix(value_at(column, place) for column in zip(*table.cells))
-        chance = Query("P", equal(query.subjects, query.subjects), query.conditions).node
-        label = build.make("over", chance, *query.subjects, kind="argmax")
-        found = Reduction(page_of(work).quoted(label, values), "Take the commonest")
+        found = Reduction(likeliest(page_of(work), query, table.cells), "Take the commonest")
     _show_masses(work, found.formula, query, table)
     return found._replace(guards=table.guards)
 
@@ -288,7 +279,7 @@ def divergence(work: Inference, query: Query) -> Reduction | None:
         cause = f"KL({first}, {second}) is infinite: {first} can be {', '.join(map(brief, key))}, and {second} can't"
         if other is ZERO and work.derived.free_symbols(covered):
             raise SheetError(cause)
-        guards += must_hold(work, covered, cause)
+        guards += work.guard(covered, cause)
     shares = {key: p.share(key) for key in p.cells}
     formula = build.signed_sum((True, _weighted_log(work, query.base, shares[key], others[key])) for key in shares)
     rows = [[(part,), *[(cell,) for cell in own.values()]] for part, own in ((x, shares), (y, others))]

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from derive.core import build
 from derive.core.queries import Query, is_event
 from derive.core.tree import Node
-from derive.probability.inference import Inference
 
 _FUNCTIONS = {None: "log", build.TWO: "log2", build.number(10): "log10"}
 _UNITS = {None: ", in nats", build.TWO: ", in bits"}
@@ -34,12 +33,3 @@ def split_conditions(query: Query) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
 def entropy_of(query: Query, subjects: Sequence[Node], conditions: Sequence[Node]) -> Query:
     """In the query's base."""
     return Query("entropy", tuple(dict.fromkeys(subjects)), tuple(dict.fromkeys(conditions)), query.base)
-
-
-def must_hold(work: Inference, test: Node, cause: str) -> tuple[Node, ...]:
-    """The guard whose error is the cause. Symbols are taken to pass it."""
-    if work.derived.free_symbols(test):
-        return ()
-    guard = build.div(build.ZERO, test)
-    work.failures[guard] = cause
-    return (guard,)

@@ -39,6 +39,10 @@ class Law(NamedTuple):
         return bool(self.family and self.family.is_discrete)
 
     @property
+    def is_normal(self) -> bool:
+        return self.node.name in ("Normal", "MultivariateNormal")
+
+    @property
     def support(self) -> tuple[Node | None, Node | None]:
         """Its ends; None where it has none. Where values are listed, the ends of their positions."""
         if self.family is None:
@@ -74,6 +78,14 @@ class Law(NamedTuple):
             yield from [build.compare(">=", x, low)] if low else ()
             yield from [build.compare("<=", x, high)] if high else ()
             yield from [build.compare("=", x, build.entrywise("floor", x))] * self.is_discrete
+
+    def over_support(self, t: Node, term: Node, ends: tuple[Node | None, Node | None] | None = None) -> Node:
+        """The sum or the integral of the term in t, over the support or between other ends."""
+        low, high = ends or self.support
+        if self.is_discrete and low and high:
+            return build.fold("sum", t, build.span(low, high), term)
+        kind = "series" if self.is_discrete else "integral"
+        return build.make(kind, t, term, low or build.neg(build.INF), high or build.INF)
 
     def requirements(self) -> Iterator[tuple[Node, str]]:
         """The tests that its parameters must pass, each with what to say of one that fails."""

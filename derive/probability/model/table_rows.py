@@ -10,7 +10,7 @@ from derive.core.document import Grid
 from derive.core.names import scratch
 from derive.core.queries import Draw, law
 from derive.core.sheet import Sheet
-from derive.core.steps import Phrase, Step
+from derive.core.steps import Phrase
 from derive.core.substitute import transform
 from derive.core.tree import Node
 
@@ -80,6 +80,3 @@ class TableRows:
 
         rows = tuple(tuple(map(worded, row)) for row in grid.rows)
         return Grid(tuple(map(worded, grid.header)), rows, worded(grid.caption))
-
-    def in_step(self, step: Step) -> Step:
-        return step.with_nodes(self.named)._replace(substeps=tuple(map(self.in_step, step.substeps)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 from math import prod
@@ -14,6 +14,7 @@ from derive.core.queries import Draw, whole
 from derive.core.substitute import substitute
 from derive.core.tree import Node, reachable
 from derive.core.unparse import unparse
+from derive.probability.model.common_formulas import with_positions
 from derive.probability.model.stated_laws import Law
 
 MOST_VARIABLES = 5000
@@ -61,9 +62,9 @@ class Model:
             if (first := self.variables.setdefault(variable.node, variable)) is not variable:
                 raise drawn_twice(first, variable)
         self._whole_number = whole_number
-        self._by_name: dict[Node, list[Variable]] = {}
+        self.by_name: dict[Node, list[Variable]] = {}
         for variable in self.variables.values():
-            self._by_name.setdefault(whole(variable.node), []).append(variable)
+            self.by_name.setdefault(whole(variable.node), []).append(variable)
 
     @classmethod
     def of(cls, draws: Iterable[Draw], opened: Callable[[Node], Node], count: Callable[[Node], int | None]) -> Model:
@@ -76,6 +77,10 @@ class Model:
             found[target] = Variable(target, Law(opened(stated), target), loops, place)
         return cls(found.values(), count)
 
+    def named(self, name: Node) -> list[Variable]:
+        """The variables that are the name, or parts of it."""
+        return self.by_name.get(name, [])
+
     def read_by(self, *nodes: Node) -> list[Variable]:
         """The variables that the nodes read. An entry at a position that is not a number may be any."""
         found: dict[Variable, None] = {}
@@ -83,7 +88,7 @@ class Model:
             if part in self.variables and not self.variables[part].loops:
                 found[self.variables[part]] = None
             elif part in self.variables or part.op == "name":
-                found.update(dict.fromkeys(self._by_name.get(whole(part), ())))
+                found.update(dict.fromkeys(self.named(whole(part))))
         return list(found)
 
     def parents(self, variable: Variable) -> list[Variable]:
@@ -98,21 +103,28 @@ class Model:
         order = {variable: place for place, variable in enumerate(self.variables.values())}
         return in_order(dict(sorted(graph.items(), key=lambda item: order[item[0]])))
 
-    def unrolled(self, tidied: Callable[[Node], Node]) -> Model:
+    def _ranges(self, variable: Variable) -> list[range] | None:
+        ends = [[self._whole_number(end) for end in source.args] for _, source in variable.loops]
+        ranges = [range(first, last + 1) for first, last in ends if first is not None and last is not None]
+        return ranges if len(ranges) == len(ends) else None
+
+    def steps(self, variable: Variable) -> Iterator[dict[Node, Node]]:
+        """The values of its loops' indices at each step; none unless every range is in numbers."""
+        ranges = self._ranges(variable)
+        for steps in () if ranges is None else product(*ranges):
+            yield {index: build.number(step) for (index, _), step in zip(variable.loops, steps)}
+
+    def unrolled(self) -> Model:
         """The model with a variable for each step of every loop whose range is in numbers."""
         found: list[Variable] = []
         for variable in self.variables.values():
-            ends = [[self._whole_number(end) for end in source.args] for _, source in variable.loops]
-            ranges = [range(first, last + 1) for first, last in ends if first is not None and last is not None]
-            if not ranges or len(ranges) < len(ends):
+            if not (ranges := self._ranges(variable)):
                 found.append(variable)
                 continue
             if len(found) + prod(max(own.stop - own.start, 0) for own in ranges) > MOST_VARIABLES:
                 raise TooLarge(f"too many random variables; the limit is {MOST_VARIABLES:,}", variable.place)
-            for steps in product(*ranges):
-                values = {index: build.number(step) for (index, _), step in zip(variable.loops, steps)}
+            for values in self.steps(variable):
                 node = substitute(variable.node, values)
-                found.append(
-                    Variable(node, Law(tidied(substitute(variable.law.node, values)), node), (), variable.place)
-                )
+                law = Law(with_positions(substitute(variable.law.node, values)), node)
+                found.append(Variable(node, law, (), variable.place))
         return Model(found, self._whole_number)

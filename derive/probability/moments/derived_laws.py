@@ -12,9 +12,10 @@ from derive.core.programme import conjuncts
 from derive.core.queries import Query, is_event, law
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_local, replaced, substitute
-from derive.core.tree import NEGATED, Node
+from derive.core.tree import Node
+from derive.probability.model.common_formulas import negation, settled
 from derive.probability.model.stated_laws import Law
-from derive.probability.moments.viewpoint import Viewpoint, settled
+from derive.probability.moments.viewpoint import Viewpoint
 from derive.solve.by_hand.rearranging import simplified
 
 
@@ -66,12 +67,6 @@ def is_named(view: Viewpoint, node: Node) -> bool:
     return not view.conditions and node in view.facts.names
 
 
-def negation(event: Node) -> Node:
-    if event.op == "compare" and event.is_scalar:
-        return build.compare(NEGATED[event.relation], *event.args)
-    return event.args[0] if event.kind == "not" else build.make("logic", event, kind="not")
-
-
 def _is_free(part: Node, *nodes: Node) -> bool:
     """Whether the part means the same wherever it stands in the nodes, as nothing there binds what it reads."""
     binders = (pair for node in nodes for own in node.walk() for pair in zip(own.args, own.scopes()))
@@ -98,7 +93,7 @@ def zones(view: Viewpoint, node: Node) -> list[tuple[tuple[Node, ...], Node]] | 
 def is_gaussian(view: Viewpoint, u: Node) -> bool:
     for unit in view.ancestry(u):
         own = view.typical_law(unit)
-        if not own.node.name.endswith("Normal"):
+        if not own.is_normal:
             return False
         if view.degree(own.node.args[0]) > 1 or view.units(own.node.args[1]):
             return False

@@ -19,21 +19,15 @@ from derive.core.steps import FLIPPED
 from derive.core.substitute import fresh_local, replaced, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
+from derive.probability.model.common_formulas import inclusion_exclusion, negation, only_if, settled
 from derive.probability.model.stated_laws import Law
-from derive.probability.moments.derived_laws import affine_part, core_of, law_of, negation, zones
-from derive.probability.moments.viewpoint import MOST_WRITTEN_OUT, Rewrite, Viewpoint, settled
+from derive.probability.moments.derived_laws import affine_part, core_of, law_of, zones
+from derive.probability.moments.viewpoint import MOST_WRITTEN_OUT, Rewrite, Viewpoint
 from derive.syntax.record_formulas import formula
 
 BY_DEFINITION = ("the definition of the mean", "the density of ")
 _CHANGE = ("change of variable",)
 _BELOW, _ABOVE = ("<", "<="), (">", ">=")
-
-
-def only_if(tests: Sequence[Node], value: Node) -> Node:
-    if not tests:
-        return value
-    holds = tests[0] if len(tests) == 1 and tests[0].is_scalar else build.make("logic", *tests, kind="and")
-    return build.make("cases", holds, value, filled("zeros", value))
 
 
 def _oriented(view: Viewpoint, event: Node) -> tuple[Node, str, Node]:
@@ -64,9 +58,7 @@ def logic(view: Viewpoint, *events: Node) -> Rewrite | None:
                 return chance(*rest), (event, " holds")
             return only_if([event], chance(*rest)), (event, " is not random")
         if event.kind == "or":
-            a, b = event.args[0], event.args[1] if len(event.args) == 2 else build.rebuild(event, event.args[1:])
-            either = build.add(chance(a, *rest), chance(b, *rest))
-            return build.sub(either, chance(a, b, *rest)), ("inclusion and exclusion",)
+            return inclusion_exclusion(event, chance, rest), ("inclusion and exclusion",)
         if event.op != "compare":
             return (
                 (build.sub(chance(*rest), chance(event.args[0], *rest)), ("the complement",))
@@ -242,13 +234,11 @@ def _total(view: Viewpoint, x: Node, law: Law, value: Node, events: Sequence[Nod
     weight = settled(law.density(t)) if law.values is None else build.index(law.node.args[0], t)
     outcome = replaced(value, x, t if law.values is None else build.index(law.values, t))
     term = weight if value is build.ONE else build.mul(outcome, weight)
-    if not (law.is_discrete and low and high):
-        kind = "series" if law.is_discrete else "integral"
-        return only_if(tests, build.make(kind, t, term, low or negative(build.INF), high or build.INF))
-    if low.is_integer and high.is_integer and high.value - low.value < MOST_WRITTEN_OUT:
+    is_short = low and high and low.is_integer and high.is_integer and high.value - low.value < MOST_WRITTEN_OUT
+    if law.is_discrete and low and high and is_short:
         terms = [settled(substitute(term, {t: build.number(k)})) for k in range(int(low.value), int(high.value) + 1)]
         return reduce(build.add, terms) if terms else filled("zeros", value)
-    return only_if(tests, build.fold("sum", t, build.span(low, high), term))
+    return only_if(tests, law.over_support(t, term, ends))
 
 
 def of_one_variable(view: Viewpoint, *events: Node) -> Rewrite | None:

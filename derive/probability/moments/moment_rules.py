@@ -14,6 +14,7 @@ from derive.core.queries import is_event
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
+from derive.probability.model.common_formulas import covariance_by_means, outer, square
 from derive.probability.model.stated_laws import Law
 from derive.probability.moments.derived_laws import affine_part, is_gaussian, is_named, law_of, turned, zones
 from derive.probability.moments.polynomial_moments import multiplied_out
@@ -22,14 +23,6 @@ from derive.solve.by_hand.rearranging import simplified
 
 _MOST_LISTED = 6
 _MOST_POWER = 12
-
-
-def _square(node: Node) -> Node:
-    return build.power(node, build.TWO)
-
-
-def _outer(u: Node, v: Node) -> Node:
-    return _square(u) if u is v and u.is_scalar else build.times(u, transposed(v))
 
 
 def _pushed(view: Viewpoint, node: Node) -> Node:
@@ -86,7 +79,7 @@ def _has_no_record(view: Viewpoint, u: Node) -> bool:
 
 def second_moment(view: Viewpoint, u: Node) -> Rewrite | None:
     if (v := _squared_length(u)) and v.shape.is_column and view.degree(v) == 1:
-        length = _square(build.make("norm", view.mean(v)))
+        length = square(build.make("norm", view.mean(v)))
         return build.add(build.make("tr", view.covariance(v, v)), length), ("E‖u‖² = tr Var(u) + ‖E[u]‖²",)
     if u.op not in ("mul", "matmul") and not (u.op == "pow" and u.args[1] is build.TWO):
         return None
@@ -94,7 +87,7 @@ def second_moment(view: Viewpoint, u: Node) -> Rewrite | None:
     if view.degree(a) != 1 or view.degree(b) != 1 or (a is b and _has_no_record(view, a)):
         return None
     if a is b and a.is_scalar:
-        return build.add(view.covariance(a, a), _square(view.mean(a))), ("E[U²] = Var(U) + E[U]²",)
+        return build.add(view.covariance(a, a), square(view.mean(a))), ("E[U²] = Var(U) + E[U]²",)
     means = build.rebuild(u, [view.mean(a), view.mean(b)])
     if a.is_scalar and b.is_scalar:
         return build.add(view.covariance(a, b), means), ("E[UV] = Cov(U, V) + E[U] E[V]",)
@@ -242,7 +235,7 @@ def scaling(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
     if a is build.ONE and b is build.ONE:
         return inner, ("adding a constant changes no " + "co" * (u is not v) + "variance",)
     if u is v and a.is_scalar:
-        return product(simplify(_square(a)), inner), ("Var(aU + b) = a² Var(U)",)
+        return product(simplify(square(a)), inner), ("Var(aU + b) = a² Var(U)",)
     rule = "Var(Au + b) = A Var(u) Aᵀ" if u is v else "constants come out of a covariance"
     return product(a, inner, turned(b)), (rule,)
 
@@ -341,11 +334,11 @@ def total_covariance(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
 
 
 def from_moments(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
-    means = _outer(view.mean(u), view.mean(v))
     if view.degree(u) == view.degree(v) == 1 and not (u is v and _has_no_record(view, u)):
         # `second_moment` would lead back here.
-        return build.sub(multiplied_out(view, _outer(u, v)), means), ("multiply out the definition",)
+        means = outer(view.mean(u), view.mean(v))
+        return build.sub(multiplied_out(view, outer(u, v)), means), ("multiply out the definition",)
     rule = "Var(U) = E[U²] − E[U]²" if u is v and u.is_scalar else "Cov(U, V) = E[UV] − E[U] E[V]"
-    return build.sub(view.mean(_outer(u, v)), means), (
+    return covariance_by_means(u, v, view.mean), (
         rule if u.is_scalar and v.is_scalar else "the definition of covariance",
     )

@@ -19,8 +19,9 @@ from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.inference import Inference, Reduction
+from derive.probability.model.common_formulas import only_if, settled
 from derive.probability.moments import event_rules, moment_rules
-from derive.probability.moments.viewpoint import Facts, Rewrite, Viewpoint, settled
+from derive.probability.moments.viewpoint import Facts, Rewrite, Viewpoint
 from derive.solve.by_hand.provisos import Stuck, needs_of
 from derive.solve.by_hand.rearranging import simplified
 
@@ -183,10 +184,10 @@ class _Chain:
         else:
             joint = view.query(
                 "E",
-                build.mul(u, ranges[0]) if not ranges[1:] and ranges[0].is_scalar else event_rules.only_if(ranges, u),
+                build.mul(u, ranges[0]) if not ranges[1:] and ranges[0].is_scalar else only_if(ranges, u),
             )
         quotient = self.work.conditional(self.work.ask(Query.of(joint)), self.work.probability(ranges, values), ranges)
-        return event_rules.only_if(kept, quotient), ("the definition of conditioning",)
+        return only_if(kept, quotient), ("the definition of conditioning",)
 
     def _require_possible(self, event: Node, others: Sequence[Node]) -> None:
         x, value = event.args

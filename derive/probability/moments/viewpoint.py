@@ -8,22 +8,20 @@ from functools import cached_property, reduce
 from itertools import combinations
 
 from derive.algebra.properties.degree import degree
-from derive.algebra.properties.sign import constant
-from derive.algebra.simplify import simplify
 from derive.algebra.simplify.terms import filled
 from derive.calculus.lexical import expressions
 from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import Dependencies, rebound_names
-from derive.core.errors import SheetError
 from derive.core.names import scratch
 from derive.core.operations import ALL_SEARCHES, DERIVATIVES, REBINDERS, SPREADING
 from derive.core.queries import Query, is_event, whole
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_local, substitute, transform, unfold
-from derive.core.tree import RELATIONS, Node, reachable
+from derive.core.tree import Node, reachable
 from derive.core.unparse import brief
-from derive.probability.inference import Inference, with_positions
+from derive.probability.inference import Inference
+from derive.probability.model.common_formulas import are_disjoint, covariance_query, settled, with_positions
 from derive.probability.model.stated_laws import Law
 from derive.probability.model.variables import Variable
 from derive.solve.by_hand.provisos import Background, Provisos, Stuck
@@ -42,9 +40,9 @@ class Facts:
     @cached_method
     def drawn(self, name: Node) -> list[Variable]:
         """A plate, which fills its name with draws that don't read one another; or else each variable of the name."""
-        found = [own for own in self.work.model.variables.values() if whole(own.node) is name]
+        found = self.work.model.named(name)
         if any(own.loops for own in found) and (found[1:] or not _is_plate(found[0])):
-            found = [own for own in self.work.unrolled.variables.values() if whole(own.node) is name]
+            found = self.work.unrolled.named(name)
             if any(own.loops for own in found):
                 raise Stuck
             self.hold_sizes(name)
@@ -89,9 +87,7 @@ class Facts:
         return self.changing(in_searches).isdisjoint(self.work.derived.depends_on(node))
 
     def truth(self, test: Node) -> bool | None:
-        with suppress(SheetError):
-            return self.work.evaluator.truth(test) if self.is_fixed(test) else None
-        return None
+        return self.work.truth(test) if self.is_fixed(test) else None
 
     def provisos(self, *known: Node) -> Provisos:
         work = self.work
@@ -151,7 +147,7 @@ class Viewpoint:
 
     def is_closed(self, *subjects: Node) -> bool:
         """Whether the conditions reach the subjects only as values of parameters."""
-        return not _overlap(self.ancestry(*subjects), Viewpoint(self.facts).ancestry(*self.given))
+        return _share_nothing(self.ancestry(*subjects), Viewpoint(self.facts).ancestry(*self.given))
 
     def put_in(self, node: Node) -> Node:
         return node if (known := substitute(node, self.values)) is node else settled(known)
@@ -201,7 +197,7 @@ class Viewpoint:
         return list(reachable([unit for node in nodes for unit in self.units(node)], self.parents))
 
     def are_independent(self, *nodes: Node) -> bool:
-        return not any(_overlap(a, b) for a, b in combinations(map(self.ancestry, nodes), 2))
+        return all(_share_nothing(a, b) for a, b in combinations(map(self.ancestry, nodes), 2))
 
     def is_own(self, node: Node, place: Node) -> bool:
         """Whether all that the node rests on is drawn at this place of plates, and so is independent of the rest."""
@@ -298,49 +294,8 @@ class Viewpoint:
         return self.query("E", node) if self.units(node) else self.put_in(node)
 
     def covariance(self, u: Node, v: Node, *, given: Iterable[Node] = ()) -> Node:
-        return self.query("Var", u, given=given) if u is v else self.query("Cov", u, v, given=given)
+        return covariance_query(u, v, (*given, *self.conditions))
 
 
-def _overlap(first: Iterable[Node], second: Sequence[Node]) -> bool:
-    def are_apart(a: Node, b: Node) -> bool:
-        pairs = zip(a.args[1:], b.args[1:])
-        return whole(a) is not whole(b) or any(
-            build.ALL not in pair and constant(simplify(build.sub(*pair))) for pair in pairs
-        )
-
-    return not all(are_apart(a, b) for a in first for b in second)
-
-
-def is_zero(node: Node) -> bool:
-    return node is build.ZERO or node.op == "zeros" or (node.op == "matrix" and set(node.args) == {build.ZERO})
-
-
-def settled(node: Node) -> Node:
-    """The node with the choices made that numbers settle, and without the 0s and 1s that do nothing."""
-
-    def rule(part: Node) -> Node:
-        match part.op, part.args:
-            case "cases", (test, a, b) if test.op == "compare" and (gap := constant(build.sub(*test.args))) is not None:
-                branch = a if RELATIONS[test.relation](gap, 0) else b
-                return branch if branch.shape == part.shape else part
-            case "index", (array, *picks) if array.op in ("matrix", "eye") and all(pick.is_integer for pick in picks):
-                return simplify(part)
-            case "pow", (base, exponent) if part.is_scalar and (power := constant(exponent)) in (0, 1):
-                return base if power else build.ONE
-            case "sub" | "add" | "div" | "mul", (a, b) if b is (build.ZERO if part.op in ("add", "sub") else build.ONE):
-                return a
-            case "sub", (a, b) if is_zero(b) and a.shape == part.shape:
-                return a
-            case "pow", (build.ONE, _) if part.is_scalar:
-                return build.ONE
-            case "mul", (build.ONE, b):
-                return b
-            case "map", (build.ONE,) if part.function == "Gamma":
-                return build.ONE
-            case "div", (a, b) if (
-                a.function == b.function == "Gamma" and simplify(build.sub(*a.args, *b.args)) is build.ONE
-            ):
-                return b.args[0]
-        return part
-
-    return transform(node, rule)
+def _share_nothing(first: Sequence[Node], second: Sequence[Node]) -> bool:
+    return all(are_disjoint(a, b) for a in first for b in second)

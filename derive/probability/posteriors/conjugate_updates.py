@@ -16,11 +16,11 @@ from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_name, substitute, transform
 from derive.core.tree import Node
 from derive.probability.gaussian.affine_terms import AffineReader, NotLinear, Term
-from derive.probability.gaussian.gaussian_network import Network, is_regular, transposed
+from derive.probability.gaussian.gaussian_network import Network, is_regular
 from derive.probability.gaussian.gaussian_queries import normal
 from derive.probability.inference import Inference, Reduction
+from derive.probability.model.common_formulas import at_own_values, flipped, is_zero, settled
 from derive.probability.model.stated_laws import Law
-from derive.probability.moments.viewpoint import is_zero, settled
 from derive.probability.posteriors.observations import Evidence, Observation, range_tests
 
 
@@ -43,11 +43,11 @@ class Update:
         return product(ONE, *[seen.over_all("prod", settled(seen.law.density(seen.value))) for seen in observations])
 
     def conjugate(self) -> Posterior | None:
-        if self.prior.node.name.endswith("Normal"):
+        if self.prior.is_normal:
             with suppress(NotLinear):
                 self.prior = Law(normal(*self.work.kept(Network).block(self.theta)), self.theta)
                 return self._normal()
-        if self.unknown.loops or self.prior.node.name.endswith("Normal"):
+        if self.unknown.loops or self.prior.is_normal:
             return None
         name, said = self.prior.node.name, list[Step]()
         if not (found := self._statistics(name)):
@@ -124,7 +124,7 @@ class Update:
         if theta.is_scalar:
             square, line = product(precision, build.power(theta, build.TWO)), product(shift, theta)
         else:
-            square, line = product(transposed(theta), precision, theta), product(transposed(theta), shift)
+            square, line = product(flipped(theta), precision, theta), product(flipped(theta), shift)
         collected = build.entrywise("exp", build.add(build.div(build.neg(square), build.TWO), line))
         letters = self._letters(["m", "v" if theta.is_scalar else "S"], (mean, covariance))
         steps = self._working(collected, law(self.prior.node.name, letters))
@@ -152,7 +152,7 @@ class Update:
 
     def _normal_gains(self, reader: AffineReader, seen: Observation) -> tuple[Node, Node]:
         theta = self.theta
-        if not seen.law.node.name.endswith("Normal") or theta in seen.law.node.args[1].free:
+        if not seen.law.is_normal or theta in seen.law.node.args[1].free:
             raise NotLinear
         mean, noise = seen.law.node.args
         if not (noise.is_scalar or is_regular(self.work, noise)):
@@ -171,7 +171,7 @@ class Update:
             index, source = seen.loops[0]
             gap = reader.vector(gap, index, source)
             noise = build.make("diag", reader.vector(noise, index, source)) if index in noise.free else noise
-        gains = [self._over(noise, factor, transposed(design)) for factor in (design, gap)]
+        gains = [self._over(noise, factor, flipped(design)) for factor in (design, gap)]
         if design.is_scalar and design is not ONE and noise.is_scalar:
             gains[0] = self._over(noise, build.power(design, build.TWO))
         precision, shift = gains if is_design else [self._summed(seen, gain) for gain in gains]
@@ -193,7 +193,7 @@ class Update:
 
     def _bayes(self, kernel: Node) -> Step:
         theta = self.theta
-        at_theta = (build.compare("=", theta, theta),)
+        at_theta = at_own_values([theta])
         factors = [Query("density", at_theta).node, Query("density", self.events, (theta,)).node]
         links = (
             Link("∝", build.mul(*factors), ("Bayes' rule",)),

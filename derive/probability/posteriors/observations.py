@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from derive.algebra.simplify.as_written import product
 from derive.core import build
-from derive.core.errors import SheetError
 from derive.core.queries import law, whole
 from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.gaussian.affine_terms import column, picked
-from derive.probability.gaussian.gaussian_blocks import filled_with
-from derive.probability.inference import Inference, with_positions
+from derive.probability.gaussian.affine_terms import picked
+from derive.probability.inference import Inference
+from derive.probability.model.common_formulas import are_disjoint, column, filled_with, with_positions
 from derive.probability.model.stated_laws import Law
 from derive.probability.model.variables import Variable
 
@@ -58,7 +56,7 @@ def _observed(work: Inference, event: Node) -> tuple[Node, Node, list[Observatio
     side, value = event.args if work.is_random(event.args[0]) else event.args[::-1]
     total, divisor = side.args if side.op == "div" and side.args[0].op == "reduce" else (side, build.ONE)
     name = _name_in(side)
-    drawn = [own for own in work.model.variables.values() if whole(own.node) is name]
+    drawn = work.model.named(name)
     if not drawn or work.is_random(value) or event.shape != side.shape:
         return None
     each, value = value, filled_with(value, side)
@@ -67,7 +65,7 @@ def _observed(work: Inference, event: Node) -> tuple[Node, Node, list[Observatio
     if (own := work.model.variables.get(side)) and not own.loops:
         return side, value, [Observation(own.law, value)]
     plate = drawn[0]
-    if not (plate.loops and _is_all_of_its_name(work, plate)) or name in plate.law.node.free:
+    if not (plate.loops and work.is_all_of_its_name(plate)) or name in plate.law.node.free:
         return None
     ((index, source),) = plate.loops
     if total.op == "reduce":
@@ -83,15 +81,6 @@ def _observed(work: Inference, event: Node) -> tuple[Node, Node, list[Observatio
         work.require(build.compare("<=", pick.args[1], source.args[1]), f"there is no {brief(side)}")
         return side, value, [Observation(plate.law, picked(each, index), ((index, pick),))]
     return None
-
-
-def _is_all_of_its_name(work: Inference, own: Variable) -> bool:
-    """Whether it is a name, or a plate with each entry of a vector."""
-    name = whole(own.node)
-    if len(own.loops) != 1 or own.node is name:
-        return own.node is name and not own.loops
-    index, source = own.loops[0]
-    return name.shape.is_column and own.node.args[1] is index and work.derived.tidy.covers(source, name.shape.rows)
 
 
 def _name_in(side: Node) -> Node:
@@ -119,20 +108,6 @@ def _summary(each: Law, count: Node, divisor: Node, value: Node) -> Observation 
     return Observation(Law(stated, each.variable), value)
 
 
-def _are_apart(work: Inference, a: Node, b: Node) -> bool:
-    """Whether two parts of the same name have no draw in common."""
-    ranges = []
-    for part in (a, b):
-        if part.op != "index" or not part.args[0].shape.is_column:
-            return part in work.model.variables and a is not b and not (a.reads_locals or b.reads_locals)
-        pick = part.args[1]
-        ranges.append((pick.args if pick.op == "span" else (pick, pick)) if pick is not build.ALL else ())
-    if not all(ranges):
-        return False
-    gaps = [work.derived.tidy.visit(build.sub(one[0], other[1])) for one, other in (ranges, ranges[::-1])]
-    return any(gap.is_integer and gap.value > 0 for gap in gaps)
-
-
 def _uses(node: Node, name: Node) -> Iterator[Node]:
     if whole(node) is name:
         yield node
@@ -147,7 +122,7 @@ def evidence_in(work: Inference, events: Sequence[Node], others: Sequence[Node])
     `others` are the rest of the query, which must not read a part of what is observed.
     """
     found = {event: seen for event in events if (seen := _observed(work, event))}
-    roots = [own for own in work.model.variables.values() if _is_all_of_its_name(work, own)]
+    roots = [own for own in work.model.variables.values() if work.is_all_of_its_name(own)]
     for unknown in (None, *[own for own in roots if not work.is_random(_parameters(own.law))]):
         theta = whole(unknown.node) if unknown else build.ZERO
         kept = {event: seen for event, seen in found.items() if not unknown or _name_in(seen[0]) is not theta}
@@ -188,7 +163,7 @@ def _is_whole(work: Inference, evidence: Evidence, rest: Sequence[Node]) -> bool
         name = _name_in(side)
         uses = [use for node in (*rest, *map(evidence.put_in, laws)) for use in _uses(node, name)]
         uses += [other for other in evidence.values if other is not side and name in other.free]
-        if not all(_are_apart(work, side, use) for use in uses):
+        if not all(side.op == use.op == "index" and are_disjoint(side, use) for use in uses):
             return False
     return True
 
@@ -208,10 +183,3 @@ def range_tests(seen: Observation) -> Iterator[Node]:
         tests = list(seen.law.within_support(seen.value))
     for test in tests:
         yield seen.over_all("min", test if test.is_scalar else build.make("reduce", test, kind="min"))
-
-
-def truth(work: Inference, test: Node) -> bool | None:
-    """By the givens; None if it reads a symbol."""
-    with suppress(SheetError):
-        return None if work.derived.free_symbols(test) else work.evaluator.truth(test)
-    return None

@@ -10,22 +10,23 @@ from derive.core import build
 from derive.core.conjugate_forms import MODES, SCORES
 from derive.core.errors import Unsettled
 from derive.core.programme import Programme, conjuncts
-from derive.core.queries import Query, is_event, whole
+from derive.core.queries import Query, is_event
 from derive.core.sheet import Symbol
 from derive.core.steps import Step
 from derive.core.substitute import fresh_name, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.gaussian.gaussian_blocks import stack
 from derive.probability.gaussian.gaussian_queries import normal, normal_law
 from derive.probability.inference import Inference, Reduction
+from derive.probability.model.common_formulas import all_of, only_if, settled, stack
 from derive.probability.model.stated_laws import Law
 from derive.probability.model.variables import Variable
 from derive.probability.moments.derived_laws import law_of
-from derive.probability.moments.viewpoint import Facts, Stuck, Viewpoint, settled
+from derive.probability.moments.viewpoint import Facts, Viewpoint
 from derive.probability.posteriors.conjugate_updates import Posterior, Update
-from derive.probability.posteriors.observations import Evidence, Observation, evidence_in, range_tests, remaining, truth
+from derive.probability.posteriors.observations import Evidence, Observation, evidence_in, range_tests, remaining
 from derive.probability.updated_model import Updated
+from derive.solve.by_hand.provisos import Stuck
 
 Way = Callable[[Update], Posterior | None]
 
@@ -87,7 +88,7 @@ def updated(work: Inference, query: Query) -> Reduction | None:
 
     def wanted(evidence: Evidence) -> bool:
         # A normal parameter with more evidence to come is part of a network, which is worked as a whole.
-        is_normal = evidence.unknown and evidence.unknown.law.node.name.endswith("Normal")
+        is_normal = evidence.unknown and evidence.unknown.law.is_normal
         return bool(evidence.unknown) and not (is_normal and len(evidence.events) < len(query.conditions))
 
     if not query.conditions:
@@ -125,11 +126,11 @@ def _evidence(work: Inference, query: Query, way: Way, wanted: Callable[[Evidenc
         if not evidence.unknown or (query.kind == "P" and not all(own.law.is_discrete for own in (first, *others))):
             continue
         is_single = not (others or first.loops)
-        is_normal = evidence.unknown.law.node.name.endswith("Normal") and way is Update.conjugate
+        is_normal = evidence.unknown.law.is_normal and way is Update.conjugate
         if is_normal and (not first.loops or len(evidence.events) < len(query.subjects)):
             continue
         tests = Update(work, evidence).range_tests()
-        if broken := next((test for test in tests if truth(work, test) is False), None):
+        if broken := next((test for test in tests if work.truth_by_givens(test) is False), None):
             still = work.guard(
                 build.compare("=", broken, build.ZERO), "this was worked for a value that is out of range"
             )
@@ -145,7 +146,7 @@ def _evidence(work: Inference, query: Query, way: Way, wanted: Callable[[Evidenc
         else:
             continue
         if changing := [test for test in tests if work.is_stand_in(test)]:
-            return found._replace(formula=build.make("cases", _all(changing), found.formula, build.ZERO))
+            return found._replace(formula=only_if(changing, found.formula))
         cause = "a value is outside the range of its distribution"
         return found._replace(guards=tuple(guard for test in tests for guard in work.guard(test, cause)))
     return None
@@ -206,12 +207,12 @@ def mode(work: Inference, query: Query) -> Reduction | None:
     if not own or own.node.name not in MODES:
         return None
     formula, needs = MODES[own.node.name]
-    family = "normal" if own.node.name.endswith("Normal") else own.node.name
+    family = "normal" if own.is_normal else own.node.name
     tests = conjuncts(own.formula(f"assume {needs}")) if needs else ()
     cause = f"the density of {brief(own.variable)} has no one greatest value, so it has no mode"
     guards = tuple(guard for test in tests for guard in work.guard(test, cause))
-    unsettled = [test for test in tests if truth(work, test) is None]
-    steps = [Step(("The mode has this formula where ", _all(unsettled), "."))] if unsettled else []
+    unsettled = [test for test in tests if work.truth_by_givens(test) is None]
+    steps = [Step(("The mode has this formula where ", all_of(unsettled), "."))] if unsettled else []
     if own.node.name in SCORES:
         score = own.formula(SCORES[own.node.name], own.variable)
         said = ("The log of the density has the derivative ", score, ", which is positive only below the mode.")
@@ -219,14 +220,10 @@ def mode(work: Inference, query: Query) -> Reduction | None:
     return Reduction(own.formula(formula), f"Mode of the {family} distribution", tuple(steps), guards)
 
 
-def _all(tests: Sequence[Node]) -> Node:
-    return build.make("logic", *tests, kind="and") if tests[1:] else tests[0]
-
-
 def by_search(work: Inference, query: Query) -> Reduction | None:
     """The maximiser of the log of the prior times the likelihood. The evidence is a constant, and is left out."""
     theta = query.subjects[0]
-    drawn = [own for own in work.model.variables.values() if whole(own.node) is theta]
+    drawn = work.model.named(theta)
     if len(drawn) != 1 or query.subjects[1:] or work.model.parents(own := drawn[0]):
         return None
     offers = evidence_in(work, query.conditions, query.subjects) if query.conditions else [Evidence(own, (), (), {})]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from derive.algebra.written import key
@@ -16,6 +16,7 @@ from derive.probability.general.expectation_rules import Calculus
 from derive.probability.general.general_sheet import signs_of
 from derive.probability.general.moment_forms import SHORTCUTS, deviation, expected, queries_in
 from derive.probability.general.what_is_known import Known
+from derive.probability.model.common_formulas import at_own_values
 from derive.prove.any_law.moment_bounds import BOUNDS, Bound, in_every_outcome, integrand
 from derive.prove.any_law.moments_as_symbols import Algebra, Remainder
 
@@ -75,17 +76,13 @@ class Argued:
 
     def _equation(self) -> Argument | None:
         left, right = map(self.lines, self.typed.parts)
-        forms = [[key(self.calculus.tidy(link.node)) for link in side] for side in (left, right)]
-        meetings = [(i + j, i, j) for i, a in enumerate(forms[0]) for j, b in enumerate(forms[1]) if a == b]
-        _, i, j = min(meetings, default=(0, len(left) - 1, len(right) - 1))
+        i, j, meets = _meeting(left, right, self.calculus.tidy)
         found = self.algebra.holds("=", left[i].node, right[j].node)
         if not found:
             return None
         is_same = key(left[i].node) == key(right[j].node)
-        bridge = (
-            [] if is_same else [Link("=", right[j].node, ("rearrange" if meetings else "multiply out and collect",))]
-        )
-        if not meetings and self.algebra.calculus.others and found.proof.setting.assumptions:
+        bridge = [] if is_same else [Link("=", right[j].node, ("rearrange" if meets else "multiply out and collect",))]
+        if not meets and self.algebra.calculus.others and found.proof.setting.assumptions:
             bridge = [Link("=", right[j].node, ("algebra, with the assumptions",))]
         if j > 2 and i:
             steps = [_chain(left[: i + 1], "The left side"), _chain(right[: j + 1], "The right side")]
@@ -168,12 +165,10 @@ class Argued:
 
     def _joined(self, first: list[Link], second: list[Link]) -> list[Link] | None:
         """The links from the start of one to the start of the other, if the two are equal."""
-        keys = [[key(link.node) for link in side] for side in (first, second)]
-        meetings = [(i + j, i, j) for i, a in enumerate(keys[0]) for j, b in enumerate(keys[1]) if a == b]
-        _, i, j = min(meetings, default=(0, len(first) - 1, len(second) - 1))
-        if not meetings and not self.algebra.holds("=", first[i].node, second[j].node):
+        i, j, meets = _meeting(first, second)
+        if not meets and not self.algebra.holds("=", first[i].node, second[j].node):
             return None
-        bridge = [Link("=", second[j].node, ("simplify",))] * (not meetings)
+        bridge = [Link("=", second[j].node, ("simplify",))] * (not meets)
         return [*first[1 : i + 1], *bridge, *_backwards(second[: j + 1])]
 
     def _so(self, found: Remainder, ends: Sequence[Node]) -> Argument:
@@ -243,7 +238,7 @@ def _grounds(theorem: str, sides: Sequence[Node]) -> Iterator[Step]:
             ending = (", which leaves ", expected(y), ". In general, the conditional mean is defined by this property.")
             yield Step((*opening, *middle, *ending))
         elif theorem == "the chain rule for entropy":
-            a, b = (tuple(build.compare("=", part, part) for part in side) for side in (given, (y, *more)))
+            a, b = at_own_values(given), at_own_values((y, *more))
             chain = build.compare(
                 "=", Query("density", (*a, *b)).node, build.mul(Query("density", a).node, Query("density", b, a).node)
             )
@@ -259,6 +254,16 @@ def _why_a_mean(node: Node) -> tuple[str, ...]:
 def _stated(bound: Bound, lines: list[list[Link]], earlier: Sequence[Step]) -> Step:
     low, high = lines
     return _chain([low[-1], *_backwards(low), Link("<=", bound.high, bound.reason), *high[1:]], "Also" * bool(earlier))
+
+
+def _meeting(
+    first: Sequence[Link], second: Sequence[Link], tidy: Callable[[Node], Node] = lambda node: node
+) -> tuple[int, int, bool]:
+    """Where two chains first share a line, or else their last places; and whether they share one."""
+    keys = [[key(tidy(link.node)) for link in side] for side in (first, second)]
+    shared = [(i + j, i, j) for i, a in enumerate(keys[0]) for j, b in enumerate(keys[1]) if a == b]
+    _, i, j = min(shared, default=(0, len(first) - 1, len(second) - 1))
+    return i, j, bool(shared)
 
 
 def _backwards(lines: Sequence[Link]) -> list[Link]:

@@ -17,6 +17,7 @@ from derive.core.steps import Phrase, Step, listed
 from derive.probability.general.moment_forms import queries_in
 from derive.probability.general.what_is_known import Known
 from derive.probability.lowered_sheet import METHODS
+from derive.probability.model.common_formulas import square
 from derive.prove.any_law.expectation_proofs import Argued, Argument
 from derive.prove.any_law.independence_claims import independence
 from derive.prove.any_law.rulings import Ruling, outcomes_shown, worked_out
@@ -70,7 +71,7 @@ def _independence(known: Known, claim: Claim) -> Ruling:
     """Where coins show no dependence, a covariance of powers may."""
     ruling, (_, sides, given, _) = independence(known, claim.parts[0]), Query.of(claim.parts[0])
     if ruling.verdict == "undecided" and len(sides) == 2 and all(side.is_scalar for side in sides):
-        for pair in product(*[(side, build.power(side, build.TWO)) for side in sides]):
+        for pair in product(*[(side, square(side)) for side in sides]):
             zero = claim._replace(kind="chain", parts=(Query("Cov", pair, given).node, build.ZERO), relations=("=",))
             opened = zero._replace(parts=tuple(map(known.opened, zero.parts)))
             for refuter in (search := _Search(known, opened)):

@@ -15,7 +15,8 @@ from derive.core.sheet import Claim
 from derive.core.steps import Link, Phrase, Step, listed
 from derive.core.substitute import fresh_local, replaced, substitute
 from derive.core.tree import Node
-from derive.probability.general.moment_forms import covariance, deviation, expected, opposite, outer, queries_in
+from derive.probability.general.moment_forms import covariance, deviation, expected, queries_in
+from derive.probability.model.common_formulas import all_of, at_own_values, negation, outer, square
 from derive.prove.any_law.moments_as_symbols import Algebra
 
 _MOST_EVENTS = 4
@@ -29,10 +30,6 @@ class Bound(NamedTuple):
     grounds: tuple[Step, ...] = ()
 
 
-def _square(u: Node) -> Node:
-    return build.power(u, build.TWO)
-
-
 def tails(algebra: Algebra, query: Query) -> Iterator[Bound]:
     event = query.subjects[0]
     if query.kind != "P" or query.subjects[1:] or event.relation not in ("<", "<=", ">", ">=") or not event.is_scalar:
@@ -42,7 +39,7 @@ def tails(algebra: Algebra, query: Query) -> Iterator[Bound]:
     if leaves(t) and not leaves(u):
         yield from (
             Bound(build.sub(build.ONE, own.high), query.node, ("the complement, and ", *own.reason))
-            for own in tails(algebra, query._replace(subjects=(opposite(event),)))
+            for own in tails(algebra, query._replace(subjects=(negation(event),)))
         )
     elif not leaves(t) and u.op == "reduce" and u.kind == "max" and u.args[0].shape.is_column:
         i = fresh_local("i", query.node)
@@ -57,13 +54,13 @@ def tails(algebra: Algebra, query: Query) -> Iterator[Bound]:
             if algebra.holds("=", reduced(expected(sides[0], given)), reduced(sides[1])):
                 yield Bound(
                     query.node,
-                    build.div(covariance(sides[0], sides[0], given), _square(t)),
+                    build.div(covariance(sides[0], sides[0], given), square(t)),
                     ("Chebyshev's inequality",),
                 )
             yield Bound(
                 query.node,
-                build.div(expected(_square(inner), given), _square(t)),
-                ("Markov's inequality for ", _square(inner)),
+                build.div(expected(square(inner), given), square(t)),
+                ("Markov's inequality for ", square(inner)),
             )
         if algebra.holds(">=", u, build.ZERO):
             yield Bound(query.node, build.div(expected(u, given), t), ("Markov's inequality for ", u))
@@ -134,16 +131,16 @@ def cauchy_schwarz(algebra: Algebra, query: Query) -> Iterator[Bound]:
         if inner.op != "mul" or not all(map(algebra.known.leaves, inner.args)):
             return
         u, v = inner.args if inner is subject else (build.entrywise("abs", part) for part in inner.args)
-        squares = [expected(_square(part), given) for part in inner.args]
+        squares = [expected(square(part), given) for part in inner.args]
     else:
         return
     t = fresh_local("t", query.node)
     quadratic = [
-        (True, build.mul(squares[0], _square(t))),
+        (True, build.mul(squares[0], square(t))),
         (False, build.mul(build.mul(build.TWO, query.node), t)),
         (True, squares[1]),
     ]
-    mean_square = expected(_square(build.sub(build.mul(t, u), v)), given)
+    mean_square = expected(square(build.sub(build.mul(t, u), v)), given)
     grounds = (
         Step(
             ("For every ", t),
@@ -155,7 +152,7 @@ def cauchy_schwarz(algebra: Algebra, query: Query) -> Iterator[Bound]:
         ),
     )
     reason, both = ("the Cauchy–Schwarz inequality",), build.mul(*squares)
-    yield Bound(_square(query.node), both, reason, grounds)
+    yield Bound(square(query.node), both, reason, grounds)
     for root in (build.entrywise("sqrt", both), build.mul(*[build.entrywise("sqrt", own) for own in squares])):
         yield Bound(build.entrywise("abs", query.node), root, reason, grounds)
 
@@ -198,10 +195,7 @@ def information(algebra: Algebra, query: Query) -> Iterator[Bound]:
         *pairs,
     ]:
         node = Query("information", pair, given, query.base).node
-        chance = [
-            Query("density", tuple(build.compare("=", x, x) for x in xs), given).node
-            for xs in (pair[:1], pair[1:], pair)
-        ]
+        chance = [Query("density", at_own_values(xs), given).node for xs in (pair[:1], pair[1:], pair)]
         ratio = build.div(build.mul(*chance[:2]), chance[2])
         grounds = (
             *(
@@ -233,8 +227,7 @@ def integrand(node: Node) -> Node:
         if given or kind not in ("E", "P", "Var"):
             return node
         if kind == "P":
-            is_single = len(subjects) == 1 and subjects[0].is_scalar
-            return subjects[0] if is_single else build.make("logic", *subjects, kind="and")
+            return all_of(subjects)
         return subjects[0] if kind == "E" else outer(*[deviation(subjects[0])] * 2)
     is_linear = node.op in ("add", "sub", "neg") or (node.op in ("mul", "matmul") and len(places) == 1)
     if is_linear or (node.op == "div" and places == [0]) or (is_sigma(node) and places == [2]):
@@ -250,19 +243,19 @@ def in_every_outcome(algebra: Algebra, relation: str, left: Node, right: Node) -
         for part in sides.walk()
         if part.op == "compare" and part.is_scalar and leaves(part) and not part.reads_locals
     ]
-    events = [test for place, test in enumerate(tests) if opposite(test) not in tests[:place]]
+    events = [test for place, test in enumerate(tests) if negation(test) not in tests[:place]]
     if len(events) > _MOST_EVENTS:
         return None
     typed = {algebra.plain(part): part for side in (left, right) for part in side.walk() if is_event(part)}
     cases: list[Phrase] = []
     for truths in product((True, False), repeat=len(events)):
-        case = [event if holds else opposite(event) for event, holds in zip(events, truths)]
+        case = [event if holds else negation(event) for event, holds in zip(events, truths)]
         low, high = (algebra.calculus.tidy(_settled(side, case, algebra.plain)) for side in (left, right))
-        stated = [typed[event] if holds else opposite(typed[event]) for event, holds in zip(events, truths)]
+        stated = [typed[event] if holds else negation(typed[event]) for event, holds in zip(events, truths)]
         if algebra.holds(relation, low, high, given=case if low.free or high.free else ()):
             cases.append(("if ", *listed(list(zip(stated))), ", it says that ", build.compare(relation, low, high)))
         elif not any(
-            algebra.holds(opposite(one).relation, *one.args, given=[e for e in case if e is not one]) for one in case
+            algebra.holds(negation(one).relation, *one.args, given=[e for e in case if e is not one]) for one in case
         ):
             return None
     detail = (
@@ -274,7 +267,7 @@ def in_every_outcome(algebra: Algebra, relation: str, left: Node, right: Node) -
 
 
 def _settled(node: Node, case: list[Node], plain: Callable[[Node], Node]) -> Node:
-    if node.op == "compare" and node.is_scalar and {plain(node), opposite(plain(node))} & {*case}:
+    if node.op == "compare" and node.is_scalar and {plain(node), negation(plain(node))} & {*case}:
         return build.number(int(plain(node) in case))
     node = node if node.op == "query" else build.rebuild(node, [_settled(arg, case, plain) for arg in node.args])
     if node.op == "logic" and all(arg.op == "number" for arg in node.args):

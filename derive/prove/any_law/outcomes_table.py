@@ -10,7 +10,7 @@ from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.queries import Query, is_event
 from derive.core.tree import Node
-from derive.probability.general.moment_forms import outer
+from derive.probability.model.common_formulas import all_of, outer
 
 
 class Outcome(NamedTuple):
@@ -67,9 +67,7 @@ class Table:
         pairs = [(self.at(part, row), self.at(part, like)) for part in parts if not is_event(part)]
         tests = [self.at(part, row) for part in parts if is_event(part)]
         tests += [build.compare("=", *pair) for pair in pairs if pair[0] is not pair[1]]
-        if not tests:
-            return build.ONE
-        return tests[0] if len(tests) == 1 and tests[0].is_scalar else build.make("logic", *tests, kind="and")
+        return all_of(tests) if tests else build.ONE
 
     def _mean(self, values: Sequence[Node], given: Sequence[Node], row: int) -> Node:
         weights = [outcome.weight for outcome in self.outcomes]
