@@ -20,7 +20,7 @@ from derive.prove.bounding.chain_facts import by_chain
 from derive.prove.bounding.reshaping import with_indices, with_means_written
 from derive.prove.setting import Reading, Setting
 from derive.prove.tactics.inequalities import ROUNDS, InequalityProver
-from derive.prove.trusted import by_value, induction, proof
+from derive.prove.trusted import by_value, induction, optima, proof
 from derive.prove.trusted.facts import Fact
 from derive.prove.trusted.proof import Proof
 
@@ -55,7 +55,11 @@ def find_proof(derived: Derived, claim: Claim, link: int = 1) -> Proof | None:
             if found := _prove_reading(setting):
                 return found
         steps -= 0 if is_aside else setting.spent
-    return None
+    return optima.by_objective(derived, claim, link, _prover)
+
+
+def _prover(setting: Setting) -> Callable[..., Fact | None]:
+    return InequalityProver(setting.ctx, setting.reader, setting.parts).prove
 
 
 def _prove_reading(setting: Setting) -> Proof | None:
@@ -133,7 +137,7 @@ def _in_blocks(setting: Setting, nodes: list[Node]) -> list[Reading]:
 
 
 def _rules(setting: Setting) -> Iterator[Rule]:
-    prove = InequalityProver(setting.ctx, setting.reader, setting.parts).prove
+    prove = _prover(setting)
     if setting.kind == "chain":
         yield from _rules_for_a_link(setting, prove)
     elif setting.kind == "symmetric":

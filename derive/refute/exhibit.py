@@ -14,7 +14,7 @@ from derive.core.names import is_typed
 from derive.core.operations import ALL_SEARCHES, APPLICATIONS, DERIVATIVES
 from derive.core.sheet import Claim
 from derive.core.steps import Assertion, Link, Phrase, Step, listed
-from derive.core.substitute import fresh_local, substitute
+from derive.core.substitute import fresh_local, substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.exact.numbers.value import Value
@@ -87,7 +87,15 @@ class Exhibit:
     def chosen(self) -> list[tuple[Node, Node]]:
         """The values that bear on the claim. The rest only meet assumptions that were made for other claims."""
         names = self.trials.bearing[0]
-        return [pair for pair in (*self._sizes, *self._choices) if pair[0].name in names or pair[0].op != "name"]
+        pairs = [pair for pair in (*self._sizes, *self._choices) if pair[0].name in names or pair[0].op != "name"]
+        return [(name, transform(value, self._without_lone_index)) for name, value in pairs]
+
+    def _without_lone_index(self, node: Node) -> Node:
+        """t for t₁, where that is its only entry."""
+        if node.op != "index" or node.args[0].op != "local":
+            return node
+        is_lone = tuple(self.trials.dimensions(node.args[0].shape, self.point.sizes)) == (1, 1)
+        return build.local(node.args[0].name) if is_lone else node
 
     def steps(self, work: Work | None = None) -> Iterator[Step]:
         """`work` gives the steps to the value of each of some nodes, where it can."""

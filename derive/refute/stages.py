@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
+from functools import partial
 from itertools import cycle, permutations
 from math import ceil, isqrt
 
@@ -75,7 +76,13 @@ class Refuter:
                     return
 
         found = self._run(stage, THOROUGH // 3)
-        return found if found or is_enough() else self._run(self._descend, THOROUGH // 3)
+        found = found if found or is_enough() else self._run(self._descend, THOROUGH // 3)
+        # Where each trial is a search, sizes that can't meet an assumed equation may have used up everything.
+        for size, style in ((2, "identity"), (1, "plain"), (2, "plain")):
+            if not (found or is_enough()):
+                self.trials.allowance = 0
+                found = self._run(partial(self._try, self.plan(size), style), THOROUGH // 3)
+        return found
 
     def _run(self, stage: Callable[[], None], allowance: int) -> Counterexample | None:
         # A trial that overdrew the last stage is paid for by this one.

@@ -104,9 +104,14 @@ def _decompose(reader: Translator, source: Node) -> None:
         reader.stand_ins[build.make("spectral_norm", source)] = matrices.scalar(ctx, values.at())
     if has and source.op == "matmul" and source.args[0] is build.flipped(source.args[1]):
         for side in source.args:
-            reader.stand_ins[build.make("spectral_norm", side)] = matrices.scalar(
-                ctx, scalars.power(ctx, values.at(), HALF)
-            )
+            root = matrices.scalar(ctx, scalars.power(ctx, values.at(), HALF))
+            # The singular values, if they are in use, have named it already.
+            gain = reader.stand_ins.setdefault(build.make("spectral_norm", side), root).at()
+            if gain != root.at():
+                reduction.assume_zero(ctx, values.at() - gain * gain)
+                reader.stand_ins[build.index(build.make("eigenvalues", source), build.ONE)] = matrices.scalar(
+                    ctx, gain * gain
+                )
     ctx.note("the spectral theorem")
     if source.op == "name" and source not in reader.stand_ins and reader.properties(source) <= _SYMMETRIC:
         reader.stand_ins[source] = whole

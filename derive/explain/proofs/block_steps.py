@@ -195,7 +195,7 @@ def with_blocks_named(bench: Workbench, steps: list[Step]) -> list[Step]:
             if j < i and bench.same(block, build.transpose(build.index(whole, column, row))):
                 name = build.transpose(grid[j][i])
             grid[i].append(names.setdefault(_key(block), own.get(_key(block), name)))
-        said.append((build.compare("=", whole, from_blocks(grid)),))
+        said += [(build.compare("=", whole, from_blocks(grid)),)] * (len(down) + len(across) > 2)
 
     def named(node: Node) -> Node:
         return transform(_with_plain_ranges(bench, node), lambda part: names.get(_key(part), part))

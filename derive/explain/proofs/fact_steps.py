@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 
 from derive.algebra.normal import signs
@@ -15,6 +15,7 @@ from derive.calculus.declared_rules import chain_rule
 from derive.core import build
 from derive.core.declared import derivative_name
 from derive.core.steps import Link, Phrase, Step, enumerated, listed
+from derive.core.substitute import replaced
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs.bounding.workbench import Workbench
@@ -259,15 +260,28 @@ class FactWriter:
         """The comparison itself, unless it is all that the step says."""
         return self._comparison(fact) if fact is not self._whole else DECLARED
 
+    def _each_case(self, fact: Fact) -> None:
+        """Where the lines for < and for > are the same, they are printed once, for ≠."""
+
+        shown, first = list[Step](), 0
+        for (gap, sign), premise in zip(fact.details, fact.premises):
+            count, supposed = len(self._steps), case_text(self.writer, gap, sign)
+            with self._supposing(supposed, (supposed,)):
+                self._show(premise)
+            if sign not in (signs.NEGATIVE, signs.POSITIVE):
+                continue
+            widen = partial(replaced, old=supposed, new=case_text(self.writer, gap, signs.NONZERO))
+            own = [s.with_nodes(widen)._replace(supposes=tuple(map(widen, s.supposes))) for s in self._steps[count:]]
+            if own and own == shown:
+                self._steps[first : first + len(own)], self._steps[count:] = own, []
+            shown, first = own, count
+
     def _argue(self, fact: Fact) -> str:
         """Adds the steps that lead to a fact, and returns the reason to print beside its conclusion."""
         writer = self.writer
         match fact.rule:
             case "cases":
-                for case, premise in zip(fact.details, fact.premises):
-                    supposed = case_text(writer, *case)
-                    with self._supposing(supposed, (supposed,)):
-                        self._show(premise)
+                self._each_case(fact)
                 return "in each case"
             case "monotone":
                 function, a, b = fact.details

@@ -22,6 +22,7 @@ from derive.explain.proofs.optimality_steps import by_optimality
 from derive.explain.proofs.quadratic_steps import in_coordinates
 from derive.explain.proofs.rewriting.mean_letters import introductions
 from derive.explain.proofs.semidefinite_steps import by_numerical_minors, by_trivial_null_space
+from derive.explain.proofs.standard_steps import by_standard_proof
 from derive.prove.bounding.proof_phrases import PROOF, SIMPLIFY
 from derive.prove.bounding.reshaping import with_distinct_indices
 from derive.prove.refolding import Names
@@ -32,6 +33,13 @@ from derive.syntax.assertions import asserted, sentence
 
 def steps_of(proof: Proof) -> tuple[Step, ...]:
     setting = proof.setting
+    if proof.rule == "shifted":
+        search, rival = proof.details
+        ending = ("The objectives differ by a term without ", search.args[0], ", which does not move the optimum:")
+        opening = sentence("First show that ", asserted("valued", *setting.stated), ".")
+        return (opening, *equation_steps.equation(setting), Step(ending, search, (Link("=", rival),)))
+    if proof.rule != "value" and (standard := attempt(setting, by_standard_proof)):
+        return tuple(standard)
     is_equation = setting.reading.pivot and setting.relation == "="
     steps = [
         _with_named_factors(setting, step) for step in (is_equation and attempt(setting, by_blocks)) or _written(proof)

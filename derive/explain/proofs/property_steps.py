@@ -24,7 +24,7 @@ from derive.explain.proofs.comparison_steps import compared, with_extremes_as_wr
 from derive.explain.proofs.conclusions import claimed, objective_of
 from derive.explain.proofs.fact_steps import FactWriter
 from derive.explain.proofs.induction_steps import by_induction
-from derive.explain.proofs.quadratic_steps import by_threshold
+from derive.explain.proofs.quadratic_steps import by_jump, by_threshold
 from derive.explain.proofs.semidefinite_steps import by_features, by_minors, by_positive_form, by_quadratic_form
 from derive.prove.bounding.form_steps import quadratic_form
 from derive.prove.bounding.proof_phrases import DIFFERENCE, PROOF
@@ -144,7 +144,11 @@ def _positive_form(setting: Setting, h: Matrix, fact: Fact) -> Iterator[Step]:
 
 
 def _least(setting: Setting, fact: Fact) -> Iterator[Step]:
-    if steps := attempt(setting, curvature_steps.by_slope) or attempt(setting, by_threshold):
+    if (
+        steps := attempt(setting, curvature_steps.by_slope)
+        or attempt(setting, by_threshold)
+        or attempt(setting, by_jump)
+    ):
         yield from steps
         return
     point, objective, variable = setting.stated[0], objective_of(setting), setting.stated[2]
@@ -156,8 +160,24 @@ def _least(setting: Setting, fact: Fact) -> Iterator[Step]:
     sides = [setting.parts[1].args[0] if setting.is_negated else setting.parts[1]] if setting.renaming else [objective]
     gap = build.sub(*[*sides, there][:: -1 if setting.is_negated else 1])
     caption = ("Compare its value anywhere with its value at the point",)
+    if fact.rule == "cases" and not setting.renaming:
+        value = setting.writer.scalar(Workbench(setting).value(there))
+        yield Step(("Its value at the point is",), there, (Link("=", value),))
     yield from in_own_names(setting, FactWriter(setting).steps(fact, gap, caption))
     yield sentence("So ", claimed(setting), ".")
+
+
+def _only(setting: Setting, fact: Fact) -> Iterator[Step]:
+    point, objective, x = setting.stated[0], objective_of(setting), setting.stated[2]
+    if steps := attempt(setting, by_jump):
+        yield from steps[:-1]
+    else:
+        gap = build.sub(*(objective, build.at(objective, {x: point}))[:: -1 if setting.is_negated else 1])
+        is_apart = build.compare(">", build.make("norm", build.sub(x, point)), build.ZERO)
+        yield Step(("Take any ", build.compare("!=", x, point), ":"))
+        for step in in_own_names(setting, FactWriter(setting).steps(fact, gap, ("Compare the values",))):
+            yield step._replace(supposes=(*step.supposes, is_apart))
+    yield sentence("So ", claimed(setting), ", and no other point does.")
 
 
 def _stationary(setting: Setting, *reasons: object) -> Iterator[Step]:
@@ -200,6 +220,7 @@ WRITERS: dict[str, Callable[..., Iterator[Step]]] = {
     "positive form": _positive_form,
     "minors": by_minors,
     "least": _least,
+    "only": _only,
     "stationary": _stationary,
     "induction": _induction,
     "steps": _steps,

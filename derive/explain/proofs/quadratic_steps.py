@@ -1,12 +1,12 @@
-"""Two arguments about quadratics: soft thresholding, and the decrease in a step of gradient descent."""
+"""Arguments about quadratics: soft and hard thresholding, and the decrease in a step of gradient descent."""
 
 from __future__ import annotations
 
 from derive.algebra.normal import factoring, scalars, signs
 from derive.algebra.normal.context import STEPS
-from derive.algebra.normal.poly import Poly
+from derive.algebra.normal.poly import ZERO, Poly
 from derive.core import build
-from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.steps import FLIPPED, Link, Phrase, Step, listed
 from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
@@ -16,6 +16,7 @@ from derive.prove.bounding.bound_chains import Search
 from derive.prove.bounding.form_steps import quadratic_form
 from derive.prove.bounding.proof_phrases import PROOF
 from derive.prove.bounding.reshaping import added, magnitude, matrix_factors, product, squared
+from derive.prove.tactics.inequalities import InequalityProver
 from derive.syntax.assertions import asserted, sentence
 
 
@@ -64,6 +65,59 @@ def by_threshold(bench: Workbench) -> list[Step] | None:
         steps.append(
             opening._replace(start=gap, links=(*links, Link(">=", build.ZERO, reason + why)), supposes=(case,))
         )
+    return [*steps, sentence("So ", claimed(setting), ".")]
+
+
+def by_jump(bench: Workbench) -> list[Step] | None:
+    """For a parabola and a penalty w on x ≠ 0: the least value is at 0 or at the vertex."""
+    setting, ctx, write = bench.setting, bench.ctx, bench.setting.writer.scalar
+    point, objective, x = setting.stated[0], objective_of(setting), setting.stated[2]
+    is_free = not bench.declared(x) - {"real"} and not any(x in known.free for known in setting.assumptions)
+    if setting.is_negated or setting.renaming or not x.is_scalar or not is_free:
+        return None
+    formula, size, away = (
+        bench.in_terms_of(objective, {x.name}),
+        build.entrywise("abs", x),
+        build.compare("!=", x, build.ZERO),
+    )
+    tests = {away, *[build.compare(relation, size, build.ZERO) for relation in ("!=", ">")]}
+    without, smooth = (
+        bench.value(transform(formula, lambda part, k=k: k if part in tests else part)) for k in (build.ZERO, build.ONE)
+    )  # type: ignore[misc]
+    powers, w = smooth.by_powers(atom := bench.reader.atom(x)), smooth - without
+    if not {1, 2} <= set(powers) <= {0, 1, 2} or any(p.mentions(atom) for p in (w, *powers.values())):
+        return None
+    if not all(signs.holds(ctx, p, signs.POSITIVE) for p in (powers[2], w)):
+        return None
+    vertex, at_zero = scalars.divide(ctx, -powers[1], powers[2] * 2), powers.get(0, ZERO) - w
+    lowest = at_zero + w - powers[2] * vertex * vertex
+    m, floor, start = write(vertex), write(lowest), write(at_zero)
+    links = (
+        Link("=", write(smooth), ("the indicator is 1",)),
+        Link("=", build.add(product(write(powers[2]), squared(build.sub(x, m))), floor), ("complete the square",)),
+        Link(">=", floor, ("a square is not negative, and this one is 0 only at ", build.compare("=", x, m))),
+    )
+    steps = [
+        Step(("At 0 the indicator is 0",), build.at(objective, {x: build.ZERO}), (Link("=", start),)),
+        Step(("If ", away), objective, links, supposes=(away,)),
+    ]
+    prove = InequalityProver(ctx, bench.reader, setting.parts).prove
+    for relation, least in (("<", m), (">", build.ZERO), (">=", build.ZERO)):
+        if prove((lowest - at_zero) * (-1 if relation == "<" else 1), "=" not in relation) and bench.same(point, least):
+            sizes = build.compare(FLIPPED[relation], write(powers[2] * vertex * vertex), write(w))
+            known = [(test,) for test in bench.assumed() if unparse(test) != unparse(sizes)]
+            why = (*listed(known), ", so ", sizes) if known else (sizes,)
+            steps.append(Step(("Compare that bound with the value at 0",), floor, (Link(relation, start, why),)))
+            if relation == "<":
+                caption = ("So ", build.compare("!=", m, build.ZERO), ", and the bound is reached")
+                steps.append(Step(caption, build.at(objective, {x: m}), (Link("=", floor),)))
+            steps += [sentence("In this case ", asserted("valued", point, least), ".")] * (
+                unparse(point) != unparse(least)
+            )
+            break
+    else:
+        words = ("The least value is then at ", m, " if ", build.compare("<", floor, start), ", and at 0 if not:")
+        steps.append(Step(words, build.at(objective, {x: point}), (Link("=", build.entrywise("min", floor, start)),)))
     return [*steps, sentence("So ", claimed(setting), ".")]
 
 

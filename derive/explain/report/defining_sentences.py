@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from derive.core import build
-from derive.core.operations import SINGULAR
+from derive.core.operations import SINGULAR, SPECTRAL
 from derive.core.programme import Programme
 from derive.core.sheet import Sheet
 from derive.core.steps import Phrase, listed
@@ -12,7 +12,7 @@ from derive.explain.worked.programme_names import result_names
 
 
 def defining_sentence(sheet: Sheet, name: str) -> Phrase | None:
-    return _decomposition(sheet, name) or _solution(sheet, name)
+    return _decomposition(sheet, name) or _spectrum(sheet, name) or _solution(sheet, name)
 
 
 def _solution(sheet: Sheet, name: str) -> Phrase | None:
@@ -51,3 +51,16 @@ def _decomposition(sheet: Sheet, name: str) -> Phrase | None:
         return None
     product = build.times(build.times(u, build.make("diag", s)), build.transpose(v))
     return ("Let ", build.compare("=", formula.args[0], product), " be the thin singular value decomposition.")
+
+
+def _spectrum(sheet: Sheet, name: str) -> Phrase | None:
+    """If the name is for the eigenvalues or the eigenvectors of a declared matrix."""
+    formula = sheet.formula_or_given(name)
+    if not formula or formula.op not in SPECTRAL or (matrix := formula.args[0]).op != "name":
+        return None
+    if sheet.formula_or_given(matrix.name) or "symmetric" not in sheet.properties(matrix.name):
+        return None
+    if formula.op == "eigenvalues":
+        return ("Let ", sheet.node(name), " hold the eigenvalues of ", matrix, ", largest first.")
+    ending = ", in descending order of their eigenvalues."
+    return ("Let the columns of ", sheet.node(name), " be orthonormal eigenvectors of ", matrix, ending)

@@ -13,7 +13,7 @@ from derive.core import build
 from derive.core.categories import text_of
 from derive.core.document import Block, Paragraph
 from derive.core.errors import SheetError
-from derive.core.operations import ALL_SEARCHES, SUBSTITUTIONS
+from derive.core.operations import ALL_SEARCHES, SINGULAR, SUBSTITUTIONS
 from derive.core.sheet import Sheet
 from derive.core.steps import Link, Phrase, Step
 from derive.core.tree import Node
@@ -248,7 +248,7 @@ def _formulas(solution: Solution, node: Node, value: Value) -> list[Node]:
         return [derived.final_form(own)]
     is_open = own.contains(*SUBSTITUTIONS, *ALL_SEARCHES, "iterate") or (form.op == "matrix" and is_by_selectors(own))
     form = by_degree(with_literals(derived.final_form(form), _root(solution).in_decimals(node)))
-    if has_numbers or is_open or is_query or own is node:
+    if has_numbers or is_open or is_query or own is node or (own.op in SINGULAR and form.op == "matrix"):
         return [form]
     if written_out(derived, own, value) is None:
         return [derived.final_form(own)]

@@ -136,9 +136,14 @@ def by_gram_eigenvalues(planner: Planner, task: Task, result: Quantity) -> None:
     values = make("eigenvalues", gram)
     planner.quantity(values, scope)
     if count > MOST_ROWS:
-        return planner.calculate(task, result)
+        return planner.calculate(task._replace(is_stated=_is_found(result)), result)
     roots = [build.entrywise("sqrt", build.entry(values, k, 0)) for k in range(count)]
     return planner.plan_from(task._replace(node=build.scalar_or_matrix(roots), is_stated=True), result)
+
+
+def _is_found(result: Quantity) -> bool:
+    """Whether the entries are known, as numbers or as formulas."""
+    return not result.value.is_formula or bool((form := result.value.exact()) and not form.contains(*SINGULAR))
 
 
 def by_right_vectors(planner: Planner, task: Task, result: Quantity) -> None:
@@ -147,7 +152,7 @@ def by_right_vectors(planner: Planner, task: Task, result: Quantity) -> None:
     gram, (side, count) = _gram(source), result.size
     planner.remark("The right singular vectors are unit eigenvectors of ", scope.shown(gram), ", in the same order.")
     if not 1 < side <= MOST_ROWS or result.value.is_formula:
-        return planner.calculate(task, result)
+        return planner.calculate(task._replace(is_stated=_is_found(result)), result)
     matrix, values = planner.quantity(gram, scope), planner.quantity(make("eigenvalues", gram), scope)
     directions = [worked_eigenvectors.direction_of(planner, result, k) for k in range(count)]
     is_closed = values.has_closed_form and all(each.has_closed_form for each in directions)
@@ -156,7 +161,7 @@ def by_right_vectors(planner: Planner, task: Task, result: Quantity) -> None:
     elif is_closed and matrix.is_short_rational:
         worked_eigenvectors.solve_for_each(planner, matrix, values, directions)
     else:
-        return planner.calculate(task, result)
+        return planner.calculate(task._replace(is_stated=True), result)
     planner.remark("Divide each by its length:" if count > 1 else "Divide it by its length:")
     inner = reduce(Scope.with_quantity, directions, scope)
     units = [build.div(each.label, make("norm", each.label)) for each in directions]
@@ -181,15 +186,17 @@ def by_left_vectors(planner: Planner, task: Task, result: Quantity) -> None:
     sigma, right = _part(planner, values, scope), _part(planner, vectors, scope)
     shown, (rows, count) = scope.shown(source), result.size
     planner.remark("Each left singular vector is ", shown, " times a right one, divided by its singular value.")
-    if count > MOST_ROWS or result.value.is_formula:
-        return planner.calculate(task, result)
+    if count > MOST_ROWS or not all(map(_is_found, (result, sigma, right))):
+        return planner.calculate(task._replace(is_stated=_is_found(result)), result)
     columns, slots = [], planner.slots
+    entries = [sigma.entry(k, 0) for k in range(count)]
+    is_zero = [entry.exact() is ZERO if entry.is_formula else not entry.sign() for entry in entries]
     for k in range(count):
         letter = planner.new_letter(f"u{k + 1}", fixed_shape(rows, 1))
         value = scope.value(build.index(task.node, ALL, number(k + 1)))
         columns.append(u := planner.new_quantity(letter, value, result.decimals))
-        if not sigma.entry(k, 0).sign():
-            if not k or sigma.entry(k - 1, 0).sign():
+        if is_zero[k]:
+            if not k or not is_zero[k - 1]:
                 equation = build.compare("=", build.times(build.flipped(shown), letter), ZERO)
                 planner.remark(
                     "A singular value of 0 gives none. Complete the orthonormal columns by solving ", equation, ":"

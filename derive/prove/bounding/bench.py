@@ -52,7 +52,7 @@ class Bench:
         bound = {part.name for tree in self.setting.parts for part in tree.walk() if part.op == "local"}
         return build.local(self.index(wanted, bound).name, shape)
 
-    def index(self, wanted: str, others: Iterable[str] = ()) -> Node:
+    def index(self, wanted: Sequence[str], others: Iterable[str] = ()) -> Node:
         sheet = self.setting.sheet
         taken = {*sheet.symbols, *sheet.definitions, *sheet.functions, *sheet.signatures, *others}
         return build.local(next((letter for letter in wanted if letter not in taken), fresh_name(wanted[0], taken)))

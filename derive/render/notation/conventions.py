@@ -33,9 +33,7 @@ _SIGNS = {
     "⊗": (r"Kronecker", r"$\otimes$ is the Kronecker product"),
     "vec": (r"[Ss]tack", "vec stacks the columns of a matrix"),
     "chol": (r"\{chol\}", "chol is the lower triangular Cholesky factor"),
-    "svdvals": (r"\{svdvals\}", "svdvals of a matrix is the vector of its singular values"),
-    "lsv": (r"\{lsv\}", "lsv of a matrix has its left singular vectors as columns"),
-    "rsv": (r"\{rsv\}", "rsv of a matrix has its right singular vectors as columns"),
+    "σ": (r"\\sigma_", r"$\sigma_i(\cdot)$ is the $i$th largest singular value"),
     "column": (r"_\{:", "$M_{:,j}$ is column $j$ of a matrix $M$"),
     "row": (r", *:\}", "$M_{i,:}$ is row $i$ of a matrix $M$"),
     "range": (r"_\{\w+:\w", "a subscript $i{:}j$ takes positions $i$ to $j$"),
@@ -62,7 +60,8 @@ def sliced_matrices(formulas: Iterable[Node], nodes: Collection[Node], notation:
     sides: dict[str, set[str]] = {}
     subscripted = set()
     for node in reachable(formulas, _printed_whole):
-        if (found := slice_of(node)) and node.args[0].op == "name" and found[1].free:
+        found = slice_of(node) if node.args and node.args[0].op == "name" else None
+        if found and (found[1].free or _is_said(notation.prose, node.args[0].name, found[0])):
             sides.setdefault(node.args[0].name, set()).add(found[0])
         subscripted |= {part.name for part in _printed_by_entries(node)}
     # A new point x beside the data xᵢ is usual, so long as no entry of x is printed.
@@ -107,8 +106,8 @@ def named_slice(notation: Notation, node: Node) -> Form | None:
 
 
 def eigen_part(notation: Notation, spectrum: Node, position: Node) -> Form:
-    """λᵢ(S) or vᵢ(S)."""
-    letter = "lambda" if spectrum.op == "eigenvalues" else notation.eigenvector_letter
+    """λᵢ(S), vᵢ(S) or σᵢ(A)."""
+    letter = {"eigenvalues": "lambda", "singular_values": "sigma"}.get(spectrum.op, notation.eigenvector_letter)
     head = name_form(letter).with_subscript(notation.script(position))
     return function_call(head.box, notation.boxes(spectrum.args))
 

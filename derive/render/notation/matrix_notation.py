@@ -26,7 +26,7 @@ SIDE_IN_WORKING, SIDE_IN_FULL = 12, 30
 _TALLEST_COLUMN, _LONGEST_VECTOR = 16, 1000
 _SHOWN_FIRST, _SHOWN_LAST = 3, 2
 _EXPONENTS = {"transpose": TRANSPOSE, "inv": Row(MINUS_SIGN, Glyph("1", "number"))}
-_FACTORS = {"vec": "vec", "cholesky": "chol", **dict(zip(SINGULAR, ("lsv", "svdvals", "rsv")))}
+_FACTORS = {"vec": "vec", "cholesky": "chol", **{op: op.replace("_", " ") for op in SINGULAR}}
 _FLIPPED_DOTS = {"⋯": "⋮", "⋮": "⋯"}
 _Item = TypeVar("_Item")
 
@@ -175,7 +175,8 @@ def spectral_norm(notation: Notation, node: Node) -> Form:
 
 def factor(notation: Notation, node: Node) -> Form:
     name = _FACTORS[node.op]
-    notation.signs_used[name] = None
+    if node.op not in SINGULAR:
+        notation.signs_used[name] = None
     return function_call(name, notation.boxes(node.args))
 
 
@@ -283,6 +284,9 @@ def index(notation: Notation, node: Node) -> Form:
     side, position = conventions.slice_of(node) or ("entry" * node.is_scalar, row)
     is_eigen_part = (base.op, side) in (("eigenvalues", "entry"), ("eigenvectors", "column"))
     if is_eigen_part and conventions.has_eigen_parts(notation, base):
+        return conventions.eigen_part(notation, base, position)
+    if (base.op, side) == ("singular_values", "entry") and not notation.has_own_sigma:
+        notation.signs_used["σ"] = None
         return conventions.eigen_part(notation, base, position)
     if notation.has_basis_vectors and conventions.is_basis_vector(node):
         notation.signs_used["e"] = None

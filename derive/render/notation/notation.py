@@ -69,6 +69,8 @@ class Notation:
         self.operations = {node.op for node in nodes}
         stems = {appearance(name)[0] for name in self.names}
         self.eigenvector_letter = next((letter for letter in "vuqpz" if letter not in stems), "")
+        self.prose = " ".join(block.text for block in self.report.blocks if isinstance(block, Prose))
+        self.has_own_sigma = "sigma" in stems
         self.has_own_lambda = any(
             appearance(node.name)[0] == "lambda" and not (node.name == "lambda" and node.is_variable and node.is_scalar)
             for node in nodes
@@ -79,7 +81,6 @@ class Notation:
             name == "d" or name.startswith("d") and "_d" in name for name in self.names
         )
         self.has_basis_vectors = has_legend and "e" not in self.names and any(map(conventions.is_basis_vector, nodes))
-        self.prose = " ".join(block.text for block in self.report.blocks if isinstance(block, Prose))
         # Whether the prose has A⁺ for the pseudo-inverse.
         self.writes_plus = bool(re.search(r"[A-Z]\^\{?\+", self.prose)) and "dagger" not in self.prose
         # The signs printed so far that need a word of explanation, in order.

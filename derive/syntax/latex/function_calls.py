@@ -20,7 +20,7 @@ LETTERS = {
     record.latex[1:]: name for name, record in FUNCTIONS.items() if record.latex[1:] in GREEK and not record.order
 }
 _SYNONYMS = LETTERS | {"logistic": "sigmoid", "sgn": "sign", "rk": "rank", "eig": "eigenvalues", "arg": "arg"}
-_SYNONYMS |= {"ker": "nullspace", "chol": "cholesky", **dict(zip(("lsv", "svdvals", "rsv"), SINGULAR))}
+_SYNONYMS |= {"ker": "nullspace", "chol": "cholesky", **{op.replace("_", ""): op for op in SINGULAR}}
 # Built-in functions that nobody writes in a formula, where the same letters are more likely a product.
 _UNWRITTEN = frozenset({"at", "dot", "read", "array"})
 # Functions that textbooks also apply to a square matrix as a whole, by its power series.

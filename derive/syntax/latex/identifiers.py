@@ -254,13 +254,15 @@ def _undeclared(reader: Grammar, stem: str, accents: list[str], subscript: Piece
 
 
 def _eigen_part_or_features(reader: Grammar, stem: str, subscript: Piece) -> Syntax | None:
-    """λᵢ(S) and vᵢ(S) of a square matrix, and φₖ(x) of a kernel k."""
-    if stem not in ("lambda", "phi", *"vuqpz") or not reader.sees("("):
+    """λᵢ(S) and vᵢ(S) of a square matrix, σᵢ(A) of any matrix, and φₖ(x) of a kernel k."""
+    if stem not in ("lambda", "sigma", "phi", *"vuqpz") or not reader.sees("("):
         return None
     start, argument = reader.position, reader.whole(reader.enclosed())
     if stem == "phi" and reader.lexicon.functions.get(subscript.text) == 2:
         return forms.call("features", forms.name(subscript.text, argument.place), argument)
-    if stem != "phi" and reader.shapes.may_be_square(argument, reader.indices):
+    if stem == "sigma" and reader.shape(argument).is_matrix:
+        return forms.indexed(forms.call("singular_values", argument), scripts.selectors(reader, subscript, 1))
+    if stem not in ("phi", "sigma") and reader.shapes.may_be_square(argument, reader.indices):
         position = scripts.selectors(reader, subscript, 1)
         if stem == "lambda":
             return forms.indexed(forms.call("eigenvalues", argument), position)
