@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
-from functools import partial
 from itertools import cycle, permutations
 from math import ceil, isqrt
 
@@ -78,11 +77,18 @@ class Refuter:
         found = self._run(stage, THOROUGH // 3)
         found = found if found or is_enough() else self._run(self._descend, THOROUGH // 3)
         # Where each trial is a search, sizes that can't meet an assumed equation may have used up everything.
-        for size, style in ((2, "identity"), (1, "plain"), (2, "plain")):
-            if not (found or is_enough()):
-                self.trials.allowance = 0
-                found = self._run(partial(self._try, self.plan(size), style), THOROUGH // 3)
-        return found
+        if found or is_enough():
+            return found
+        self.trials.allowance = 0
+        return self._run(self._at_identity, THOROUGH // 3)
+
+    def _at_identity(self) -> None:
+        """Identity matrices; then with longer vectors beside them, as entries of 1 may make an optimum a tie."""
+        if point := self.sampler.point(self.plan(2), "identity"):
+            self.trials.margin(point)
+            for name, (rows, cols, _) in point.grids.items():
+                if rows > cols == 1:
+                    self.trials.margin(point.with_grid(name, Grid(rows, 1, (Fraction(3),) * rows)))
 
     def _run(self, stage: Callable[[], None], allowance: int) -> Counterexample | None:
         # A trial that overdrew the last stage is paid for by this one.

@@ -64,10 +64,15 @@ def _rational(operation: str, *operands: Fraction) -> Fraction:
 
 
 @cache
-def _tree(text: str) -> Node:
+def parsed(text: str) -> Syntax:
     (statement,) = parse_statements(f"formula = ({text})", "built-in")
     assert isinstance(statement, Define)
-    return _node(statement.body)
+    return statement.body
+
+
+@cache
+def _tree(text: str) -> Node:
+    return _node(parsed(text))
 
 
 def _node(syntax: Syntax) -> Node:

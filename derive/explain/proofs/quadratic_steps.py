@@ -20,12 +20,17 @@ from derive.prove.tactics.inequalities import InequalityProver
 from derive.syntax.assertions import asserted, sentence
 
 
+def _is_on_the_line(bench: Workbench, x: Node) -> bool:
+    """Whether the claim is of a minimum over every real x."""
+    is_free = not bench.declared(x) - {"real"} and not any(x in known.free for known in bench.setting.assumptions)
+    return is_free and x.is_scalar and not (bench.setting.is_negated or bench.setting.renaming)
+
+
 def by_threshold(bench: Workbench) -> list[Step] | None:
     """For c(x − m)² + w|x| and a constant. The least point is unique, so it is the one that was claimed."""
     setting, ctx, write = bench.setting, bench.ctx, bench.setting.writer.factored
     point, objective, x = setting.stated[0], objective_of(setting), setting.stated[2]
-    is_free = not bench.declared(x) - {"real"} and not any(x in known.free for known in setting.assumptions)
-    if setting.is_negated or setting.renaming or not x.is_scalar or not is_free:
+    if not _is_on_the_line(bench, x):
         return None
     formula, size = bench.in_terms_of(objective, {x.name}), build.entrywise("abs", x)
     smooth, with_one = (bench.value(replaced(formula, size, number)) for number in (build.ZERO, build.ONE))
@@ -72,8 +77,7 @@ def by_jump(bench: Workbench) -> list[Step] | None:
     """For a parabola and a penalty w on x ≠ 0: the least value is at 0 or at the vertex."""
     setting, ctx, write = bench.setting, bench.ctx, bench.setting.writer.scalar
     point, objective, x = setting.stated[0], objective_of(setting), setting.stated[2]
-    is_free = not bench.declared(x) - {"real"} and not any(x in known.free for known in setting.assumptions)
-    if setting.is_negated or setting.renaming or not x.is_scalar or not is_free:
+    if not _is_on_the_line(bench, x):
         return None
     formula, size, away = (
         bench.in_terms_of(objective, {x.name}),
@@ -81,9 +85,8 @@ def by_jump(bench: Workbench) -> list[Step] | None:
         build.compare("!=", x, build.ZERO),
     )
     tests = {away, *[build.compare(relation, size, build.ZERO) for relation in ("!=", ">")]}
-    without, smooth = (
-        bench.value(transform(formula, lambda part, k=k: k if part in tests else part)) for k in (build.ZERO, build.ONE)
-    )  # type: ignore[misc]
+    jump = next((part for part in formula.walk() if part in tests), away)
+    without, smooth = (bench.value(replaced(formula, jump, k)) for k in (build.ZERO, build.ONE))
     powers, w = smooth.by_powers(atom := bench.reader.atom(x)), smooth - without
     if not {1, 2} <= set(powers) <= {0, 1, 2} or any(p.mentions(atom) for p in (w, *powers.values())):
         return None

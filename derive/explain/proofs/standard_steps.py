@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
 
 from derive.algebra.written import factors, key, summed
@@ -22,7 +22,7 @@ from derive.explain.proofs.standard_proofs import PROOFS
 from derive.prove.bounding.proof_phrases import PROOF
 from derive.syntax.assertions import asserted, sentence
 from derive.syntax.parse_tree import Syntax
-from derive.syntax.statements import Define, parse_statements
+from derive.syntax.record_formulas import parsed
 
 _BUILDERS: dict[str, Callable[..., Node]] = {
     "+": build.add,
@@ -49,13 +49,6 @@ _SHAPES: dict[str, Callable[[Shape], bool]] = {
 
 class _Misfit(Exception):
     """The proof is of another claim."""
-
-
-@cache
-def _parsed(text: str) -> Syntax:
-    (statement,) = parse_statements(f"formula = ({text})", "built-in")
-    assert isinstance(statement, Define)
-    return statement.body
 
 
 def _bare(node: Node) -> Node:
@@ -119,7 +112,7 @@ class _Fitting:
     def holds(self, test: Syntax) -> bool:
         bench, x, args = self.bench, self.x, list(map(self.node, test.args))
         if test.text == "=":
-            return args[0].shape == args[1].shape and bench.same(*args)
+            return args[0].shape == args[1].shape and bench.same(args[0], args[1])
         if test.text in _SHAPES:
             return _SHAPES[test.text](args[0].shape)
         assert x
@@ -128,13 +121,13 @@ class _Fitting:
             return own.is_scalar and x not in own.free and bench.is_nonnegative(own)
         if test.text == "affine":
             self.letters |= {"x1": build.local("x′", x.shape), "t1": build.local("t′")}
-            return own is not x and self.holds(_parsed("F(t1*x + (1 - t1)*x1) = t1*F(x) + (1 - t1)*F(x1)"))
+            return own is not x and self.holds(parsed("F(t1*x + (1 - t1)*x1) = t1*F(x) + (1 - t1)*F(x1)"))
         is_given = own.op in APPLICATIONS and own.is_scalar and (test.args[0].text == "outer" or own.args == (x,))
         return is_given and test.text in bench.properties(own)
 
     def introduce(self, kind: str, letter: str, text: str, choices: str) -> None:
         """A variable, or a letter for a formula: the sheet's own, if it has one."""
-        bench, sheet, syntax = self.bench, self.bench.setting.sheet, _parsed(text)
+        bench, sheet, syntax = self.bench, self.bench.setting.sheet, parsed(text)
         taken = [node.name for node in self.letters.values()]
         name = bench.index(choices.split(), taken).name
         if syntax.text == "function":
@@ -162,7 +155,7 @@ class _Fitting:
         return [self.said(part) if place % 2 else part for place, part in enumerate(parts) if part]
 
     def said(self, text: str) -> Any:
-        return asserted("compared", self.letters[text]) if text == "claim" else self.node(_parsed(text))
+        return asserted("compared", self.letters[text]) if text == "claim" else self.node(parsed(text))
 
     def steps(self, lines: list[str]) -> list[Step]:
         steps: list[Step] = []
@@ -173,20 +166,20 @@ class _Fitting:
                 steps.append(sentence(*self.phrase(line)))
             elif found := re.fullmatch(r"  ([<>]?=) ([^|]*)(?:\| (.*))?", line):
                 reason: Phrase = tuple(self.phrase(found[3] or ""))
-                link, last = Link(found[1], self.node(_parsed(found[2])), reason), steps[-1]
+                link, last = Link(found[1], self.node(parsed(found[2])), reason), steps[-1]
                 steps[-1] = last._replace(links=(*last.links, *[link] * (link.node is not last.lines[-1])))
             else:
-                steps[-1:] = [(steps[-1] if steps else Step(PROOF))._replace(start=self.node(_parsed(line)))]
+                steps[-1:] = [(steps[-1] if steps else Step(PROOF))._replace(start=self.node(parsed(line)))]
         return steps
 
 
 def _fitted(bench: Workbench, text: str, left: Node, relation: str, right: Node | None) -> list[Step]:
     first, *lines = text.split("\n")
-    claim, fit = _parsed(first), _Fitting(bench, _bare(left) if relation == "=" else left)
+    claim, fit = parsed(first), _Fitting(bench, _bare(left) if relation == "=" else left)
     if claim.text != relation or not fit.bind(claim.args[0], fit.letters["claimed"]):
         raise _Misfit
     tests = [test for line in lines if line.startswith("if ") for test in line[3:].split(" and ")]
-    if not all(fit.holds(_parsed(test)) for test in tests):
+    if not all(fit.holds(parsed(test)) for test in tests):
         raise _Misfit
     lines = [line for line in lines if not line.startswith("if ")]
     if right is None:
