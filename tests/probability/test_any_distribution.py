@@ -10,7 +10,7 @@ from random import Random
 import pytest
 
 import derive
-from derive.probability.general.what_is_known import Known
+from derive.probability.general.general_model import GeneralModel
 from tests.sheets import one_line, raises
 
 LINES = Path(__file__).with_name("any_distribution.txt").read_text(encoding="utf-8").splitlines()
@@ -92,7 +92,7 @@ def test_independence_agrees_with_a_generic_distribution(seed):
 
 
 def test_a_wrong_rule_proves_nothing_false(monkeypatch):
-    monkeypatch.setattr(Known, "are_independent", lambda *_: True)
+    monkeypatch.setattr(GeneralModel, "are_independent", lambda *_: True)
     assert solved("x, y : random real ; prove Var(x + y) = Var(x) + Var(y)").verdicts[0].verdict == "refuted"
     # This one is true, but its proof now has false lines.
     (verdict,) = solved("x, y : random real ; prove E(x*(y + 1)) = E(x) + E(x)*E(y) + Cov(x, y)").verdicts

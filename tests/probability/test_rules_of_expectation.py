@@ -6,10 +6,10 @@ import pytest
 
 from derive.core.sheet import Claim
 from derive.core.unparse import unparse
-from derive.probability.general.expectation_rules import Calculus
-from derive.probability.general.what_is_known import Known
+from derive.probability.general.expectation_rules import Rewriter
+from derive.probability.general.general_model import GeneralModel
 from derive.probability.lowered_sheet import METHODS
-from derive.prove.any_law.small_spaces import spaces
+from derive.prove.any_law.symbolic_tables import spaces
 from derive.refute.goals import goals
 from derive.refute.stages import Refuter
 from derive.syntax import reader
@@ -56,9 +56,9 @@ def query(chance, scalars, vectors, conditions):
 def test_each_line_is_true(seed):
     model, *parts = MODELS[seed % len(MODELS)]
     sheet = reader.parse(f"{model}\nc : real\nfind {query(Random(seed), *parts)}")
-    known = Known(sheet, METHODS)
+    known = GeneralModel(sheet, METHODS)
     start = known.opened(sheet.finds[0].node)
-    lines = [link.node for link in Calculus(known, [start]).lines(start)]
+    lines = [link.node for link in Rewriter(known, [start]).lines(start)]
     for space in list(spaces(known, [start, *lines]))[1:2]:
         for line in lines:
             claim = Claim("chain", (space.table.at(start), space.table.at(line)), sheet.finds[0].place, ("=",))

@@ -7,46 +7,40 @@ from contextlib import suppress
 from functools import cached_property, partial
 
 from derive.algebra.simplify import simplify
-from derive.algebra.written import Product, joined, length, multiplied, product, summands
+from derive.algebra.written import joined, length, product, summands
 from derive.core import build
 from derive.core.errors import SheetError
 from derive.core.queries import Query, is_event
 from derive.core.steps import Link, Phrase
 from derive.core.substitute import substitute, transform
 from derive.core.tree import Node
-from derive.probability.general.linear_rules import LinearRules
+from derive.probability.general.conditioning_rules import ConditioningRules
+from derive.probability.general.general_model import GeneralModel, Group
 from derive.probability.general.moment_forms import (
-    CHANCES,
+    COVARIANCES,
     SHORTCUTS,
-    SPREADS,
     Rewritten,
     covariance,
     expected,
+    fixed_by,
     on_queries,
     queries_in,
     query_key,
-    settles,
-    splits,
-    upright,
+    untransposed,
 )
-from derive.probability.general.what_is_known import Group, Known
-from derive.probability.model.common_formulas import (
-    covariance_by_means,
-    filled_with,
-    inclusion_exclusion,
-    negation,
-    outer,
-)
+from derive.probability.model.common_formulas import covariance_by_means, filled_with, outer
 
 _MOST_LINES = 40
 _THEN_TIDIED = {"by assumption", "from the assumptions"}
 _THEN_TIDIED |= {f"the definition of conditional {name}" for name in ("expectation", "probability", "density")}
 
 
-class Calculus(LinearRules):
+class Rewriter(ConditioningRules):
     """`context` is all that is asked, and says which moments to aim for. `is_central` prefers covariances."""
 
-    def __init__(self, known: Known, context: Sequence[Node], is_basic: bool = False, is_central: bool = False) -> None:
+    def __init__(
+        self, known: GeneralModel, context: Sequence[Node], is_basic: bool = False, is_central: bool = False
+    ) -> None:
         super().__init__(known, is_basic)
         self.is_central = is_central
         self.asked = queries_in(*context, *[node for node in known.assumptions if node.name != "independent"])
@@ -72,13 +66,15 @@ class Calculus(LinearRules):
                     end, value = (
                         (end.args[0], scale.coefficient.node()) if scale.chain == end.args[1:] else (end, value)
                     )
-                self._follows(*((end.args[0], build.mul(value, end.args[1])) if end.op == "div" else (end, value)))
+                self._assume_solved(
+                    *((end.args[0], build.mul(value, end.args[1])) if end.op == "div" else (end, value))
+                )
             return
         self.others.append(assumed)
         if assumed.relation == "=" and self.known.leaves(assumed) and not queries_in(assumed):
-            self._follows(*map(expected, assumed.args))
+            self._assume_solved(*map(expected, assumed.args))
 
-    def _follows(self, left: Node, right: Node) -> None:
+    def _assume_solved(self, left: Node, right: Node) -> None:
         """Takes an equation, solved for a moment if one stands alone in it."""
         parts = summands(self.tidy(build.sub(left, self.reduced(right)))) if left.is_scalar else []
         for place, (sign, part) in enumerate(parts if left.op != "query" else ()):
@@ -125,7 +121,7 @@ class Calculus(LinearRules):
                 line = reach(node, change)
                 if reasons:
                     reason: Phrase = ("; ".join(dict.fromkeys(reasons)),)
-                    is_verbatim = rule in _VERBATIM or (rule is Calculus.assumed and not line.free)
+                    is_verbatim = rule in _VERBATIM or (rule is Rewriter.assumed and not line.free)
                     return Link("=", line if is_verbatim else self.tidy(line), reason)
         return None
 
@@ -153,71 +149,17 @@ class Calculus(LinearRules):
 
     def observed(self, query: Query) -> Rewritten:
         """Uses a condition x = t: x is then t, and what is assumed given x holds at t."""
-        values = {e.args[0]: e.args[1] for e in query.conditions if is_event(e) and settles(e, self.known.leaves)}
-        if not values or query.kind not in ("E", *SPREADS) or any(x.op != "name" for x in values):
+        values = {e.args[0]: e.args[1] for e in query.conditions if is_event(e) and fixed_by(e, self.known.leaves)}
+        if not values or query.kind not in ("E", *COVARIANCES) or any(x.op != "name" for x in values):
             return None
-        bare = query._replace(conditions=tuple(settles(e, self.known.leaves) or e for e in query.conditions))
+        bare = query._replace(conditions=tuple(fixed_by(e, self.known.leaves) or e for e in query.conditions))
         if (known := self.values.get(query_key(bare.node))) and not queries_in(known):
             return substitute(known, values), "by assumption"
         subjects = tuple(u if queries_in(u) else substitute(u, values) for u in query.subjects)
         return query._replace(subjects=subjects).node, "put in what is given"
 
-    def irrelevant(self, query: Query) -> Rewritten:
-        """Drops a condition of which the subjects are independent, given the rest."""
-        for dropped in query.conditions if query.kind in ("E", *SPREADS, *CHANCES, "entropy") else ():
-            rest = tuple(part for part in query.conditions if part is not dropped)
-            given = tuple(filter(None, (settles(part, self.known.leaves) for part in rest)))
-            loose = [part for part in rest if not settles(part, self.known.leaves)]
-            if self.known.are_independent((*query.subjects, *loose), (dropped,), given):
-                return query._replace(conditions=rest).node, "conditional independence" if rest else "independence"
-        return None
-
-    def quotient(self, query: Query) -> Rewritten:
-        events = tuple(filter(is_event, query.conditions))
-        given = tuple(part for part in query.conditions if part not in events)
-        if (
-            not events
-            or query.kind not in ("E", *CHANCES)
-            or not all(part.is_scalar or query.kind != "E" for part in events)
-        ):
-            return None
-        if query.kind == "E":
-            above = expected(build.times(multiplied(events), query.subjects[0]), given)
-        else:
-            above = Query(query.kind, tuple(dict.fromkeys((*query.subjects, *events))), given).node
-        below = Query("P" if query.kind == "E" else query.kind, events, given).node
-        name = {"E": "expectation", "P": "probability"}.get(query.kind, query.kind)
-        return build.div(above, below), f"the definition of conditional {name}"
-
-    def factorised(self, query: Query) -> Rewritten:
-        if query.kind not in ("E", *CHANCES) or any(map(is_event, query.conditions)):
-            return None
-        term = product(query.subjects[0]).merged()
-        scalars = [Product(scalars=(pair,)).node() for pair in term.scalars] if query.kind == "E" else query.subjects
-        chain = term.chain if query.kind == "E" else ()
-
-        def of(parts: Group) -> Node:
-            own = query._replace(subjects=parts).node if query.kind != "E" else None
-            return own or expected(multiplied(parts), query.conditions)
-
-        for some, others in splits(scalars) if term.number == 1 else ():
-            for cut in range(len(chain) + 1):
-                a, b = (*some, *chain[:cut]), (*others, *chain[cut:])
-                if a and b and self.known.are_independent(a, b, query.conditions):
-                    return build.times(of(a), of(b)), "independence"
-        for shared, rest in splits(query.subjects) if query.kind != "E" else ():
-            given = [settles(part, self.known.leaves) for part in shared]
-            # Only what the sheet conditions on is known to have a probability above 0.
-            if shared and all(given) and any({*shared} <= {*Query.of(own).conditions} for own in self.asked):
-                for a, b in splits(rest):
-                    if a and b and self.known.are_independent(a, b, (*query.conditions, *filter(None, given))):
-                        return build.div(
-                            build.mul(of((*a, *shared)), of((*b, *shared))), of(shared)
-                        ), "conditional independence"
-        return None
-
     def named(self, query: Query) -> Rewritten:
-        """What the named distributions settle."""
+        """A query that the named distributions answer."""
         if self.known.leaves(query.node) or query.node.reads_locals or not self.known.variables(query.node.args):
             return None
         own = self.known.law_of(query.subjects[0])
@@ -243,8 +185,8 @@ class Calculus(LinearRules):
     def given_parents(self, query: Query) -> Rewritten:
         """Puts its mean given its parents in place of a variable with a named law, or of its square."""
         parts = self._pair(product(query.subjects[0]), query) if query.kind == "E" else []
-        for y in dict.fromkeys(map(upright, parts)):
-            own, others = self.known.law_of(y), [part for part in parts if upright(part) is not y]
+        for y in dict.fromkeys(map(untransposed, parts)):
+            own, others = self.known.law_of(y), [part for part in parts if untransposed(part) is not y]
             if not own or not own.law.family or self.known.descend_from(y, [*others, *query.conditions]):
                 continue
             if own.law.values or not self.known.leaves(own.law.node):
@@ -282,7 +224,7 @@ class Calculus(LinearRules):
     def _is_assumed(self, node: Node) -> bool:
         query = Query.of(node)
         pair = self._two_factors(query)
-        spread = upright(covariance(*pair, query.conditions)) if pair else node
+        spread = untransposed(covariance(*pair, query.conditions)) if pair else node
         return query_key(node) in self.values or query_key(spread) in self.values
 
     @cached_property
@@ -306,66 +248,17 @@ class Calculus(LinearRules):
             return u is v and not known.is_general(u)
         if not all(part in known.leaves(part) for part in (u, v)):
             return False
-        return self.is_central or any(picks) or any(node.name in SPREADS for node in self.asked)
+        return self.is_central or any(picks) or any(node.name in COVARIANCES for node in self.asked)
 
     def shortcut(self, query: Query) -> Rewritten:
-        pair = (query.subjects[0], query.subjects[-1]) if query.kind in SPREADS else self._two_factors(query)
-        if not pair or self._is_central(*pair, query.conditions) == (query.kind in SPREADS):
+        pair = (query.subjects[0], query.subjects[-1]) if query.kind in COVARIANCES else self._two_factors(query)
+        if not pair or self._is_central(*pair, query.conditions) == (query.kind in COVARIANCES):
             return None
         mean = partial(expected, conditions=query.conditions)
         reason = SHORTCUTS[pair[0] is pair[1] and pair[0].is_scalar]
         if query.kind == "E":
             return build.add(covariance(*pair, query.conditions), outer(*map(mean, pair))), reason
         return covariance_by_means(*pair, mean), reason
-
-    def events(self, query: Query) -> Rewritten:
-        """Takes `or` and `not` apart, and makes an event and its opposite one."""
-        written = {part for node in self.asked for part in node.walk()}
-        for event in query.subjects if query.kind == "P" else ():
-            rest = [part for part in query.subjects if part is not event]
-
-            def chance(*events: Node, rest: list[Node] = rest) -> Node:
-                return query._replace(subjects=(*events, *rest)).node if events or rest else build.ONE
-
-            if event.kind == "and":
-                return chance(*event.args), "both events occur"
-            if event.kind == "or":
-                return inclusion_exclusion(event, chance), "inclusion and exclusion"
-            is_opposite = event.is_scalar and event.relation in ("!=", "<", "<=") and negation(event) in written
-            if event.kind == "not" or is_opposite:
-                other = negation(event) if is_opposite else event.args[0]
-                return build.sub(
-                    chance(), chance(other)
-                ), "probabilities of disjoint events add" if rest else "the complement"
-        return None
-
-    def entropies(self, query: Query) -> Rewritten:
-        kind, subjects, given, _ = query
-
-        def entropy(*parts: Node, conditions: Group = ()) -> Node:
-            return query._replace(kind="entropy", subjects=tuple(dict.fromkeys(parts)), conditions=conditions).node
-
-        if any(map(is_event, given)) or kind not in ("entropy", "information"):
-            return None
-        if kind == "information":
-            if self.known.are_independent(subjects[:1], subjects[1:], given):
-                return build.ZERO, "independence"
-            line = build.sub(
-                entropy(subjects[0], conditions=given), entropy(subjects[0], conditions=(subjects[1], *given))
-            )
-            return line, "the definition of mutual information"
-        if given:
-            return build.sub(entropy(*given, *subjects), entropy(*given)), "the chain rule for entropy"
-        for shared, rest in splits(subjects):
-            for a, b in splits(rest):
-                if a and b and self.known.are_independent(a, b, shared):
-                    line = build.add(entropy(*a, *shared), entropy(*b, *shared))
-                    return (
-                        (build.sub(line, entropy(*shared)), "conditional independence")
-                        if shared
-                        else (line, "independence")
-                    )
-        return None
 
 
 def _on_inner_queries(node: Node, change: Callable[[Node], Node]) -> Node:
@@ -390,13 +283,13 @@ def _with_factor(node: Node, old: Node, new: Node) -> Node:
     )
 
 
-Rule = Callable[[Calculus, Query], Rewritten]
+Rule = Callable[[Rewriter, Query], Rewritten]
 # Their lines are left as they come.
-_VERBATIM: tuple[Rule, ...] = (Calculus.defined, Calculus.centred, Calculus.expanded, Calculus.quotient)
+_VERBATIM: tuple[Rule, ...] = (Rewriter.defined, Rewriter.centred, Rewriter.expanded, Rewriter.quotient)
 # The first that changes a line makes the next one.
 _RULES: tuple[Rule, ...] = (
-    *(Calculus.uncorrelated, Calculus.assumed, Calculus.constant, Calculus.observed, Calculus.irrelevant),
-    *(Calculus.defined, Calculus.centred, Calculus.recognised, Calculus.expanded, Calculus.linearity),
-    *(Calculus.quotient, Calculus.factorised, Calculus.alike, Calculus.named, Calculus.given_parents, Calculus.tower),
-    *(Calculus.entries, Calculus.shortcut, Calculus.events, Calculus.entropies),
+    *(Rewriter.uncorrelated, Rewriter.assumed, Rewriter.constant, Rewriter.observed, Rewriter.irrelevant),
+    *(Rewriter.defined, Rewriter.centred, Rewriter.recognised, Rewriter.expanded, Rewriter.linearity),
+    *(Rewriter.quotient, Rewriter.factorised, Rewriter.same_law, Rewriter.named, Rewriter.given_parents),
+    *(Rewriter.tower, Rewriter.entries, Rewriter.shortcut, Rewriter.events, Rewriter.entropies),
 )

@@ -1,4 +1,4 @@
-"""Takes out of a sheet what speaks of unknown distributions. A `find` gets a formula; a claim waits for the prover."""
+"""Lowers the queries on unknown distributions. A `find` gets a formula; a claim is left for the prover."""
 
 from __future__ import annotations
 
@@ -18,15 +18,15 @@ from derive.core.steps import Step
 from derive.core.substitute import fresh_name
 from derive.core.tree import Node, reachable
 from derive.core.unparse import brief
-from derive.probability.general.expectation_rules import Calculus
+from derive.probability.general.expectation_rules import Rewriter
+from derive.probability.general.general_model import GeneralModel, members
 from derive.probability.general.moment_forms import on_queries, queries_in, query_key
-from derive.probability.general.what_is_known import Known, members
 from derive.probability.inference import Method
 
 
 def without_unknown_laws(typed: Sheet, methods: Mapping[str, Sequence[Method]]) -> Sheet:
     """The sheet with a name, which prints as the query, for each query of an unknown distribution."""
-    known = Known(typed, methods)
+    known = GeneralModel(typed, methods)
     assumed = [each._replace(node=part) for each in typed.assumptions for part in conjuncts(each.node)]
     general = [each for each in assumed if known.is_general(each.node)]
     for node, place in general:
@@ -50,7 +50,7 @@ def without_unknown_laws(typed: Sheet, methods: Mapping[str, Sequence[Method]]) 
         if query not in wanted:
             return symbol(query)
         start = known.opened(query)
-        links = Calculus(known, [start]).lines(start)
+        links = Rewriter(known, [start]).lines(start)
         formula = links[-1].node if links else start
         for moment in queries_in(formula):
             # A name would hide from `at` and from derivatives what its moment reads.
@@ -102,7 +102,7 @@ def _outside_queries(sheet: Sheet, node: Node) -> Sequence[Node]:
 
 
 def signs_of(query: Node) -> frozenset[str]:
-    """What any such moment is, as it would be declared."""
+    """The sign that any such moment has, as declared properties."""
     subject = query.args[1]
     is_outer = subject.op == "matmul" and subject.args[1] is build.transpose(subject.args[0])
     if query.name == "Var" or (query.name == "E" and (is_outer or (is_square(subject) and subject.is_scalar))):
@@ -110,7 +110,7 @@ def signs_of(query: Node) -> frozenset[str]:
     return frozenset(["nonnegative"] * (query.name in ("P", "density")))
 
 
-def _check_assumption(known: Known, node: Node) -> None:
+def _check_assumption(known: GeneralModel, node: Node) -> None:
     """What a named law settles can't be assumed otherwise."""
     if any(part.name == "independent" for part in queries_in(node) if part is not node):
         raise SheetError("independence is assumed on its own, as in 'assume independent(x, y)'")

@@ -1,4 +1,4 @@
-"""Multiplies out what is random, and takes what is not out of an expectation."""
+"""Expands the random part of an expression, and takes constant factors out of an expectation."""
 
 from __future__ import annotations
 

@@ -10,27 +10,27 @@ from derive.core import build
 from derive.core.queries import Query, is_event, whole
 from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
+from derive.probability.general.general_model import GeneralModel, Group
 from derive.probability.general.linear_parts import Summand, summands_of, taken_out, total
 from derive.probability.general.moment_forms import (
+    COVARIANCES,
     MOST_FACTORS,
-    SPREADS,
     Rewritten,
     covariance,
-    deviates,
     deviation,
     expected,
+    is_deviation,
     queries_in,
     query_key,
-    upright,
+    untransposed,
 )
-from derive.probability.general.what_is_known import Group, Known
 from derive.probability.model.common_formulas import outer
 
 
 class LinearRules:
     """Each public method is a rule: a new formula for a query, or None. `is_basic` keeps to the definitions."""
 
-    def __init__(self, known: Known, is_basic: bool) -> None:
+    def __init__(self, known: GeneralModel, is_basic: bool) -> None:
         self.known, self.is_basic = known, is_basic
 
     def _varies(self, query: Query) -> Callable[[Node], object]:
@@ -44,17 +44,21 @@ class LinearRules:
 
     def _summands(self, subject: Node, query: Query, keeps: bool) -> list[Summand]:
         varies, taken = self._varies(query), frozenset(free.name for free in query.node.free)
-        return summands_of(subject, lambda part: varies(part) and not (keeps and deviates(part, query)), taken)
+        return summands_of(subject, lambda part: varies(part) and not (keeps and is_deviation(part, query)), taken)
 
     def _is_compound(self, u: Node, query: Query) -> bool:
         return key(self._linear(u, query, deviation)) != key(deviation(u, query.conditions))
 
     def _is_centred(self, query: Query) -> bool:
         """Whether each term of its subject is a product of two deviations, and so a covariance."""
-        if self.is_basic or query.kind != "E" or not any(deviates(part, query) for part in query.subjects[0].walk()):
+        if (
+            self.is_basic
+            or query.kind != "E"
+            or not any(is_deviation(part, query) for part in query.subjects[0].walk())
+        ):
             return False
         pairs = [self._pair(own.product, query) for own in self._summands(query.subjects[0], query, True)]
-        return all(len(pair) == 2 and all(deviates(upright(part), query) for part in pair) for pair in pairs)
+        return all(len(pair) == 2 and all(is_deviation(untransposed(part), query) for part in pair) for pair in pairs)
 
     def _pair(self, term: Product, query: Query) -> list[Node]:
         """The factors that vary, each as often as it stands."""
@@ -71,14 +75,16 @@ class LinearRules:
 
     def _two_factors(self, query: Query) -> tuple[Node, Node] | None:
         """u and v, of E[uvᵀ]."""
-        pair = [upright(part) for part in self._pair(product(query.subjects[0]), query)] if query.kind == "E" else []
+        pair = (
+            [untransposed(part) for part in self._pair(product(query.subjects[0]), query)] if query.kind == "E" else []
+        )
         for u, v in (pair, pair[::-1]) if len(pair) == 2 else ():
             if u.shape.is_column and v.shape.is_column and key(outer(u, v)) == key(query.subjects[0]):
                 return u, v
         return None
 
     def constant(self, query: Query) -> Rewritten:
-        if query.kind not in ("E", *SPREADS) or all(map(self._varies(query), query.subjects)):
+        if query.kind not in ("E", *COVARIANCES) or all(map(self._varies(query), query.subjects)):
             return None
         if query.kind == "E":
             return query.subjects[0], "take out what is known" if query.conditions else "the mean of a constant"
@@ -95,7 +101,7 @@ class LinearRules:
         return None if is_same else (turned, "the definition of covariance")
 
     def defined(self, query: Query) -> Rewritten:
-        if query.kind not in SPREADS or any(map(is_event, query.conditions)):
+        if query.kind not in COVARIANCES or any(map(is_event, query.conditions)):
             return None
         if not self.is_basic and not any(self._is_compound(u, query) for u in query.subjects):
             return None
@@ -106,7 +112,7 @@ class LinearRules:
 
     def centred(self, query: Query) -> Rewritten:
         def change(part: Node) -> Node:
-            if deviates(part, query) and self._is_compound(part.args[0], query):
+            if is_deviation(part, query) and self._is_compound(part.args[0], query):
                 return self._linear(part.args[0], query, deviation)
             return part if part.op == "query" else build.rebuild(part, list(map(change, part.args)))
 
@@ -116,7 +122,7 @@ class LinearRules:
 
     def recognised(self, query: Query) -> Rewritten:
         pair = self._is_centred(query) and self._two_factors(query)
-        if not pair or not all(deviates(part, query) for part in pair):
+        if not pair or not all(is_deviation(part, query) for part in pair):
             return None
         found = covariance(pair[0].args[0], pair[1].args[0], query.conditions)
         return found, f"the definition of {'co' * (found.name != 'Var' or not found.is_scalar)}variance"
@@ -163,7 +169,7 @@ class LinearRules:
 
         def summed(term: Node) -> Node | None:
             own = product(term)
-            for query in map(upright, (*[base for base, k in own.scalars if k == 1], *own.chain)):
+            for query in map(untransposed, (*[base for base, k in own.scalars if k == 1], *own.chain)):
                 if query.op != "query" or query.name != "Cov" or query.args[3:]:
                     continue
                 sides = query.args[1:]
@@ -171,13 +177,13 @@ class LinearRules:
                 i = (picks - {j}).pop() if j in picks and len(picks) == 2 else None
                 if not i or j in i.free or not all(source.shape.rows in whole(leaf).shape for leaf in leaves):
                     continue
-                if self.known.are_apart(*sides):
+                if self.known.has_independent_entries(*sides):
                     reasons.append("independence: terms at different indices have covariance 0")
                     return substitute(term, {j: i})
                 is_plain = i.op == "local" and not any(self.known.reads_besides(u, k) for u in sides for k in (i, j))
                 if (
                     is_plain
-                    and self.known.are_alike(*sides)
+                    and self.known.are_exchangeable(*sides)
                     and j not in replaced(term, query, filled("ones", query)).free
                 ):
                     reasons.append("any two different indices have the same covariance")
@@ -190,34 +196,34 @@ class LinearRules:
             return node
         return joined([(sign, own or build.with_argument(node, 2, term)) for sign, term, own in terms], node)
 
-    def alike(self, query: Query) -> Rewritten:
+    def same_law(self, query: Query) -> Rewritten:
         """A moment at any index is that at the first; and the moments of a whole plate."""
         parts, known = (*query.subjects, *query.conditions), self.known
         pick = known.position(*parts)
-        if pick and pick is not build.ONE and known.are_alike(*parts) and not any(map(queries_in, parts)):
+        if pick and pick is not build.ONE and known.are_exchangeable(*parts) and not any(map(queries_in, parts)):
             firsts = {leaf: replaced(leaf, pick, build.ONE) for part in parts for leaf in known.leaves(part)}
             return transform(query.node, lambda part: firsts.get(part, part)), "they have the same distribution"
         x = parts[0]
-        plate = known.plate(x) if x.op == "name" and not parts[1:] and known.are_alike(x) else None
+        plate = known.plate(x) if x.op == "name" and not parts[1:] and known.are_exchangeable(x) else None
         if not plate or plate.node.args[1] is not build.ALL and not x.shape.is_column:
             return None
         first = Query(query.kind, (substitute(plate.node, {plate.loops[0][0]: build.ONE}),)).node
         if query.kind == "E":
             ones = filled("ones", x) if first.is_scalar else build.make("ones", build.ONE, build.cols(x))
             return build.times(first, ones), "they have the same distribution"
-        if query.kind != "Var" or not known.are_apart(x):
+        if query.kind != "Var" or not known.has_independent_entries(x):
             return None
         return build.mul(first, build.make("eye", build.rows(x))), "the entries are independent and alike"
 
     def entries(self, query: Query) -> Rewritten:
         """E[xᵢ] is an entry of E[x], and Cov(xᵢ, yⱼ) one of Cov(x, y)."""
-        if query.kind in ("E", *SPREADS) and all(u.op == "matrix" for u in query.subjects):
+        if query.kind in ("E", *COVARIANCES) and all(u.op == "matrix" for u in query.subjects):
             (us, *_, vs), given = [u.args for u in query.subjects * 2], query.conditions
             if query.kind == "E":
                 return build.rebuild(query.subjects[0], [expected(u, given) for u in us]), "entry by entry"
             return build.matrix([covariance(u, v, given) for u in us for v in vs], len(vs)), "entry by entry"
         is_picked = all(u.op == "index" and u.is_scalar and whole(u).shape.is_column for u in query.subjects)
-        if not is_picked or query.kind not in ("E", *SPREADS) or query.conditions:
+        if not is_picked or query.kind not in ("E", *COVARIANCES) or query.conditions:
             return None
         wholes, picks = [whole(u) for u in query.subjects], [u.args[1] for u in query.subjects]
         if any(map(self.known.leaves, picks)) or any(map(self.known.work.model.read_by, wholes)):

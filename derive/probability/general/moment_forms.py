@@ -9,11 +9,11 @@ from derive.algebra.written import key, multiplied, product
 from derive.core import build
 from derive.core.queries import Query, is_event
 from derive.core.tree import Node
-from derive.probability.general.what_is_known import Group
+from derive.probability.general.general_model import Group
 from derive.probability.model.common_formulas import covariance_query
 
 MOST_FACTORS = 6
-CHANCES, SPREADS = ("P", "density"), ("Var", "Cov")
+CHANCES, COVARIANCES = ("P", "density"), ("Var", "Cov")
 # A new formula for a query, and the reason.
 Rewritten = tuple[Node, str] | None
 SHORTCUT = "the covariance is the mean product less the product of the means"
@@ -58,8 +58,8 @@ def queries_in(*nodes: Node) -> list[Node]:
     return list(dict.fromkeys(part for node in nodes for part in node.walk() if part.op == "query"))
 
 
-def settles(event: Node, varies: Callable[[Node], object]) -> Node | None:
-    """What a condition gives the value of, if it is bare or of the form x = 1."""
+def fixed_by(event: Node, varies: Callable[[Node], object]) -> Node | None:
+    """The x of a condition that is a bare x, or x = 1."""
     if not is_event(event):
         return event
     return event.args[0] if event.relation == "=" and not varies(event.args[1]) else None
@@ -71,9 +71,9 @@ def splits(parts: Sequence[Node]) -> Iterator[tuple[Group, Group]]:
             yield tuple(parts[k] for k in places), tuple(part for k, part in enumerate(parts) if k not in places)
 
 
-def upright(node: Node) -> Node:
+def untransposed(node: Node) -> Node:
     return node.args[0] if node.op == "transpose" else node
 
 
-def deviates(node: Node, query: Query) -> bool:
+def is_deviation(node: Node, query: Query) -> bool:
     return node.op == "sub" and node.args[1].op == "query" and node is deviation(node.args[0], query.conditions)

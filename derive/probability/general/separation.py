@@ -9,7 +9,7 @@ from derive.core.tree import Node, reachable
 Trail = tuple[Node, ...]
 
 
-class Network:
+class Graph:
     def __init__(self, parents: Mapping[Node, Sequence[Node]]) -> None:
         self.parents = parents
         self.children: dict[Node, list[Node]] = {node: [] for node in parents}

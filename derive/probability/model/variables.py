@@ -68,14 +68,7 @@ class Model:
 
     @classmethod
     def of(cls, draws: Iterable[Draw], opened: Callable[[Node], Node], count: Callable[[Node], int | None]) -> Model:
-        found: dict[Node, Variable] = {}
-        for (target,), stated, loops, place in draws:
-            if target in found:
-                raise SheetError(
-                    f"{unparse(target)} is drawn twice, here and on line {found[target].place.line}", place
-                )
-            found[target] = Variable(target, Law(opened(stated), target), loops, place)
-        return cls(found.values(), count)
+        return cls((Variable(x, Law(opened(law), x), loops, place) for (x,), law, loops, place in draws), count)
 
     def named(self, name: Node) -> list[Variable]:
         """The variables that are the name, or parts of it."""

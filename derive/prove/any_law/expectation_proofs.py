@@ -12,25 +12,25 @@ from derive.core.sheet import Claim
 from derive.core.steps import Link, Step, chained, enumerated
 from derive.core.substitute import fresh_local
 from derive.core.tree import Node
-from derive.probability.general.expectation_rules import Calculus
+from derive.probability.general.expectation_rules import Rewriter
+from derive.probability.general.general_model import GeneralModel
 from derive.probability.general.general_sheet import signs_of
 from derive.probability.general.moment_forms import SHORTCUTS, deviation, expected, queries_in
-from derive.probability.general.what_is_known import Known
 from derive.probability.model.common_formulas import at_own_values
 from derive.prove.any_law.moment_bounds import BOUNDS, Bound, in_every_outcome, integrand
-from derive.prove.any_law.moments_as_symbols import Algebra, Remainder
+from derive.prove.any_law.moments_as_symbols import MomentAlgebra, Remainder
 
 Argument = list[Step | Remainder]
 _MOST_BOUNDS = 12
 _ROUTINE = {"rearrange", "multiply out and collect", "the definition of ", "the definitions of "}
 
 
-class Argued:
-    def __init__(self, known: Known, typed: Claim, is_basic: bool = False) -> None:
+class LinkProof:
+    def __init__(self, known: GeneralModel, typed: Claim, is_basic: bool = False) -> None:
         self.known, self.typed = known, typed
         self.claim = typed._replace(parts=tuple(map(known.opened, typed.parts)))
-        self.calculus = Calculus(known, self.claim.parts, is_basic, is_central=typed.kind in ("psd", "pd"))
-        self.algebra = Algebra(self.calculus)
+        self.rules = Rewriter(known, self.claim.parts, is_basic, is_central=typed.kind in ("psd", "pd"))
+        self.algebra = MomentAlgebra(self.rules)
 
     def argument(self) -> Argument | None:
         if self.claim.kind != "chain":
@@ -41,14 +41,14 @@ class Argued:
         found = self._equation()
         links = [link for step in found or () if isinstance(step, Step) for link in step.links]
         reasons = {link.rule[0] for link in links if link.rule} - _ROUTINE
-        if self.calculus.is_basic:
+        if self.rules.is_basic:
             return found
         # A theorem is not proved by citing it.
         if not found or (reasons and reasons <= {*SHORTCUTS}):
-            found = Argued(self.known, self.typed, is_basic=True).argument() or found
+            found = LinkProof(self.known, self.typed, is_basic=True).argument() or found
         if not found or reasons == {"inclusion and exclusion"}:
             return self._by_outcomes(relation, False) or found or self._by_outcomes(relation, True)
-        return [*(_grounds(str(*reasons), self.claim.parts) if len(reasons) == 1 else ()), *found]
+        return [*(_proof_of_theorem(str(*reasons), self.claim.parts) if len(reasons) == 1 else ()), *found]
 
     def lines(self, node: Node, is_reduced: bool = True) -> list[Link]:
         """From the node as it was typed. The first link is the node itself."""
@@ -71,18 +71,18 @@ class Argued:
         return [
             Link("=", node),
             *[Link("=", opened, reason)] * bool(names),
-            *(self.calculus.lines(opened) if is_reduced else ()),
+            *(self.rules.lines(opened) if is_reduced else ()),
         ]
 
     def _equation(self) -> Argument | None:
         left, right = map(self.lines, self.typed.parts)
-        i, j, meets = _meeting(left, right, self.calculus.tidy)
+        i, j, meets = _meeting(left, right, self.rules.tidy)
         found = self.algebra.holds("=", left[i].node, right[j].node)
         if not found:
             return None
         is_same = key(left[i].node) == key(right[j].node)
         bridge = [] if is_same else [Link("=", right[j].node, ("rearrange" if meets else "multiply out and collect",))]
-        if not meets and self.algebra.calculus.others and found.proof.setting.assumptions:
+        if not meets and self.algebra.rules.others and found.proof.setting.assumptions:
             bridge = [Link("=", right[j].node, ("algebra, with the assumptions",))]
         if j > 2 and i:
             steps = [_chain(left[: i + 1], "The left side"), _chain(right[: j + 1], "The right side")]
@@ -119,7 +119,7 @@ class Argued:
         ends = [self.known.opened(side[-1].node) for side in sides]
         steps = [_chain(side) for side in sides if side[1:]]
         if found := self.algebra.holds(relation, *ends):
-            return [*steps, *self._signs_used(ends), *self._so(found, ends)]
+            return [*steps, *self._signs_used(ends), *self._conclusion(found, ends)]
         moments = dict.fromkeys(node for node in queries_in(*self.claim.parts, *ends) if not node.reads_locals)
         bounds: dict[Bound, list[list[Link]]] = {}
         for bound in islice(
@@ -131,9 +131,9 @@ class Argued:
         if pointwise := self._by_outcomes(relation, True):
             return pointwise
         facts = {bound: build.compare("<=", *[side[-1].node for side in own]) for bound, own in bounds.items()}
-        gap = self.calculus.tidy(build.sub(*ends[:: 1 if ">" in relation else -1]))
+        gap = self.rules.tidy(build.sub(*ends[:: 1 if ">" in relation else -1]))
         for bound, fact in facts.items() if relation in ("<=", ">=") and gap.is_scalar else ():
-            slack = self.calculus.tidy(build.sub(*fact.args[::-1]))
+            slack = self.rules.tidy(build.sub(*fact.args[::-1]))
             if self.algebra.holds("=", gap, slack):
                 return [*steps, _stated(bound, bounds[bound], steps), Step(("Rearranged, that is the claim.",))]
             if found := self.algebra.holds(">=", gap, slack):
@@ -148,7 +148,7 @@ class Argued:
                 used, found = fewer, shorter
         for bound in used:
             steps.append(_stated(bound, bounds[bound], steps))
-        return [*steps, *self._so(found, ends)]
+        return [*steps, *self._conclusion(found, ends)]
 
     def _directly(
         self, relation: str, sides: list[list[Link]], bound: Bound, lines: list[list[Link]]
@@ -171,7 +171,7 @@ class Argued:
         bridge = [Link("=", second[j].node, ("simplify",))] * (not meets)
         return [*first[1 : i + 1], *bridge, *_backwards(second[: j + 1])]
 
-    def _so(self, found: Remainder, ends: Sequence[Node]) -> Argument:
+    def _conclusion(self, found: Remainder, ends: Sequence[Node]) -> Argument:
         if list(ends) == list(self.typed.parts):
             return [found]
         return [Step(("So it remains to show that ", build.compare(self.claim.relations[0], *ends), ".")), found]
@@ -215,7 +215,7 @@ class Argued:
         return found and [*[_chain(own) for own in lines if own[1:]], *semidefinite, found]
 
 
-def _grounds(theorem: str, sides: Sequence[Node]) -> Iterator[Step]:
+def _proof_of_theorem(theorem: str, sides: Sequence[Node]) -> Iterator[Step]:
     """Why a theorem holds, where the claim is no more than that theorem."""
     for kind, (y, *more), given, _ in [Query.of(node) for node in queries_in(*sides) if Query.of(node).conditions][-1:]:
         if theorem == "the law of total expectation" and kind == "E" and len(given) == 1:

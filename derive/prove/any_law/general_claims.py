@@ -14,14 +14,14 @@ from derive.core.errors import SheetError, Unsettled
 from derive.core.queries import Query
 from derive.core.sheet import Claim
 from derive.core.steps import Phrase, Step, listed
+from derive.probability.general.general_model import GeneralModel
 from derive.probability.general.moment_forms import queries_in
-from derive.probability.general.what_is_known import Known
 from derive.probability.lowered_sheet import METHODS
 from derive.probability.model.common_formulas import square
-from derive.prove.any_law.expectation_proofs import Argued, Argument
+from derive.prove.any_law.expectation_proofs import Argument, LinkProof
 from derive.prove.any_law.independence_claims import independence
 from derive.prove.any_law.rulings import Ruling, outcomes_shown, worked_out
-from derive.prove.any_law.small_spaces import Space, spaces
+from derive.prove.any_law.symbolic_tables import SymbolicTable, spaces
 from derive.prove.audit.auditor import confirmed_by_sympy
 from derive.prove.verdicts import Verdict
 from derive.refute.exhibit import Exhibit
@@ -33,14 +33,14 @@ from derive.refute.trials import Counterexample
 _FOR_AN_AUDIT = 40_000
 _AUDITED_POINTS = 3
 # The claims of a sheet share it, so that each may cite the earlier ones.
-_KNOWN: WeakKeyDictionary[Derived, Known] = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Derived, GeneralModel] = WeakKeyDictionary()
 
 
 def decide_generally(derived: Derived, claim: Claim) -> Verdict:
     typed = derived.sheet.as_typed
     assert typed
     place = derived.sheet.claims.index(claim)
-    known, stated = _KNOWN.get(derived) or _KNOWN.setdefault(derived, Known(typed, METHODS)), typed.claims[place]
+    known, stated = _KNOWN.get(derived) or _KNOWN.setdefault(derived, GeneralModel(typed, METHODS)), typed.claims[place]
     links = [stated._replace(parts=pair, relations=(r,)) for pair, r in zip(pairwise(stated.parts), stated.relations)]
     rulings: list[Ruling] = []
     for link in links or [stated]:
@@ -67,7 +67,7 @@ def decide_generally(derived: Derived, claim: Claim) -> Verdict:
     return verdict
 
 
-def _independence(known: Known, claim: Claim) -> Ruling:
+def _independence(known: GeneralModel, claim: Claim) -> Ruling:
     """Where coins show no dependence, a covariance of powers may."""
     ruling, (_, sides, given, _) = independence(known, claim.parts[0]), Query.of(claim.parts[0])
     if ruling.verdict == "undecided" and len(sides) == 2 and all(side.is_scalar for side in sides):
@@ -85,8 +85,8 @@ def _independence(known: Known, claim: Claim) -> Ruling:
 class _Search:
     """The refuters of one claim, one for each table and each way in which it could fail."""
 
-    def __init__(self, known: Known, claim: Claim) -> None:
-        self.claim, self.refuters = claim, dict[Refuter, Space]()
+    def __init__(self, known: GeneralModel, claim: Claim) -> None:
+        self.claim, self.refuters = claim, dict[Refuter, SymbolicTable]()
         self._spaces = spaces(known, claim.parts)
 
     def __iter__(self) -> Iterator[Refuter]:
@@ -99,19 +99,19 @@ class _Search:
                 yield refuter
 
 
-def _ruling(known: Known, typed: Claim) -> Ruling:
-    argued = Argued(known, typed)
-    search, opening = _Search(known, argued.claim), []
+def _ruling(known: GeneralModel, typed: Claim) -> Ruling:
+    proof = LinkProof(known, typed)
+    search, opening = _Search(known, proof.claim), []
     if not next(iter(search), None):
         # What the rules leave of it may have a table, where a named law or a long plate has none.
-        lines = [argued.lines(part) for part in typed.parts]
+        lines = [proof.lines(part) for part in typed.parts]
         search = _Search(known, typed._replace(parts=tuple(own[-1].node for own in lines)))
         opening = [Step((), own[0].node, tuple(own[1:])) for own in lines if own[1:]]
     shown = search.claim if opening else typed
     for refuter, _ in zip(search, range(2)):
         if found := refuter.glance():
             return _refuted(search.refuters[refuter], shown, search.claim, found, opening)
-    argument = argued.argument()
+    argument = proof.argument()
     for rank, refuter in enumerate(search, 1):
         if argument and rank > 2 and any(own.trials.passed for own in search.refuters):
             break
@@ -125,7 +125,7 @@ def _ruling(known: Known, typed: Claim) -> Ruling:
         count = sum(len(refuter.trials.passed) for refuter in tried)
         among = f", and no counterexample among {count:,} small tables of outcomes" * bool(count)
         return Ruling("undecided", (Step((f"No proof was found{among}.",)),))
-    if search.refuters and not tried and not argued.algebra.has_point:
+    if search.refuters and not tried and not proof.algebra.has_point:
         said = "No table of outcomes was found that meets the assumptions and gives it a value, so it may say nothing."
         return Ruling("undecided", (Step((said,)),))
     for refuter in tried[-1:]:
@@ -137,7 +137,7 @@ def _ruling(known: Known, typed: Claim) -> Ruling:
     return Ruling("proved", tuple(argument), audit.confirmed if audit else 0)
 
 
-def _lines_hold(space: Space, refuter: Refuter, argument: Argument) -> bool:
+def _lines_hold(space: SymbolicTable, refuter: Refuter, argument: Argument) -> bool:
     known, steps = space.known, [step for step in argument if isinstance(step, Step)]
     tests = [build.compare(b.relation, a, b.node) for step in steps for a, b in zip(step.lines, step.links)]
     for point in refuter.trials.passed[:_AUDITED_POINTS]:
@@ -152,7 +152,9 @@ def _lines_hold(space: Space, refuter: Refuter, argument: Argument) -> bool:
     return True
 
 
-def _refuted(space: Space, typed: Claim, opened: Claim, found: Counterexample, opening: Sequence[Step]) -> Ruling:
+def _refuted(
+    space: SymbolicTable, typed: Claim, opened: Claim, found: Counterexample, opening: Sequence[Step]
+) -> Ruling:
     plain = opened._replace(parts=tuple(map(space.table.at, opened.parts)))
     exhibit, sheet = Exhibit(space.derived, plain, found), space.known.sheet
     scene, chosen = exhibit.scene, [(size, build.number(count)) for size, count in space.sizes.items()]

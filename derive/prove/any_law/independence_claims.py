@@ -14,10 +14,10 @@ from derive.core.errors import SheetError, Unsettled
 from derive.core.queries import Query, is_event
 from derive.core.steps import Link, Phrase, Step, enumerated, listed
 from derive.core.tree import Node
-from derive.probability.general.moment_forms import settles
+from derive.probability.general.general_model import ANYTHING, GeneralModel, Group, members
+from derive.probability.general.moment_forms import fixed_by
 from derive.probability.general.separation import Trail
-from derive.probability.general.what_is_known import ANYTHING, Group, Known, members
-from derive.prove.any_law.coin_tosses import Coins, Recipe, groups_of, recipe_in_words
+from derive.prove.any_law.binary_distributions import BinaryDistributions, Recipe, groups_of, recipe_in_words
 from derive.prove.any_law.outcomes_table import Table
 from derive.prove.any_law.rulings import Ruling, outcomes_shown
 from derive.refute.shown_values import links_to_value
@@ -26,7 +26,7 @@ _MOST_PATHS = 8
 _MOST_ROWS_SHOWN = 16
 
 
-def independence(typed: Known, node: Node) -> Ruling:
+def independence(typed: GeneralModel, node: Node) -> Ruling:
     query = Query.of(typed.opened(node))
     picks = [
         pick.value for part in query.node.walk() if part.op == "index" for pick in (*part.args[1:], *part.args[1].args)
@@ -34,17 +34,21 @@ def independence(typed: Known, node: Node) -> Ruling:
     lengths = {free for line in typed.sheet.draws for _, span in line.loops for free in span.free}
     sizes = {size: max([1 + (size in lengths), *map(int, picks)]) for size in typed.open_sizes}
     known = typed.with_sizes(sizes) if sizes else typed
-    groups, given = groups_of(known, query), tuple(filter(None, (settles(c, known.leaves) for c in query.conditions)))
+    groups, given = groups_of(known, query), tuple(filter(None, (fixed_by(c, known.leaves) for c in query.conditions)))
     pairs = [(sum(groups[:place], ()), group) for place, group in enumerate(groups) if place]
     if len(given) == len(query.conditions):
-        if not query.subjects[1:] and not given and typed.are_apart(build.index(query.subjects[0], build.ONE)):
+        if (
+            not query.subjects[1:]
+            and not given
+            and typed.has_independent_entries(build.index(query.subjects[0], build.ONE))
+        ):
             return Ruling("proved", (Step(("No two of its entries have an ancestor in common.",)),))
         general = known if query.subjects[1:] and _is_for_any_size(typed, known, query, sizes) else typed
         if pairs and (query.subjects[1:] or not sizes) and all(general.are_independent(*pair, given) for pair in pairs):
             return Ruling("proved", tuple(step for pair in pairs for step in _why(general, *pair, given)))
     for first, second in pairs:
         with suppress(SheetError):
-            if found := _by_numbers(known, first, second, query.conditions, sizes, is_last=len(pairs) == 1):
+            if found := _by_example(known, first, second, query.conditions, sizes, is_last=len(pairs) == 1):
                 return found
     trails = (known.network.open_trail(known.sources(a), known.sources(b), known.observed(given)) for a, b in pairs)
     trail = next((trail for trail in trails if trail and ANYTHING not in trail), None)
@@ -52,7 +56,7 @@ def independence(typed: Known, node: Node) -> Ruling:
     return Ruling("undecided", (Step((*opening, "No proof was found, and no counterexample.")),))
 
 
-def _is_for_any_size(typed: Known, known: Known, query: Query, sizes: Mapping[Node, int]) -> bool:
+def _is_for_any_size(typed: GeneralModel, known: GeneralModel, query: Query, sizes: Mapping[Node, int]) -> bool:
     """Whether longer plates would leave its variables and their ancestors as they are."""
     above = known.network.ancestors(known.sources([*sum(groups_of(known, query), ()), *query.conditions]))
     laws = [own.law.node for node in above if (own := known.law_of(node))]
@@ -61,22 +65,22 @@ def _is_for_any_size(typed: Known, known: Known, query: Query, sizes: Mapping[No
     return is_single and not any(size in parts.free for size in sizes)
 
 
-def _named(known: Known, node: Node) -> Node:
+def _named(known: GeneralModel, node: Node) -> Node:
     return known.formulas.get(node, node)
 
 
-def _path(known: Known, trail: Trail) -> Phrase:
+def _path(known: GeneralModel, trail: Trail) -> Phrase:
     arrows = [" → " if a in known.network.parents[b] else " ← " for a, b in pairwise(trail)]
     return tuple(part for arrow, node in zip(["", *arrows], trail) for part in (arrow, _named(known, node)) if part)
 
 
-def _statement(known: Known, first: Group, second: Group, given: Group) -> Node:
+def _statement(known: GeneralModel, first: Group, second: Group, given: Group) -> Node:
     sides = [[_named(known, node) for node in side] for side in (first, second, given)]
     groups = [side[0] if len(side) == 1 else build.make("groups", *side) for side in sides[:2]]
     return Query("independent", tuple(groups), tuple(sides[2])).node
 
 
-def _why(known: Known, first: Group, second: Group, given: Group) -> Iterator[Step]:
+def _why(known: GeneralModel, first: Group, second: Group, given: Group) -> Iterator[Step]:
     network, observed, statement = known.network, known.observed(given), _statement(known, first, second, given)
     if not all(any(known.leaves(part, given) for part in side) for side in (first, second)):
         yield Step((f"One side is {'then ' * bool(given)}a constant, so ", statement, "."))
@@ -119,7 +123,7 @@ def _why(known: Known, first: Group, second: Group, given: Group) -> Iterator[St
         yield Step(("The two sides read different draws, which have no ancestor in common, so ", statement, "."))
 
 
-def _blocked(known: Known, trail: Trail, ends: Sequence[Node], observed: Sequence[Node]) -> Step:
+def _blocked(known: GeneralModel, trail: Trail, ends: Sequence[Node], observed: Sequence[Node]) -> Step:
     place = known.network.blocker(trail, observed)
     assert place
     node, kind = trail[place], _role(known, *trail[place - 1 : place + 2])
@@ -136,11 +140,11 @@ def _blocked(known: Known, trail: Trail, ends: Sequence[Node], observed: Sequenc
     )
 
 
-def _role(known: Known, before: Node, node: Node, after: Node) -> str:
+def _role(known: GeneralModel, before: Node, node: Node, after: Node) -> str:
     return ("fork", "chain node", "collider")[sum(own in known.network.parents[node] for own in (before, after))]
 
 
-def _open(known: Known, trail: Trail, observed: Sequence[Node]) -> Step:
+def _open(known: GeneralModel, trail: Trail, observed: Sequence[Node]) -> Step:
     said: list[Phrase] = []
     inner = {node: _role(known, before, node, after) for before, node, after in zip(trail, trail[1:], trail[2:])}
     for node in (node for node, kind in inner.items() if kind == "collider"):
@@ -153,17 +157,17 @@ def _open(known: Known, trail: Trail, observed: Sequence[Node]) -> Step:
     return Step(("The path ", *_path(known, trail), " is open", *[": "] * bool(said), *listed(said, "; ", "; "), "."))
 
 
-def _by_numbers(
-    known: Known, first: Group, second: Group, given: Group, sizes: Mapping[Node, int], is_last: bool
+def _by_example(
+    known: GeneralModel, first: Group, second: Group, given: Group, sizes: Mapping[Node, int], is_last: bool
 ) -> Ruling | None:
-    observed = known.observed(filter(None, (settles(part, known.leaves) for part in given)))
+    observed = known.observed(filter(None, (fixed_by(part, known.leaves) for part in given)))
     trail = known.network.open_trail(known.sources(first), known.sources(second), observed) or ()
     steps: list[Block] = [_open(known, trail, observed)] if trail[1:] and ANYTHING not in trail else []
     steps += [
         Step(("Take ", *listed([(build.compare("=", size, build.number(n)),) for size, n in sizes.items()]), "."))
     ] * bool(sizes)
     with suppress(SheetError):
-        coins = Coins(known, (*first, *second, *given))
+        coins = BinaryDistributions(known, (*first, *second, *given))
         for recipe in coins.recipes(trail, observed) if coins.free else [{}]:
             table = coins.table(recipe)
             with suppress(Unsettled):
@@ -179,7 +183,7 @@ def _by_numbers(
     )
 
 
-def _by_table(coins: Coins, table: Table, statement: Node, steps: list[Block]) -> Ruling:
+def _by_table(coins: BinaryDistributions, table: Table, statement: Node, steps: list[Block]) -> Ruling:
     _, grid, _ = outcomes_shown(table, coins.variables, coins.value)
     shown: list[Block] = [Step(("The joint distribution is",)), grid] * (len(grid.rows) <= _MOST_ROWS_SHOWN)
     ending = (
@@ -190,12 +194,12 @@ def _by_table(coins: Coins, table: Table, statement: Node, steps: list[Block]) -
     return Ruling("proved", (*steps, *shown, Step(ending)))
 
 
-def _by_covariance(known: Known, first: Group, second: Group, given: Group, steps: list[Block]) -> Ruling | None:
+def _by_covariance(known: GeneralModel, first: Group, second: Group, given: Group, steps: list[Block]) -> Ruling | None:
     """Correlated variables are dependent, and jointly Gaussian ones are only then."""
     work = known.work
     if any(not part.shape.is_column for part in (*first, *second)):
         return None
-    is_gaussian = _are_gaussian(known, (*first, *second, *[settles(part, known.leaves) or part for part in given]))
+    is_gaussian = _are_gaussian(known, (*first, *second, *[fixed_by(part, known.leaves) or part for part in given]))
     if given and not is_gaussian:
         return None
     # The covariance of Gaussians does not depend on the values that are observed.
@@ -216,7 +220,7 @@ def _by_covariance(known: Known, first: Group, second: Group, given: Group, step
     return Ruling("proved", (*steps, *zeros, ending)) if is_gaussian else None
 
 
-def _are_gaussian(known: Known, nodes: Group) -> bool:
+def _are_gaussian(known: GeneralModel, nodes: Group) -> bool:
     laws = [own.law.node for own in known.work.unrolled.ancestry(*nodes)]
     if not all(law.name.endswith("Normal") and not known.leaves(law.args[1]) for law in laws):
         return False
@@ -224,7 +228,9 @@ def _are_gaussian(known: Known, nodes: Group) -> bool:
     return all(degree(node, named(*known.work.random_names)) <= 1 for node in means)
 
 
-def _refutation(coins: Coins, recipe: Recipe, table: Table, events: list[list[Node]], steps: list[Block]) -> Ruling:
+def _refutation(
+    coins: BinaryDistributions, recipe: Recipe, table: Table, events: list[list[Node]], steps: list[Block]
+) -> Ruling:
     known = coins.known
     _, grid, columns = outcomes_shown(table, coins.variables, coins.value)
     is_short = len(grid.rows) <= _MOST_ROWS_SHOWN

@@ -17,7 +17,7 @@ from derive.core.substitute import fresh_local, replaced, substitute
 from derive.core.tree import Node
 from derive.probability.general.moment_forms import covariance, deviation, expected, queries_in
 from derive.probability.model.common_formulas import all_of, at_own_values, negation, outer, square
-from derive.prove.any_law.moments_as_symbols import Algebra
+from derive.prove.any_law.moments_as_symbols import MomentAlgebra
 
 _MOST_EVENTS = 4
 
@@ -30,7 +30,7 @@ class Bound(NamedTuple):
     grounds: tuple[Step, ...] = ()
 
 
-def tails(algebra: Algebra, query: Query) -> Iterator[Bound]:
+def tails(algebra: MomentAlgebra, query: Query) -> Iterator[Bound]:
     event = query.subjects[0]
     if query.kind != "P" or query.subjects[1:] or event.relation not in ("<", "<=", ">", ">=") or not event.is_scalar:
         return
@@ -47,9 +47,9 @@ def tails(algebra: Algebra, query: Query) -> Iterator[Bound]:
         yield Bound(
             query.node, build.fold("sum", i, build.span(build.ONE, build.rows(u.args[0])), each), ("the union bound",)
         )
-    elif not leaves(t) and algebra.holds(">", algebra.calculus.reduced(t), build.ZERO):
+    elif not leaves(t) and algebra.holds(">", algebra.rules.reduced(t), build.ZERO):
         if u.function == "abs":
-            inner, reduced = u.args[0], algebra.calculus.reduced
+            inner, reduced = u.args[0], algebra.rules.reduced
             sides = inner.args if inner.op == "sub" and not leaves(inner.args[1]) else (inner, build.ZERO)
             if algebra.holds("=", reduced(expected(sides[0], given)), reduced(sides[1])):
                 yield Bound(
@@ -66,7 +66,7 @@ def tails(algebra: Algebra, query: Query) -> Iterator[Bound]:
             yield Bound(query.node, build.div(expected(u, given), t), ("Markov's inequality for ", u))
 
 
-def jensen(algebra: Algebra, query: Query) -> Iterator[Bound]:
+def jensen(algebra: MomentAlgebra, query: Query) -> Iterator[Bound]:
     subject, leaves = query.subjects[0], algebra.known.leaves
     if query.kind != "E" or not subject.is_scalar:
         return
@@ -93,7 +93,7 @@ def jensen(algebra: Algebra, query: Query) -> Iterator[Bound]:
                 break
 
 
-def joint_jensen(algebra: Algebra, query: Query) -> Iterator[Bound]:
+def joint_jensen(algebra: MomentAlgebra, query: Query) -> Iterator[Bound]:
     subject, variables = query.subjects[0], algebra.known.leaves(query.subjects[0])
     if query.kind != "E" or not subject.is_scalar or queries_in(subject) or {u.op for u in variables[1:]} != {"name"}:
         return
@@ -121,7 +121,7 @@ def _by_tangent(query: Query, u: Node, t: Node, f: Node, is_concave: bool, sign:
     )
 
 
-def cauchy_schwarz(algebra: Algebra, query: Query) -> Iterator[Bound]:
+def cauchy_schwarz(algebra: MomentAlgebra, query: Query) -> Iterator[Bound]:
     given, subject = query.conditions, query.subjects[0]
     if query.kind == "Cov" and query.node.is_scalar:
         u, v = (deviation(part, given) for part in query.subjects)
@@ -157,7 +157,7 @@ def cauchy_schwarz(algebra: Algebra, query: Query) -> Iterator[Bound]:
         yield Bound(build.entrywise("abs", query.node), root, reason, grounds)
 
 
-def signs(algebra: Algebra, query: Query) -> Iterator[Bound]:
+def signs(algebra: MomentAlgebra, query: Query) -> Iterator[Bound]:
     """What follows from the sign of a square, and from the assumptions that hold in every outcome."""
     kind, (u, *_), given, _ = query
     if not u.is_scalar or any(map(is_event, given)) or kind not in ("E", "Var"):
@@ -178,16 +178,16 @@ def signs(algebra: Algebra, query: Query) -> Iterator[Bound]:
     gaps += [u] * (
         u.op == "name" and not algebra.known.sheet.properties(u.name).isdisjoint(("positive", "nonnegative"))
     )
-    gaps = [algebra.calculus.tidy(gap) for gap in gaps]
+    gaps = [algebra.rules.tidy(gap) for gap in gaps]
     for gap in (*[build.mul(*pair) for pair in combinations(gaps, 2)], *gaps):
         yield Bound(build.ZERO, expected(gap), ("as ", build.compare(">=", gap, build.ZERO), " in every outcome"))
 
 
-def information(algebra: Algebra, query: Query) -> Iterator[Bound]:
+def information(algebra: MomentAlgebra, query: Query) -> Iterator[Bound]:
     """Between any two of the variables that the claim names, given none or one of the others."""
     if query.kind not in ("entropy", "information"):
         return
-    own = [node for node in algebra.calculus.asked if node.name in ("entropy", "information")]
+    own = [node for node in algebra.rules.asked if node.name in ("entropy", "information")]
     parts = list(dict.fromkeys(part for node in own for part in node.args[1:] if not is_event(part)))
     pairs = [(pair, (other,)) for pair in combinations(parts, 2) for other in parts if other not in pair]
     for pair, given in [(query.subjects, query.conditions)] * (query.kind == "information") + [
@@ -209,7 +209,7 @@ def information(algebra: Algebra, query: Query) -> Iterator[Bound]:
             yield Bound(build.ZERO, node, ("mutual information is never negative",), (Step(grounds),))
 
 
-BOUNDS: tuple[Callable[[Algebra, Query], Iterator[Bound]], ...] = (
+BOUNDS: tuple[Callable[[MomentAlgebra, Query], Iterator[Bound]], ...] = (
     tails,
     cauchy_schwarz,
     jensen,
@@ -235,7 +235,7 @@ def integrand(node: Node) -> Node:
     return node
 
 
-def in_every_outcome(algebra: Algebra, relation: str, left: Node, right: Node) -> list[Step] | None:
+def in_every_outcome(algebra: MomentAlgebra, relation: str, left: Node, right: Node) -> list[Step] | None:
     """Why left and right are so related, case by case on their events; None if that is not proved."""
     leaves, sides = algebra.known.leaves, Node("roots", (algebra.plain(left), algebra.plain(right)))
     tests = [
@@ -250,7 +250,7 @@ def in_every_outcome(algebra: Algebra, relation: str, left: Node, right: Node) -
     cases: list[Phrase] = []
     for truths in product((True, False), repeat=len(events)):
         case = [event if holds else negation(event) for event, holds in zip(events, truths)]
-        low, high = (algebra.calculus.tidy(_settled(side, case, algebra.plain)) for side in (left, right))
+        low, high = (algebra.rules.tidy(_settled(side, case, algebra.plain)) for side in (left, right))
         stated = [typed[event] if holds else negation(typed[event]) for event, holds in zip(events, truths)]
         if algebra.holds(relation, low, high, given=case if low.free or high.free else ()):
             cases.append(("if ", *listed(list(zip(stated))), ", it says that ", build.compare(relation, low, high)))

@@ -1,4 +1,4 @@
-"""What is left of a claim once its moments are symbols is algebra, which the prover decides."""
+"""Replaces each moment of a claim by a symbol, and gives the rest to the prover."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from derive.core.sheet import Claim, Symbol
 from derive.core.steps import Step
 from derive.core.substitute import fresh_name, replaced, substitute, transform
 from derive.core.tree import SINGLE, Node, Shape
-from derive.probability.general.expectation_rules import Calculus
+from derive.probability.general.expectation_rules import Rewriter
 from derive.probability.general.general_sheet import signs_of
 from derive.probability.general.moment_forms import on_queries, query_key
 from derive.prove.prover import Proof, find_proof
@@ -57,11 +57,11 @@ class Remainder(NamedTuple):
         )
 
 
-class Algebra:
+class MomentAlgebra:
     """A random variable is a plain symbol here, so what is proved of it holds in every outcome."""
 
-    def __init__(self, calculus: Calculus) -> None:
-        self.calculus, self.known, self.place = calculus, calculus.known, Place(calculus.known.sheet.file, 1)
+    def __init__(self, rules: Rewriter) -> None:
+        self.rules, self.known, self.place = rules, rules.known, Place(rules.known.sheet.file, 1)
         typed = self.known.sheet
         self.symbols = {
             name: own._replace(properties=own.properties - {"random"}) for name, own in typed.symbols.items()
@@ -70,11 +70,11 @@ class Algebra:
         # Whether some values of the moments meet the assumptions of the last proof, so that it is not vacuous.
         self.has_point = False
         self._names: dict[tuple[object, ...], Node] = {}
-        stated = [node for own in calculus.others for node in (own, calculus.reduced(own))]
+        stated = [node for own in rules.others for node in (own, rules.reduced(own))]
         # A variance that is given a value says that the value is not negative.
-        for node in (node for node in self.known.assumptions if node.relation == "=" and node not in calculus.others):
+        for node in (node for node in self.known.assumptions if node.relation == "=" and node not in rules.others):
             signed = [side for side in node.args if side.op == "query" and side.is_scalar and signs_of(side)]
-            stated += [build.compare(">=", side, build.ZERO) for side in signed if calculus.reduced(side).free]
+            stated += [build.compare(">=", side, build.ZERO) for side in signed if rules.reduced(side).free]
         self.assumed = [node for node in dict.fromkeys(stated) if not node.reads_locals]
 
     def symbol(self, name: str, like: Node, properties: frozenset[str] = frozenset()) -> Node:
@@ -90,7 +90,7 @@ class Algebra:
         return on_queries(self.known.opened(node) if node.contains("call") else node, self._moment)
 
     def _moment(self, query: Node) -> Node:
-        if value := self.calculus.values.get(query_key(query)):
+        if value := self.rules.values.get(query_key(query)):
             return self.plain(value) if query not in value.walk() else query
         indices = [free for free in query.free if free.op == "local"]
         like, index = query, indices[0] if indices else None
@@ -126,9 +126,11 @@ class Algebra:
             moves = claim.kind in ("convex", "minimizes") or any(
                 part.contains(*DERIVATIVES, *REBINDERS) for part in claim.parts
             )
-            if moves and any(self._hides(free) for part in (*claim.parts, *tests) for free in part.free):
+            if moves and any(self._hides_a_name(free) for part in (*claim.parts, *tests) for free in part.free):
                 return None
-            derived = self.known.plain(self.symbols, [*tests, *self._bearing([*claim.parts, *tests], moves)])
+            derived = self.known.plain(
+                self.symbols, [*tests, *self._relevant_assumptions([*claim.parts, *tests], moves)]
+            )
             trials = testable(derived)
             refuters = [Refuter(trials, goal) for goal in goals(trials, claim, 1)]
             found = None if any(refuter.glance() for refuter in refuters) else find_proof(derived, claim)
@@ -140,7 +142,7 @@ class Algebra:
     def holds(self, relation: str, left: Node, right: Node, *, given: Sequence[Node] = ()) -> Remainder | None:
         return self.proof(Claim("chain", (left, right), self.place, (relation,)), given)
 
-    def _hides(self, symbol: Node) -> bool:
+    def _hides_a_name(self, symbol: Node) -> bool:
         """Whether it stands for a moment that would move with a name of the sheet."""
         read = self.moments[symbol].free if symbol in self.moments else ()
         return any(
@@ -148,11 +150,11 @@ class Algebra:
             for free in read
         )
 
-    def _bearing(self, nodes: list[Node], moves: bool) -> list[Node]:
+    def _relevant_assumptions(self, nodes: list[Node], moves: bool) -> list[Node]:
         """The assumptions that share a symbol with the nodes, or with one of those."""
         derived, tests = self.known.plain(self.symbols, []), dict.fromkeys(map(self.plain, self.assumed))
         found: list[Node] = []
         for _ in tests:
             read = {name for node in (*nodes, *found) for name in derived.depends_on(node)}
             found = [test for test in tests if not read.isdisjoint(derived.depends_on(test))]
-        return [test for test in found if not (moves and any(map(self._hides, test.free)))]
+        return [test for test in found if not (moves and any(map(self._hides_a_name, test.free)))]

@@ -14,8 +14,8 @@ from derive.core.queries import Query, whole
 from derive.core.sheet import Symbol
 from derive.core.substitute import transform
 from derive.core.tree import Node
+from derive.probability.general.general_model import ANYTHING, GeneralModel, Group, members
 from derive.probability.general.moment_forms import query_key
-from derive.probability.general.what_is_known import ANYTHING, Group, Known, members
 from derive.prove.any_law.outcomes_table import Outcome, Table
 from derive.refute.stand_ins import testable
 
@@ -25,21 +25,21 @@ _MOST_OUTCOMES = 16
 _LAYOUTS = ((2, True, 2), (2, False, 2), (3, False, 1), (3, True, 3), (2, True, 3), (4, True, 2), (0, True, 2))
 
 
-def spaces(known: Known, nodes: Sequence[Node]) -> Iterator[Space]:
+def spaces(known: GeneralModel, nodes: Sequence[Node]) -> Iterator[SymbolicTable]:
     """Those that can be made for the variables of the nodes and the assumptions, plainest first."""
     seen = set()
-    for count, is_level, length in _LAYOUTS:
+    for count, is_uniform, length in _LAYOUTS:
         plates = {free for own in known.work.unrolled.variables.values() for _, span in own.loops for free in span.free}
         plates |= {size for own in known.independences if not own.subjects[1:] for size in own.subjects[0].shape.atoms}
         picks = [pick.value for node in nodes for part in node.walk() if part.op == "index" for pick in part.args[1:]]
         sizes = {size: max([length, *map(int, picks)]) for size in known.open_sizes if size in plates}
-        if (layout := (count, is_level, *sizes.values())) not in seen:
+        if (layout := (count, is_uniform, *sizes.values())) not in seen:
             seen.add(layout)
             with suppress(SheetError):
-                yield Space(known.with_sizes(sizes) if sizes else known, nodes, count, is_level, sizes)
+                yield SymbolicTable(known.with_sizes(sizes) if sizes else known, nodes, count, is_uniform, sizes)
 
 
-def with_wholes(known: Known, values: dict[Node, Node]) -> dict[Node, Node]:
+def with_wholes(known: GeneralModel, values: dict[Node, Node]) -> dict[Node, Node]:
     """The values, and that of each name whose entries, rows or columns all have one."""
     found = dict(values)
     for name in dict.fromkeys(whole(node) for node in values if node.op == "index"):
@@ -52,11 +52,13 @@ def with_wholes(known: Known, values: dict[Node, Node]) -> dict[Node, Node]:
     return found
 
 
-class Space:
+class SymbolicTable:
     """Each group of variables has a state, whose probabilities depend on the states of its parents."""
 
-    def __init__(self, known: Known, nodes: Sequence[Node], count: int, is_level: bool, sizes: dict[Node, int]) -> None:
-        self.known, self.sizes, self._count, self._is_level = known, sizes, count, is_level
+    def __init__(
+        self, known: GeneralModel, nodes: Sequence[Node], count: int, is_uniform: bool, sizes: dict[Node, int]
+    ) -> None:
+        self.known, self.sizes, self._count, self._is_uniform = known, sizes, count, is_uniform
         self._symbols, self._place = dict(known.sheet.symbols), Place(known.sheet.file, 1)
         self._tests: list[Node] = []
         self._is_parity = is_parity = count == 0
@@ -150,7 +152,7 @@ class Space:
             line = known.law_of(node)
             if not line or line.law.node.name != "Any":
                 raise Unsettled("a named law has no table")
-            is_free = not assumed and not self._is_level
+            is_free = not assumed and not self._is_uniform
             yield (node,), [(arg,) for arg in line.law.node.args if is_free and arg in self.variables]
 
     def _splits(self, assumed: Query) -> list[Node]:
@@ -175,7 +177,7 @@ class Space:
         for group, parents in groups.items():
             label, state = f"{self._label(group[0])}|{[states[parent] for parent in parents]}", states[group]
             odds = [self._symbol(f"{label}{k}", build.ONE, frozenset(["positive"])) for k in range(1, self._count)]
-            odds = [build.ONE] * self._count if self._is_level and not parents else [build.ONE, *odds]
+            odds = [build.ONE] * self._count if self._is_uniform and not parents else [build.ONE, *odds]
             weights.append(build.div(odds[state], reduce(build.add, odds)))
             for node in group:
                 properties = self.known.sheet.properties(whole(node).name) - {"random"}

@@ -19,7 +19,7 @@ from derive.core.sheet import Condition, Definition, Sheet, Symbol
 from derive.core.substitute import substitute, unfold
 from derive.core.tree import Node, reachable
 from derive.core.unparse import brief
-from derive.probability.general.separation import Network
+from derive.probability.general.separation import Graph
 from derive.probability.inference import Inference, Method
 from derive.probability.model.variables import Variable
 
@@ -37,7 +37,7 @@ def bare_conditions(query: Node) -> Group:
     return tuple(part for part in Query.of(query).conditions if not is_event(part))
 
 
-class Known:
+class GeneralModel:
     """`sheet` is as it was typed."""
 
     def __init__(self, sheet: Sheet, methods: Mapping[str, Sequence[Method]]) -> None:
@@ -53,10 +53,10 @@ class Known:
             for target in draw.targets:
                 self._laws.setdefault(whole(target).name, []).append(draw.law)
 
-    def with_sizes(self, sizes: Mapping[Node, int]) -> Known:
+    def with_sizes(self, sizes: Mapping[Node, int]) -> GeneralModel:
         place = Place(self.sheet.file, 1)
         given = {size.name: Definition(size, place, given=build.number(count)) for size, count in sizes.items()}
-        return Known(replace(self.sheet, definitions={**self.sheet.definitions, **given}), self.methods)
+        return GeneralModel(replace(self.sheet, definitions={**self.sheet.definitions, **given}), self.methods)
 
     @cached_property
     def open_sizes(self) -> list[Node]:
@@ -124,7 +124,7 @@ class Known:
 
     @cached_method
     def leaves(self, node: Node, given: Group = ()) -> Group:
-        """The random variables and their entries by which it varies, once `given` is known."""
+        """The random variables and entries that the node still depends on, once `given` is known."""
         if node in given or whole(node) in given:
             return ()
         if whole(node).op == "name" and whole(node).name in self.work.random_names:
@@ -157,12 +157,12 @@ class Known:
         return tuple(dict.fromkeys(found))
 
     @cached_property
-    def network(self) -> Network:
+    def network(self) -> Graph:
         """A plate whose length is a symbol is one node."""
         parents: dict[Node, Sequence[Node]] = {ANYTHING: (), **dict.fromkeys(self.declared, (ANYTHING,))}
         for own in self.work.unrolled.variables.values():
             parents[own.node] = [node for node in self.sources(own.law.node.args) if node is not own.node]
-        return Network(parents | {formula: self.sources(formula.args) for formula in self.formulas})
+        return Graph(parents | {formula: self.sources(formula.args) for formula in self.formulas})
 
     def observed(self, given: Iterable[Node]) -> list[Node]:
         """The nodes whose values are then known."""
@@ -192,7 +192,7 @@ class Known:
             return True
         one, other = (self.position(*side) for side in (first, second))
         if not given and one and other and one.is_integer and other.is_integer and one is not other:
-            return self.are_apart(*first, *second)
+            return self.has_independent_entries(*first, *second)
         return bool(self.contraction(first, second, given))
 
     def contraction(self, first: Group, second: Group, given: Group) -> tuple[Group, Group, Group] | None:
@@ -212,7 +212,7 @@ class Known:
             if len(groups) == 1 or any(self.leaves(part, given) for part in known):
                 continue
             touched = [
-                tuple(node for group in groups if self._meet(group, side, known) for node in group)
+                tuple(node for group in groups if self._depends_on(group, side, known) for node in group)
                 for side in (first, second)
             ]
             if (
@@ -223,7 +223,7 @@ class Known:
                 return assumed
         return None
 
-    def _meet(self, group: Group, side: Group, known: Group) -> bool:
+    def _depends_on(self, group: Group, side: Group, known: Group) -> bool:
         return any(self.leaves(part, (*group, *known)) != self.leaves(part, known) for part in side)
 
     def position(self, *nodes: Node) -> Node | None:
@@ -261,7 +261,7 @@ class Known:
     def _is_above_plates(self, leaf: Node) -> bool:
         return leaf.op == "name" and all(node.op != "index" for node in self.network.ancestors(self.variables([leaf])))
 
-    def are_apart(self, *nodes: Node) -> bool:
+    def has_independent_entries(self, *nodes: Node) -> bool:
         """Whether what they read at one index is independent of what they read at the others."""
         names = {whole(leaf) for node in nodes for leaf in self.leaves(node)}
         is_assumed = any(
@@ -269,8 +269,8 @@ class Known:
         )
         return is_assumed or all(self._plates(nodes))
 
-    def are_alike(self, *nodes: Node) -> bool:
-        """Whether what they read at one index has the same distribution for every index, and so for every two."""
+    def are_exchangeable(self, *nodes: Node) -> bool:
+        """Whether the entries that the nodes read are exchangeable."""
         return all(
             plate and not self.reads_besides(plate.law.node, plate.loops[0][0])
             for plate in self._plates(nodes, may_share=True)

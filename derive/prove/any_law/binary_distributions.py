@@ -13,11 +13,11 @@ from derive.core.errors import Place, Unsettled
 from derive.core.queries import Query, is_event, whole
 from derive.core.steps import Phrase
 from derive.core.tree import Node
+from derive.probability.general.general_model import ANYTHING, GeneralModel, Group, members
 from derive.probability.general.separation import Trail
-from derive.probability.general.what_is_known import ANYTHING, Group, Known, members
 from derive.prove.any_law.outcomes_table import Outcome, Table
 from derive.prove.any_law.rulings import exact
-from derive.prove.any_law.small_spaces import with_wholes
+from derive.prove.any_law.symbolic_tables import with_wholes
 
 _MOST_OUTCOMES = 1024
 _ATTEMPTS = 150
@@ -26,7 +26,7 @@ Recipe = Mapping[Place | Node, tuple[tuple[int, ...], Fraction]]
 _HALF = Fraction(1, 2)
 
 
-def groups_of(known: Known, query: Query) -> list[Group]:
+def groups_of(known: GeneralModel, query: Query) -> list[Group]:
     if query.subjects[1:]:
         return [tuple(entry for part in members(group) for entry in _entries(part)) for group in query.subjects]
     x = query.subjects[0]
@@ -44,10 +44,10 @@ def _entries(node: Node) -> list[Node]:
     ]
 
 
-class Coins:
+class BinaryDistributions:
     """The distributions in which each unknown variable is the parity of some of its parents, perhaps with noise."""
 
-    def __init__(self, known: Known, nodes: Sequence[Node]) -> None:
+    def __init__(self, known: GeneralModel, nodes: Sequence[Node]) -> None:
         self.known, self.value = known, known.work.evaluator.value
         asked = [*nodes, *[arg for node in known.assumptions for part in node.walk() for arg in (part, *part.args)]]
         above = known.network.ancestors(known.variables(asked))
@@ -169,7 +169,7 @@ class Coins:
         return True
 
 
-def recipe_in_words(coins: Coins, node: Node, places: tuple[int, ...], noise: Fraction) -> Phrase:
+def recipe_in_words(coins: BinaryDistributions, node: Node, places: tuple[int, ...], noise: Fraction) -> Phrase:
     low = 2 * ("positive" in coins.known.sheet.properties(whole(node).name))
     parents = [coins.parents(node)[k] for k in places]
     flipped = (", but flipped with probability ", build.number(noise)) if noise else ()
