@@ -17,7 +17,7 @@ from derive.core import build
 from derive.core.errors import BrokenAssumption, Place, TooLarge, Undefined, Unsettled
 from derive.core.host_state import guarded_class
 from derive.core.names import canonical
-from derive.core.operations import ALL_SEARCHES, REBINDERS
+from derive.core.operations import ALL_SEARCHES, POINT_SEARCHES, REBINDERS
 from derive.core.programme import is_identity
 from derive.core.sheet import Check, Remark
 from derive.core.tree import Node
@@ -243,7 +243,10 @@ class Solution:
         """Where a derivative that comes to a number holds: that of sign(x) is 0 only where x ≠ 0."""
         derived = self.derived
         formula = (derived.meaning(node.name) if node.op == "name" else None) or derived.lower(node)
-        tests = [] if formula.contains(*REBINDERS) else jump_conditions(self.sheet, formula)
+        # Under a rebinding a name means something else, but a search over a local rebinds no name.
+        binders = [part for part in formula.walk() if part.op in REBINDERS]
+        is_plain = all(part.op in POINT_SEARCHES and part.args[0].op == "local" for part in binders)
+        tests = jump_conditions(self.sheet, formula) if is_plain else []
         return tuple(
             test for test in tests if test.is_scalar and not test.reads_locals and self.evaluator.truth(test) is None
         )

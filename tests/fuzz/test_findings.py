@@ -172,3 +172,10 @@ def test_a_search_may_be_compared_with_cases_that_divide():
 def test_a_norm_loses_zeros_and_a_sign(inside, tidy):
     answer = derive.parse(f"v : vector(n)\nt : real\nq = diff(t*norm({inside}), t)").solve()["q"]
     assert answer.exact_entries() == [tidy]
+
+
+def test_a_constant_derivative_through_a_search_says_where_it_holds():
+    solution = derive.parse("t, x : real\nq = diff(argmin(abs(x) + (x - t)^2, x), t)\nfind q").solve()
+    assert "≠ 0" in str(solution).rpartition("Answer")[2]
+    (condition,) = solution["q"].record()["where"]
+    assert [derive.parse(f"t = {t}\nq = ({condition})").solve()["q"].decimal(0) for t in (0.25, 2)] == [["0"], ["1"]]

@@ -126,5 +126,7 @@ def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step
         items = [listings.item(label, [Link("=", root)]) for label, root in zip(labels, found.answers)]
         return [Step((), listings.joined(derived, node, items))], found.conditions
     if closed := derivations.closed_form(node, True):
-        return [plain._replace(links=(Link("=", closed.formula),))], closed.conditions
+        jumps = answer.conditions if derived.has_derivative(node) and not answer.value.is_formula else ()
+        conditions = tuple(dict.fromkeys((*closed.conditions, *jumps)))
+        return [plain._replace(links=(Link("=", closed.formula),))], conditions
     return [plain], answer.conditions
