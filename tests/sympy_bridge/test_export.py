@@ -10,6 +10,7 @@ import pytest
 import sympy
 
 import derive
+from derive.core.categories import code_of
 
 ROOT = Path(__file__).parents[2]
 PROBLEMS = sorted((ROOT / "problems").glob("*/*.drv"))
@@ -75,9 +76,18 @@ def listed(value):
     return list(value) if isinstance(value, mpmath.matrix | sympy.MatrixBase) else [value]
 
 
+def number(entry):
+    """In a formula, a category is the number that stands for it."""
+    return mpmath.mpf(code_of(entry) if isinstance(entry, str) and entry.isalpha() else entry)
+
+
+def with_codes(answer):
+    return answer.exact.xreplace({symbol: sympy.S(code_of(symbol.name)) for symbol in answer.exact.free_symbols})
+
+
 def assert_close(value, expected, digits):
     with mpmath.workdps(60):
-        pairs = zip(listed(value), map(mpmath.mpf, expected), strict=True)
+        pairs = zip(listed(value), map(number, expected), strict=True)
         assert all(abs(mpmath.mpmathify(a) - b) <= 10.0**-digits * (1 + abs(b)) for a, b in pairs), (value, expected)
 
 
@@ -86,13 +96,13 @@ def assert_agrees(formula, solution, expected):
     symbols = sorted(formula.free_symbols, key=str)
     answers = [solution[symbol.name.removesuffix("_")] for symbol in symbols]
     with mpmath.workdps(40):
-        precise = [np.array(list(map(mpmath.mpf, a.decimal(50)))).reshape(a.shape) for a in answers]
+        precise = [np.array(list(map(number, a.decimal(50)))).reshape(a.shape) for a in answers]
         precise = [value if symbol.is_Matrix else value.item() for symbol, value in zip(symbols, precise)]
         inputs = [mpmath.matrix(value.tolist()) if np.ndim(value) else value for value in precise]
         assert_close(sympy.lambdify(symbols, formula, "mpmath")(*inputs), expected, 25)
     doubles = [np.array(value, float)[()] for value in precise]
     assert_close(sympy.lambdify(symbols, formula, "numpy")(*doubles), expected, 9)
-    exact = formula.subs({symbol: answer.exact for symbol, answer in zip(symbols, answers)}).doit()
+    exact = formula.subs({symbol: with_codes(answer) for symbol, answer in zip(symbols, answers)}).doit()
     assert_close(exact.evalf(30), expected, 25)
     assert "Dummy" not in sympy.latex(formula) + str(formula)
 
@@ -160,6 +170,10 @@ def test_every_name_of_a_problem(path):
         if {name, f"{path.stem}.{name}"} & SEARCHES and path.parent.name != "proofs":
             with pytest.raises(derive.SheetError, match="no closed form"):
                 sympy.lambdify(symbols, formula)
+        elif any(map(str.isalpha, solution[name].decimal() or ())):
+            # An exact answer has each category as a symbol of its name.
+            assert list(map(str, listed(solution[name].exact))) == solution[name].decimal()
+            assert_agrees(formula, solution, solution[name].decimal(40))
         elif all(solution[symbol.name].decimal() for symbol in symbols):
             for form in filter(lambda form: form is not None, (formula, solution[name].exact)):
                 assert_agrees(form, solution, solution[name].decimal(40))
