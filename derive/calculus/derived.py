@@ -139,6 +139,11 @@ class Derived:
         guards = [guard for name in self.depends_on(node) for guard in self.sheet.query_guards.get(name, ())]
         return {name for guard in guards if guard.args[-1].op == "logic" for name in self.depends_on(guard)}
 
+    def query_conditions(self, node: Node, by_formula: Mapping[Node, tuple[Node, ...]]) -> list[Node]:
+        """What the symbols must satisfy for the formulas of the node's queries to hold."""
+        formulas = filter(None, map(self.typed, self.depends_on(node) if by_formula else ()))
+        return [self.tidied(self.unfold(test)) for formula in formulas for test in by_formula.get(formula, ())]
+
     def parts(self, *nodes: Node) -> Iterator[Node]:
         """Each node of these trees, and then of the meanings of the names that they read."""
         meanings = [self.meaning(name) for node in nodes for name in self.depends_on(node)]

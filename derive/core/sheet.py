@@ -252,6 +252,8 @@ class Sheet:
     query_tables: Mapping[Node, Grid] = field(default_factory=dict)
     # What must have a value for such a name's formula to hold, also under `at` and in generated code.
     query_guards: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
+    # What the symbols must satisfy for a formula to answer its query, as a ≥ 1 for the mode of a Gamma distribution.
+    query_conditions: Mapping[Node, tuple[Node, ...]] = field(default_factory=dict)
     # The error, in the model's terms, where a formula has no value or an assumption that the model implies is broken.
     failures: Mapping[Node, str] = field(default_factory=dict)
     # What is assumed of unknown distributions.

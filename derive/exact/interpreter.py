@@ -11,8 +11,9 @@ from typing import Any
 from derive.calculus.derived import Derived
 from derive.core import build, substitute
 from derive.core.errors import SheetError, Unsettled
-from derive.core.operations import APPLICATIONS, SPREADING
+from derive.core.operations import APPLICATIONS, LIMITING, SPREADING
 from derive.core.tree import Node
+from derive.core.unparse import brief
 from derive.exact.environment import Environment
 from derive.exact.iteration.trajectory import Trajectory
 from derive.exact.linalg import declarations
@@ -137,7 +138,12 @@ class Interpreter:
         formula = substitute.unfold(node, meaning, written)
         if formula.contains(*APPLICATIONS):
             formula = self._with_arithmetic_done(formula)
-        return Formula(self.derived.tidied(formula), self.sheet)
+        tidied = self.derived.tidied(formula)
+        # With no symbol, an integral is left because it may diverge, so it can't cancel or be multiplied by 0.
+        if not formula.free and formula.contains(*LIMITING) and not tidied.contains(*LIMITING):
+            left = next(part for part in formula.walk() if part.op in LIMITING)
+            raise Unsettled(f"this needs {brief(left, 70)} to converge, which could not be shown")
+        return Formula(tidied, self.sheet)
 
     def _with_arithmetic_done(self, formula: Node) -> Node:
         """The formula with a fraction, or a table of them, for each part that has one: φ(3) for φ(1 + 2)."""

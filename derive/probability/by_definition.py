@@ -37,7 +37,11 @@ def covariance(work: Inference, query: Query) -> Reduction:
 def _integrated(work: Inference, subject: Node, events: Sequence[Node], counted: Sequence[Node]) -> Node | None:
     """The mean of the subject on the events. An observed variable gives its density, unless it is `counted`."""
     model = work.unrolled
-    variables = model.ancestry(subject, *events)
+    # Finite choices go outermost, so that their cases can't cancel inside an integral that diverges.
+    variables = sorted(
+        model.ancestry(subject, *events),
+        key=lambda own: not (own.law.is_discrete and own.law.support[1]) or bool(model.parents(own)),
+    )
     observed: dict[Node, Node] = {}
     tests = []
     for event in events:

@@ -73,6 +73,7 @@ class Inference:
         self.steps: dict[str, tuple[Step, ...]] = {}
         self.quoted: dict[str, tuple[Node, ...]] = {}
         self.guards: dict[str, tuple[Node, ...]] = {}
+        self.conditions: dict[Node, tuple[Node, ...]] = {}
         self.grids: dict[Node, Grid] = {}
         self.failures: dict[Node, str] = {}
         self.required: list[Condition] = []

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from derive.core.assumed import with_assumed_constraints
-from derive.core.sheet import Sheet
+from derive.core.sheet import Condition, Sheet
 from derive.probability import by_definition
 from derive.probability.checks.bad_models import check_model
 from derive.probability.finite import finite_queries, mixtures, row_counts
@@ -22,7 +22,14 @@ from derive.probability.posteriors import posterior_queries
 
 def _methods(on_rows: Method, if_linked: Method, in_between: Sequence[Method], last: Method) -> Sequence[Method]:
     """For a probability or a moment."""
-    first = (on_rows, posterior_queries.updated, if_linked, mixtures.by_cases, if_direct)
+    first = (
+        on_rows,
+        posterior_queries.updated,
+        posterior_queries.given_their_sum,
+        if_linked,
+        mixtures.by_cases,
+        if_direct,
+    )
     later = (gaussian_queries.answer, posterior_queries.with_values, by_rules, posterior_queries.by_integrals)
     return (*first, *in_between, *later, last)
 
@@ -52,6 +59,7 @@ METHODS: dict[str, Sequence[Method]] = {
         of_tables.of_a_column,
         on_a_network(finite_queries.distribution),
         posterior_queries.updated,
+        posterior_queries.given_their_sum,
         posterior_queries.distribution,
         posterior_queries.with_values,
         posterior_queries.by_integrals,
@@ -61,6 +69,7 @@ METHODS: dict[str, Sequence[Method]] = {
         of_tables.of_a_column,
         on_a_network(finite_queries.mode),
         posterior_queries.updated,
+        posterior_queries.given_their_sum,
         posterior_queries.mode,
         posterior_queries.with_values,
         posterior_queries.by_search,
@@ -100,6 +109,10 @@ def lowered(typed: Sheet) -> Sheet:
     for claim in plain.claims:
         for part in () if claim.is_general else claim.parts:
             work.refuse_random(part, claim.place)
+            # The page states with the sheet's own assumptions what the claim's formulas rest on.
+            work.required += [
+                Condition(test, claim.place) for test in work.derived.query_conditions(part, work.conditions)
+            ]
     for condition in plain.assumptions:
         work.refuse_random(*condition)
     steps = {name: tuple(in_step(step, work.tables.named) for step in own) for name, own in work.steps.items()}
@@ -114,6 +127,7 @@ def lowered(typed: Sheet) -> Sheet:
             quoted=work.quoted,
             query_tables={formula: work.tables.in_grid(grid) for formula, grid in work.grids.items()},
             query_guards=work.guards,
+            query_conditions=work.conditions,
             failures=work.failures,
         )
     )

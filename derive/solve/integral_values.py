@@ -54,6 +54,10 @@ class _Taking:
         if self.node.op == "series":
             with suppress(Symbolic):
                 elementary.whole_number(self._ends()[0] or ZERO, "the start of a range")
+                # A closed form would cancel the 0/0 of k/k.
+                index, term, first, _ = self.node.args
+                if not first.contains("inf"):
+                    self.interpreter.value(substitute(term, {index: first}), self.bindings)
         self._refuse_edge()
         general = self._general()
         if general and general.is_finished:

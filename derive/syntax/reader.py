@@ -54,7 +54,8 @@ def _check(assembly: Assembly, file: str, tables: Tables) -> Sheet:
         return [line for line in assembly.directives if line.keyword in keywords]
 
     def conditions(keyword: str) -> tuple[Condition, ...]:
-        return tuple(requests.condition(context, part, keyword) for line in listed(keyword) for part in line.parts)
+        parts = [own for line in listed(keyword) for part in line.parts for own in requests.statements_in(part)]
+        return tuple(requests.condition(context, part, keyword) for part in parts)
 
     notation = _notation(listed("show"), assembly, file)
     roots, assumed = assembly.roots(), [part for line in listed("assume") for part in line.parts]

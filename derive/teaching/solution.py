@@ -219,6 +219,8 @@ class Solution:
             conditions += self._jumps(node)
         if value.is_formula and self.sheet.assumptions and (form := value.exact()):
             self._require_value(form)
+        if value.is_formula:
+            conditions += tuple(self.derived.query_conditions(node, self.sheet.query_conditions))
         answer = Answer(name, node, value, self.precision, self.sheet, not self.use_numpy, conditions)
         answer.ignores_assumptions = typed.op not in ALL_SEARCHES and ignores_assumptions(self.derived, node, value)
         if not self.use_numpy:

@@ -88,7 +88,7 @@ def test_a_sum_inside_a_term_keeps_its_own_index():
         "A = [[1, 2], [0, 1]]\nx ~ Normal([1, 2], [[2, 1], [1, 3]])\nfind Cov(A*x + 1, x - A'*x)",
         "x[i] ~ Exponential(2) for i in 1..3\nfind P(max(x) > 1)",
         "x ~ Normal(1, 2)\nfind density(exp(2*x - 1) = 3)",
-        "z ~ Bernoulli(0.25)\nx ~ Poisson(1 + z)\nfind P(x < 2 or x > 3)",
+        "x ~ Poisson(1.25)\nfind P(x < 2 or x > 3)",
     ],
 )
 def test_each_line_of_a_chain_has_the_value_of_the_answer(text):

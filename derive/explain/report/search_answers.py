@@ -116,6 +116,7 @@ def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step
     plain = plain._replace(start=label_for(derived, plain.start or node))
     if not any(part.op in ALL_SEARCHES for part in derived.parts(node)) or not derived.free_symbols(node):
         is_plain = answer.value.is_formula and not any(part.op == "iterate" for part in derived.parts(node))
+        is_plain &= not derived.sheet.query_conditions
         return [plain], () if is_plain else answer.conditions
     if has_numbers(derived, node):
         return [plain._replace(links=plain.links[-1:])], answer.conditions

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from itertools import combinations, islice
 
 from derive.core import build
 from derive.core.errors import SheetError, TooLarge, Undefined, Unsettled
+from derive.core.names import scratch
 from derive.core.queries import whole
 from derive.core.substitute import substitute
 from derive.core.tree import Node, reachable
@@ -20,11 +21,13 @@ from derive.probability.finite.finite_queries import page_of
 from derive.probability.finite.network import equations
 from derive.probability.finite.specialising import numeral, specialised
 from derive.probability.inference import Inference
-from derive.probability.model.common_formulas import are_disjoint
+from derive.probability.model.common_formulas import are_disjoint, with_positions
 from derive.probability.model.stated_laws import Law
 from derive.probability.model.variables import Model, Variable, drawn_twice, in_order
+from derive.probability.moments.viewpoint import Facts
 
 _MOST_TRIALS = 300
+_MOST_DENSITIES = 8
 # Where a parent with endless values is tried: so far along its interval, or so far from its one end or from 0.
 _SHARES = [Fraction(text) for text in ("0.37", "0.013", "0.987", "1e-9", "0.999999999")]
 _DISTANCES = [Fraction(text) for text in ("0.37", "1.37", "0.013", "13.7", "1e-9", "137")]
@@ -36,10 +39,10 @@ def check_model(work: Inference) -> None:
         if _has_structure(model):
             model = work.unrolled
     _check_graph(work, model)
-    for variable in work.model.variables.values():
-        if variable.law.node.name == "Density":
-            check_density(work, variable)
     checker = _Parameters(work)
+    for variable in work.model.variables.values():
+        if variable.law.node.name == "Density" and not check_density(work, variable):
+            checker.try_density(variable)
     for test, cause, line in work.tables.requirements():
         work.require(work.lowered(test), f"{unparse(line.law)}: {cause}", line.place)
     for variable in model.variables.values():
@@ -50,10 +53,11 @@ def check_model(work: Inference) -> None:
 
 
 def _has_structure(model: Model) -> bool:
-    """Whether the steps of some loop differ in what they read, or another line draws the same name."""
+    """Whether the steps of some loop differ in what they read, another line draws the same name, or it starts late."""
     names = [whole(node) for node in model.variables]
     looped = [variable for variable in model.variables.values() if variable.loops]
-    return any(names.count(whole(own.node)) > 1 or model.parents(own) for own in looped)
+    starts_late = any(source.args[0] is not build.ONE for own in looped for _, source in own.loops)
+    return starts_late or any(names.count(whole(own.node)) > 1 or model.parents(own) for own in looped)
 
 
 def _check_graph(work: Inference, model: Model) -> None:
@@ -74,8 +78,16 @@ def _check_graph(work: Inference, model: Model) -> None:
             if not are_disjoint(a.node, b.node):
                 raise drawn_twice(a, b)
     laws = [(variable.law.node, variable.place) for variable in model.variables.values()]
-    for node, place in (*laws, *[(node, place) for node, place in work.typed.places.items() if node.op == "index"]):
-        for part in node.walk():
+
+    def read(part: Node) -> Sequence[Node]:
+        """A whole vector is each of its entries."""
+        if part in drawn and part not in open_ended and part.shape.is_column and part not in model.variables:
+            return [build.index(part, build.number(k + 1)) for k in range(work.whole_number(build.rows(part)) or 0)]
+        return part.args[1:] if part.op == "index" and whole(part) in drawn else part.args
+
+    asked = [(node, place) for node, place in work.typed.places.items() if node.op in ("index", "query")]
+    for node, place in (*laws, *asked):
+        for part in reachable([node], read):
             if part.op == "index" and whole(part) in drawn and _is_numbered(part) and part not in model.variables:
                 is_past = whole(part) in open_ended and any(pick.value > 1 for pick in part.args[1:])
                 if not is_past and all(are_disjoint(part, own.node) for own in drawn[whole(part)]):
@@ -117,6 +129,19 @@ class _Parameters:
             except (NotFinite, TooLarge):
                 self._trials(variable)
         self._passed.add(variable.law.node)
+
+    def try_density(self, variable: Variable) -> None:
+        """A `Density` that reads parents or an index, at a few of their values."""
+        t = build.name(scratch("draw"))
+        stated = substitute(variable.law.node, {variable.node: t})
+        laws = dict.fromkeys(
+            with_positions(substitute(stated, step)) for step in [*self.work.model.steps(variable)] or [{}]
+        )
+        cases = (specialised(law, point) for law in laws for point in self._points(law, {}))
+        for own in islice(cases, _MOST_DENSITIES):
+            if own is not stated and not own.reads_locals and not self.work.is_random(own):
+                with suppress(Unsettled):
+                    check_density(self.work, variable._replace(law=Law(own, t)))
 
     def _finite_cases(self, variable: Variable) -> None:
         page = page_of(self.work)
@@ -208,7 +233,10 @@ class _Parameters:
             detail = self._detail(test)
             but = " ".join(filter(None, [f"where {where}" * bool(case), detail or "it fails" * bool(case)]))
             raise Undefined(f"{said}, but {but}" if but else said, variable.place)
-        if test.free:
+        # A declaration may say that it is a whole number already.
+        if test.free and not (
+            test.args[1:] and test.args[1].function == "floor" and Facts(work).provisos().holds(test)
+        ):
             work.require(test, said + f", also where {where}" * bool(case), variable.place)
 
     def _detail(self, test: Node) -> str:

@@ -17,7 +17,8 @@ from derive.probability.moments.viewpoint import Facts
 _NEAR = build.decimal("1e-30")
 
 
-def check_density(work: Inference, variable: Variable) -> None:
+def check_density(work: Inference, variable: Variable) -> bool:
+    """Whether it is shown to be one, for all values of what it reads."""
     facts, law = Facts(work), variable.law
     t, (low, high) = fresh_local("t", law.node), law.support
     density, name = law.density(t), brief(variable.node)
@@ -37,7 +38,8 @@ def check_density(work: Inference, variable: Variable) -> None:
     inside = [build.compare(sign, t, end) for sign, end in ((">", low), ("<", high)) if end]
     provisos = facts.provisos(*inside)
     has_symbols = total.reads_locals or work.derived.free_symbols(total)
-    if not has_symbols and not provisos.holds(build.compare(">=", density, build.ZERO)):
+    is_signed = provisos.holds(build.compare(">=", density, build.ZERO))
+    if not has_symbols and not is_signed:
         # The area below the axis.
         below = build.compare("<", area(build.sub(build.entrywise("abs", density), density)), _NEAR)
         with suppress(Unsettled):
@@ -47,12 +49,13 @@ def check_density(work: Inference, variable: Variable) -> None:
     elif provisos.side(density) < 0:
         raise refuse("is negative, which a density never is")
     if value is build.ONE or (value is not total and provisos.same(value, build.ONE)):
-        return None
+        return is_signed or not has_symbols
     if not has_symbols:
         test = build.compare("<", build.entrywise("abs", build.sub(value, build.ONE)), _NEAR)
         if work.evaluator.truth(test):
-            return work.require(test, f"the density of {name} must integrate to 1", variable.place)
+            work.require(test, f"the density of {name} must integrate to 1", variable.place)
+            return True
         value = work.evaluator.value(value).exact() or value
     elif value is total or provisos.same(work.derived.unfold(value), build.ONE):
-        return None
+        return False
     raise refuse(f"must integrate to 1, but its integral is {brief(value, 60)}; divide it by that")

@@ -153,6 +153,10 @@ def probability(page: Page, query: Query) -> Reduction:
     _, tests = page.observations((*page.events(query.conditions), *events))
     if not all(page.variables[own].law.is_discrete for own in page.read_by(test for test in tests if test in events)):
         raise NotFinite
+    # Given its own value, a continuous variable has no density.
+    known, _ = page.observations(page.events(query.conditions))
+    if not all(page.variables[own].law.is_discrete for own in page.read_by(events) if own in known):
+        raise NotFinite
     asked = Asked(page, events, query.conditions)
     name = asked.probability(events)
     if {*asked.evidence, *asked.given} != {*asked.conditions}:

@@ -145,6 +145,9 @@ class Mixture:
         if any(self._is_continuous(event) and not self._is_continuous(specialised(event, values)) for event in levels):
             raise NotFinite
         asked, given = (tuple(specialised(part, values) for part in parts) for parts in (subjects, conditions))
+        # A plate that is read as a whole, as in sum(z), has not had its values put in.
+        if self._read(*asked, *given):
+            raise NotFinite
         query = Query(kind, asked, tuple(event for event in given if event is not build.ONE))
         if kind == "P" and not work.is_random(test := build.make("logic", *query.subjects, kind="and")):
             return specialised(test, {})

@@ -10,7 +10,7 @@ from derive.core.build import ONE
 from derive.core.errors import Unsettled
 from derive.core.queries import Query, law
 from derive.core.steps import Step
-from derive.core.substitute import transform
+from derive.core.substitute import substitute, transform
 from derive.core.tree import SINGLE, Node, Size
 from derive.core.unparse import brief
 from derive.probability.gaussian.affine_terms import NotLinear
@@ -19,6 +19,7 @@ from derive.probability.inference import Inference, Reduction
 from derive.probability.model.common_formulas import column, stack
 from derive.probability.model.stated_laws import Law
 from derive.probability.model.variables import Variable
+from derive.probability.moments.viewpoint import Facts
 from derive.probability.updated_model import Updated
 
 
@@ -97,6 +98,10 @@ def _cores(network: Network, node: Node) -> Iterator[Node]:
         yield from _cores(network, arg)
 
 
+def _is_level(node: Node) -> bool:
+    return node.relation in ("=", "!=")
+
+
 def _by_its_law(network: Network, query: Query) -> Reduction | None:
     """A query that reads normal expressions is asked again of one variable that has their joint law."""
     work = network.work
@@ -124,11 +129,21 @@ def _by_its_law(network: Network, query: Query) -> Reduction | None:
         last = build.size_node(before)
         values[core] = build.index(name, first if core.is_scalar else build.span(first, last)) if cores[1:] else name
     stated = normal(network.mean(joint, query.conditions), network.covariance(joint, joint, query.conditions))
-    inner = Updated(work, [Variable(name, Law(stated, name), (), work.place)], query.conditions)
     subjects = tuple(transform(subject, lambda part: values.get(part, part)) for subject in subjects)
     if any(free is not name and work.is_random(free) for subject in subjects for free in subject.free):
         return None
-    found = inner.stated(inner.reduced(query._replace(subjects=subjects, conditions=()).node))
+    asked, (mean, spread), facts = query._replace(subjects=subjects, conditions=()), stated.args, Facts(work)
+    # With variance 0 it is a constant, which does take one value with positive probability.
+    at_mean = asked._replace(subjects=tuple(substitute(subject, {name: mean}) for subject in subjects)).node
+    inner = Updated(work, [Variable(name, Law(stated, name), (), work.place)], query.conditions)
+    if joint.is_scalar and query.kind != "density" and facts.holds(build.compare("=", spread, build.ZERO)):
+        found = inner.stated(inner.reduced(at_mean))
+        return found._replace(steps=(Step(("As its variance is 0, ", joint, " is equal to its mean.")),))
+    found = inner.stated(inner.reduced(asked.node))
+    has_level = joint.is_scalar and query.kind != "density" and any(map(_is_level, asked.node.walk()))
+    if has_level and not facts.holds(varies := build.compare(">", spread, build.ZERO)):
+        formula = build.make("cases", varies, found.formula, inner.reduced(at_mean).formula)
+        return Reduction(formula, "A normal variable is a constant if its variance is 0", guards=found.guards)
     given = " given the observations" * bool(query.conditions)
     said = Step(("As a linear function of jointly normal variables, ", joint, f" is normal{given}."))
     return found._replace(steps=(said, *found.steps))

@@ -42,6 +42,7 @@ def fixed_law(work: Inference, u: Node, events: Sequence[Node]) -> Law | None:
         if all(event.relation == "=" and plain.units(event) == event.args[:1] for event in events):
             view = Viewpoint(plain.facts, events)
             if view.units(u) and view.is_closed(u) and (found := derived_laws.law_of(view, u)):
+                view.require_possible()
                 return found[0]
     return None
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from derive.algebra.simplify.as_written import plus
 from derive.core import build
 from derive.core.distributions import FAMILIES, Family
 from derive.core.moment_formulas import MOMENTS, Moments
@@ -64,11 +65,12 @@ class Law(NamedTuple):
         if self.family is None:
             return substitute(self.node.args[0], {self.variable: x})
         if (values := self.values) is not None:
+            chances = self.node.args[0]
+            if values.op == chances.op == "matrix" and all(own.op == "number" for own in (x, *values.args)):
+                return plus(p for p, own in zip(chances.args, values.args) if own.value == x.value) or build.ZERO
             k = fresh_local("k", self.node, x)
             is_x = build.compare("=", build.index(values, k), x)
-            return build.fold(
-                "sum", k, build.span(build.ONE, build.rows(values)), build.index(self.node.args[0], k), is_x
-            )
+            return build.fold("sum", k, build.span(build.ONE, build.rows(values)), build.index(chances, k), is_x)
         return self.formula(self.family.density, x)
 
     def within_support(self, x: Node) -> Iterator[Node]:
@@ -78,6 +80,7 @@ class Law(NamedTuple):
             yield from [build.compare(">=", x, low)] if low else ()
             yield from [build.compare("<=", x, high)] if high else ()
             yield from [build.compare("=", x, build.entrywise("floor", x))] * self.is_discrete
+            yield from [build.compare("=", build.total(x), build.ONE)] * (self.node.name == "Dirichlet")
 
     def over_support(self, t: Node, term: Node, ends: tuple[Node | None, Node | None] | None = None) -> Node:
         """The sum or the integral of the term in t, over the support or between other ends."""

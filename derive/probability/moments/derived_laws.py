@@ -116,6 +116,8 @@ def law_of(view: Viewpoint, u: Node) -> tuple[Law, Phrase] | None:
         moments = [view.mean(u), view.covariance(u, u)]
         if not u.reads_locals and not view.conditions:
             moments = [view.work.ask(Query.of(moment)) for moment in moments]
+            if u.is_scalar and view.facts.holds(build.compare("=", moments[1], build.ZERO)):
+                return None
         name = "Normal" if u.is_scalar else "MultivariateNormal"
         return Law(law(name, moments), u), (u, " is normal, as it is affine in normal variables")
     if not u.is_scalar or view.layer_above(u):

@@ -302,8 +302,6 @@ def _taken(view: Viewpoint, tests: Sequence[Node], may_assume: bool) -> list[Nod
 
 def _in_support(view: Viewpoint, law: Law, t: Node) -> Node:
     tests = list(law.within_support(t))
-    if law.node.name == "Dirichlet":
-        tests.append(build.compare("=", build.total(t), build.ONE))
     # Under a condition this may be one part of a mixture, whose range is not that of the whole.
     is_whole = not view.conditions or bool(law.family and set(law.family.support) <= {"", "0", "1"})
     kept = _taken(view, tests, is_whole)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import reduce
 
 from derive.algebra.properties.degree import linear_arguments
@@ -9,16 +10,19 @@ from derive.algebra.simplify import simplify
 from derive.algebra.simplify.as_written import product, summands, transposed, unsigned
 from derive.algebra.simplify.terms import filled
 from derive.core import build
+from derive.core.errors import Undefined, Unsettled
 from derive.core.operations import OPS, SPREADING, Linear
 from derive.core.queries import is_event
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
+from derive.core.unparse import brief
 from derive.probability.model.common_formulas import covariance_by_means, outer, square
 from derive.probability.model.stated_laws import Law
 from derive.probability.moments.derived_laws import affine_part, is_gaussian, is_named, law_of, turned, zones
 from derive.probability.moments.polynomial_moments import multiplied_out
 from derive.probability.moments.viewpoint import Rewrite, Viewpoint
+from derive.solve.by_hand.provisos import needs_of
 from derive.solve.by_hand.rearranging import simplified
 
 _MOST_LISTED = 6
@@ -196,14 +200,43 @@ def exponential(view: Viewpoint, u: Node) -> Rewrite | None:
 
 
 def tower(view: Viewpoint, u: Node) -> Rewrite | None:
-    above = view.layer_above(u)
-    return (view.averaged("E", [u], above), ("the tower rule",)) if above else None
+    if not (above := view.layer_above(u)):
+        return None
+    _require_mean(view, u, above)
+    return view.averaged("E", [u], above), ("the tower rule",)
+
+
+def _require_mean(view: Viewpoint, u: Node, above: Sequence[Node]) -> None:
+    """The tower rule needs E|u| < ∞: a Cauchy variable is a mixture of normal ones that all have the mean 0."""
+    work = view.work
+    if view.has_moments(u) or u.reads_locals or not all(map(is_event, view.conditions)):
+        return
+    if any(view.is_surely(build.compare(sign, u, build.ZERO)) for sign in (">=", "<=")):
+        return
+    squared, diverges = square(u if u.is_scalar else build.make("norm", u)), False
+    # Each of these being finite is enough, by Jensen's inequality.
+    for size in (lambda mean: mean, lambda mean: build.entrywise("sqrt", mean)):
+        try:
+            bound = work.expectation(size(work.expectation(squared, (*above, *view.conditions))), view.conditions)
+            if work.derived.free_symbols(bound) or not work.evaluator.value(bound).is_formula:
+                return
+        except Undefined:
+            diverges = True
+        except Unsettled:
+            pass
+        if not diverges:
+            return
+    raise Undefined(f"the tails of {brief(u)} are too heavy: its mean does not exist, or can't be shown to")
 
 
 def polynomial(view: Viewpoint, u: Node) -> Rewrite | None:
     first, *others = view.units(u)
     if view.outcomes(view.units(u)):
         return None
+    # n/n would cancel, though n may be 0.
+    for test in needs_of(u):
+        if any(view.typical_law(own).is_discrete for own in view.units(test)) and not view.is_surely(test):
+            return None
     if not others and first.is_scalar and u.is_scalar:
         law = view.law(first)
         is_power = u is first or u.args[:1] == (first,)
@@ -328,6 +361,8 @@ def quadratic_form(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
 def total_covariance(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
     if not (above := view.layer_above(u, v)):
         return None
+    for part in () if u is v else (u, v, outer(u, v)):
+        _require_mean(view, part, above)
     within = view.query("E", view.covariance(u, v, given=above))
     between = view.covariance(*[view.query("E", side, given=above) for side in (u, v)])
     return build.add(within, between), ("the law of total " + "co" * (u is not v) + "variance",)

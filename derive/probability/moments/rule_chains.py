@@ -160,8 +160,7 @@ class _Chain:
         view = self.view(values)
         if len(view.values) < len(values) or not view.is_closed(*query.subjects, *ranges):
             raise Stuck
-        for event in values:
-            self._require_possible(event, [other for other in values if other is not event])
+        view.require_possible()
         if query.kind == "density" and any(x in part.walk() for x in view.values for part in query.subjects):
             raise Stuck
         if not ranges:
@@ -188,17 +187,6 @@ class _Chain:
             )
         quotient = self.work.conditional(self.work.ask(Query.of(joint)), self.work.probability(ranges, values), ranges)
         return only_if(kept, quotient), ("the definition of conditioning",)
-
-    def _require_possible(self, event: Node, others: Sequence[Node]) -> None:
-        x, value = event.args
-        plate = self.facts.plate(x) if x.op == "name" else None
-        law = self.view(tuple(others)).law(plate.node if plate else x)
-        tests = list(law.within_support(value)) if law else []
-        if law and law.is_discrete and not plate:
-            tests.append(build.compare(">", law.density(value), build.ZERO))
-        for test in tests:
-            if self.facts.truth(test) is not None and (test.free or not self.facts.truth(test)):
-                self.work.require(test, f"the condition {brief(event)} is impossible: it has probability 0")
 
     def _rewrite(self, node: Node) -> tuple[object, Node, Phrase]:
         """The rule that applies, and what it gives; or no rule, and the answer that has a step of its own."""

@@ -119,6 +119,18 @@ class Facts:
             self.work.require(test, f"this working is for {brief(test)}; solve the sheet with the new values")
         return bool(truth)
 
+    def weight_tests(self, law: Law, x: Node) -> list[Node]:
+        """What else an x between the ends of the support must pass to be possible."""
+        if law.is_discrete or (not law.family and law.node.contains("cases")):
+            return [build.compare(">", law.density(x), build.ZERO)]
+        spread = law.node.args[-1]
+        if law.node.name != "MultivariateNormal" or not self.truth(
+            build.compare("=", build.make("det", spread), build.ZERO)
+        ):
+            return []
+        wider = build.make("hcat", spread, build.sub(x if x.shape.is_column else build.flipped(x), law.node.args[0]))
+        return [build.compare("=", build.make("rank", wider), build.make("rank", spread))]
+
     def side(self, node: Node) -> int:
         """1 if the scalar is known to be positive, -1 if negative, else 0."""
         return next((k for k, sign in ((1, ">"), (-1, "<")) if self.holds(build.compare(sign, node, build.ZERO))), 0)
@@ -148,6 +160,18 @@ class Viewpoint:
     def is_closed(self, *subjects: Node) -> bool:
         """Whether the conditions reach the subjects only as values of parameters."""
         return _share_nothing(self.ancestry(*subjects), Viewpoint(self.facts).ancestry(*self.given))
+
+    def require_possible(self) -> None:
+        """Each given value must be one that its variable can take."""
+        for event in filter(is_event, self.conditions):
+            x, value = event.args
+            plate = self.facts.plate(x) if x.op == "name" else None
+            others = [other for other in self.conditions if other is not event]
+            if not (law := Viewpoint(self.facts, others).law(plate.node if plate else x)):
+                continue
+            for test in (*law.within_support(value), *(() if plate else self.facts.weight_tests(law, value))):
+                if self.facts.truth(test) is not None and (test.free or not self.facts.truth(test)):
+                    self.work.require(test, f"the condition {brief(event)} is impossible: it has probability 0")
 
     def put_in(self, node: Node) -> Node:
         return node if (known := substitute(node, self.values)) is node else settled(known)

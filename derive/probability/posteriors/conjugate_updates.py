@@ -13,7 +13,7 @@ from derive.core.build import ONE, ZERO
 from derive.core.conjugate_forms import CONJUGATES, LIKELIHOODS, PRIORS
 from derive.core.queries import Query, law, whole
 from derive.core.steps import Link, Step
-from derive.core.substitute import fresh_name, substitute, transform
+from derive.core.substitute import fresh_local, fresh_name, substitute, transform
 from derive.core.tree import Node
 from derive.probability.gaussian.affine_terms import AffineReader, NotLinear, Term
 from derive.probability.gaussian.gaussian_network import Network, is_regular
@@ -21,6 +21,7 @@ from derive.probability.gaussian.gaussian_queries import normal
 from derive.probability.inference import Inference, Reduction
 from derive.probability.model.common_formulas import at_own_values, flipped, is_zero, settled
 from derive.probability.model.stated_laws import Law
+from derive.probability.moments.viewpoint import Facts
 from derive.probability.posteriors.observations import Evidence, Observation, range_tests
 
 
@@ -85,6 +86,13 @@ class Update:
         record, parameters = CONJUGATES.get(seen.law.node.name), list(seen.law.node.args)
         if not record or record.prior != family:
             return None
+        if (values := seen.law.values) is not None:
+            # A value that is listed twice has the sum of two probabilities, which is not conjugate.
+            k = fresh_local("k", values)
+            times = build.total(build.compare("=", values, build.index(values, k)))
+            most = build.fold("max", k, build.span(ONE, build.rows(values)), times)
+            if not Facts(self.work).holds(build.compare("=", most, ONE)):
+                return None
         if (own := parameters[record.position]) is not self.theta:
             if record.prior != "Gamma":
                 return None

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from derive.algebra.simplify.as_written import negative, plus, product
+from derive.algebra.simplify.as_written import negative, plus, product, summands
 from derive.core import build
 from derive.core.conjugate_forms import MODES, SCORES
 from derive.core.errors import Unsettled
 from derive.core.programme import Programme, conjuncts
-from derive.core.queries import Query, is_event
+from derive.core.queries import Query, is_event, law, whole
 from derive.core.sheet import Symbol
 from derive.core.steps import Step
-from derive.core.substitute import fresh_name, substitute
+from derive.core.substitute import fresh_name, replaced, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.gaussian.gaussian_queries import normal, normal_law
@@ -60,9 +60,8 @@ def _possible(work: Inference, evidence: Evidence) -> Iterator[Node]:
         for test in range_tests(seen):
             if not work.is_random(test):
                 yield from work.guard(test, f"{cause}: {seen.law.node.name} never gives such a value")
-        if seen.law.is_discrete and not work.is_random(seen.law.node):
-            least = seen.over_all("min", seen.law.density(seen.value))
-            yield from work.guard(build.compare(">", least, build.ZERO), f"{cause}: it has probability 0")
+        for test in Facts(work).weight_tests(seen.law, seen.value) if not work.is_random(seen.law.node) else ():
+            yield from work.guard(seen.over_all("min", test), f"{cause}: it has probability 0")
 
 
 def _asked_again(work: Inference, query: Query, way: Way, wanted: Callable[[Evidence], bool]) -> Reduction | None:
@@ -109,6 +108,33 @@ def with_values(work: Inference, query: Query) -> Reduction | None:
 def by_integrals(work: Inference, query: Query) -> Reduction | None:
     found = _asked_again(work, query, Update.by_integral, lambda evidence: bool(evidence.unknown))
     return found or _evidence(work, query, Update.by_integral)
+
+
+def given_their_sum(work: Inference, query: Query) -> Reduction | None:
+    """One of several independent Poisson variables is binomial, given their sum."""
+    if len(query.conditions) != 1 or (event := query.conditions[0]).relation != "=" or work.is_random(event.args[1]):
+        return None
+    view, (total, count) = Viewpoint(Facts(work)), event.args
+    with suppress(Stuck, Unsettled):
+        units = list(dict.fromkeys(unit for subject in query.subjects for unit in view.units(subject)))
+        found, terms = units and law_of(view, total), summands(total)
+        if not found or found[0].node.name != "Poisson" or not count.is_scalar or not (own := view.law(x := units[0])):
+            return None
+        if x is total or not (x in terms or (total.op == "reduce" and total.args[0] is whole(x))):
+            return None
+        other = {term: build.sub(count, x) for term in terms if term is not x and len(terms) == 2}
+        if any(unit not in other for unit in units[1:]):
+            return None
+        name, share = work.stand_for(x), build.div(own.node.args[0], found[0].node.args[0])
+        stated = Law(law("Binomial", (count, share)), name)
+        inner = Updated(work, [Variable(name, stated, (), work.place)], query.conditions)
+        subjects = tuple(replaced(substitute(subject, other), x, name) for subject in query.subjects)
+        answer = inner.stated(inner.reduced(Query(query.kind, subjects).node))
+        tests = range_tests(Observation(found[0], count))
+        guards = [guard for test in tests for guard in work.guard(test, f"the condition {brief(event)} is impossible")]
+        said = Step(("Given the sum of independent Poisson variables, each is binomial: ", x, " is ", stated.node, "."))
+        return answer._replace(steps=(said, *answer.steps), guards=(*guards, *answer.guards))
+    return None
 
 
 def _moves_an_end(evidence: Evidence) -> bool:
@@ -213,6 +239,7 @@ def mode(work: Inference, query: Query) -> Reduction | None:
     guards = tuple(guard for test in tests for guard in work.guard(test, cause))
     unsettled = [test for test in tests if work.truth_by_givens(test) is None]
     steps = [Step(("The mode has this formula where ", all_of(unsettled), "."))] if unsettled else []
+    work.conditions[own.formula(formula)] = tuple(test for test in unsettled if not Facts(work).holds(test))
     if own.node.name in SCORES:
         score = own.formula(SCORES[own.node.name], own.variable)
         said = ("The log of the density has the derivative ", score, ", which is positive only below the mode.")

@@ -20,6 +20,7 @@ from derive.render.notation.precedence import (
     OPERATOR,
     POWER,
     PRODUCT,
+    RELATION,
     SUM,
     Form,
     negative_form,
@@ -264,6 +265,7 @@ def _follows_coefficient(node: Node, form: Form) -> bool:
 
 def _fraction(notation: Notation, top: Form, bottom: Form, compact: bool) -> Form:
     if not notation.in_script:
+        top = top.bracketed() if top.level == RELATION else top
         return Form(Fraction(_slashed(top.box), _slashed(bottom.box), compact), FRACTION)
     top = top.bracketed() if top.is_open else top.first_operand(PRODUCT)
     return _join(top, SLASH, bottom.operand(POWER), LOOSE)

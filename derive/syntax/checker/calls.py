@@ -108,7 +108,7 @@ def _unknown_function(context: Context, name: str) -> str:
     if name in context.names():
         return f"{name} is not a function; write {name}*(…) for a product, or {name}[…] for an entry"
     if name == "independent":
-        return "independent(…) stands alone after 'prove' or 'assume'; part several assumptions with commas"
+        return "independent(…) stands alone after 'prove' or 'assume'"
     if name in PREDICATES or name == "kernel":
         return f"{name}(…) is a claim, so it stands alone after 'prove'"
     if name in _ELSEWHERE:

@@ -129,6 +129,15 @@ def _kernel(context: Context, syntax: Syntax) -> tuple[Node, ...]:
         raise
 
 
+def statements_in(syntax: Syntax) -> list[Syntax]:
+    """The parts that `and` joins, if one is an independence, as that has no truth value to join."""
+    if (syntax.kind, syntax.text) != ("binary", "and"):
+        return [syntax]
+    left, right = map(statements_in, syntax.args)
+    has_one = any((part.kind, part.text) == ("call", "independent") for part in (*left, *right))
+    return [*left, *right] if has_one else [syntax]
+
+
 def condition(context: Context, syntax: Syntax, use: str) -> Condition:
     syntax = context.read(syntax)
     if (syntax.kind, syntax.text, use) == ("call", "independent", "assume") and syntax.text not in context.names():
