@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from derive.algebra.simplify import simplify
 from derive.calculus.derived import Derived
 from derive.core import build
 from derive.core.caching import cached_method
@@ -15,6 +16,7 @@ from derive.core.dependencies import Dependencies
 from derive.core.document import Grid
 from derive.core.errors import Place, SheetError, Unsettled
 from derive.core.names import query_name
+from derive.core.operations import ALL_SEARCHES
 from derive.core.queries import Query, as_value, is_event, whole
 from derive.core.sheet import Condition, Definition, Sheet, Symbol
 from derive.core.steps import Step
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 # A list or a sum of queries is written out up to this length, so that each has its own working.
 _MOST_WRITTEN_OUT = 12
+_MOST_SEARCHES = 3
 _LONGEST_NAME = 80
 
 
@@ -107,7 +110,10 @@ class Inference:
         if node.op == "name":
             self._meaning(node.name)
         if node.op == "fold" and node.contains("query") and (written := self._written_out(node)):
+            is_searched = node.args[2].contains(*ALL_SEARCHES) and written.op == "matrix" and not node.reads_locals
             written = self.lowered(written)
+            if is_searched and len(written.args) > _MOST_SEARCHES:
+                written = self._tabulated(node, written)
             if page := self.finite_page(self):
                 page.finish_list(node, written)
             return written
@@ -120,10 +126,39 @@ class Inference:
             raise SheetError(
                 "a named distribution is no number; ask for E, Var, P or density", node_place or self.place
             )
+        if node.op == "limit":
+            self._refuse_sizes(node, node_place or self.place)
         if node.op != "query":
             return node
         self.place = node_place or self.place
         return self.typed.located(self.place, self.ask, Query.of(node))
+
+    def _refuse_sizes(self, limit: Node, place: Place) -> None:
+        """A limit may vary the number of draws only where the answers are formulas in that number."""
+        n, body = limit.args[:2]
+        if not any(n in self.typed.node(name).shape.atoms for name in self.random_names & self.typed.symbols.keys()):
+            return
+        read = [self.sheet.node(name) for name in self._reads.of(body)]
+        is_open = any(
+            n in part.shape.atoms or (part.name in self.typed.labels and part.name in self.symbols) for part in read
+        )
+        if is_open or self.whole_number(n) is not None:
+            raise SheetError(f"{n.name} is the size of an array here, so limit can't vary it", place)
+
+    def _tabulated(self, fold: Node, written: Node) -> Node:
+        """A list of like searches, of which two are worked and all are put in a table."""
+        index, source, body, _ = fold.args
+        names = [self.define(term, term) for term in written.args]
+        self.quoted.update((name.name, ()) for name in names[2:])
+        items = (
+            source.args
+            if source.op == "matrix"
+            else [build.add(source.args[0], build.number(k)) for k in range(len(names))]
+        )
+        rows = tuple(((simplify(item),), (name,)) for item, name in zip(items, names))
+        listed = build.rebuild(written, names)
+        self.grids[listed] = Grid(((index,), (body,)), rows, ("The others are found in the same way",))
+        return listed
 
     @cached_method
     def _meaning(self, name: str) -> Node | None:

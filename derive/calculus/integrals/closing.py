@@ -23,7 +23,7 @@ from derive.calculus.integrals.of_derivatives import by_fundamental_theorem, by_
 from derive.calculus.integrals.over_entries import Separable, as_powers, neumann
 from derive.calculus.integrals.over_vectors import OverVector, shortest
 from derive.calculus.integrals.scalar_letters import ARITHMETIC, Letters
-from derive.calculus.integrals.splitting import by_linearity, in_pieces, on_one_side, stretch
+from derive.calculus.integrals.splitting import by_linearity, first_kink, in_pieces, on_one_side, stretch
 from derive.calculus.integrals.summing import series
 from derive.calculus.integrals.textbook_form import neat
 from derive.calculus.integrals.written_lines import Working
@@ -183,7 +183,11 @@ class Integrals:
         try:
             return self._by_cases(node, around, 0)
         except Diverges as error:
-            if not around.bound:
+            # A test that the variable drops out of counts as a constant factor, which may well be 0.
+            x, body = node.args[:2]
+            tests = [part for part in body.walk() if part.op == "compare"]
+            is_unsure = any(x not in test.free or any(first_kink(side, x) for side in test.args) for test in tests)
+            if not around.bound and not is_unsure:
                 raise Undefined(f"{_NOUNS[node.op]}: {error}", node=node) from None
         except Undefined:
             raise

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import sympy
@@ -71,17 +72,23 @@ def on_one_side(on: Stretch, body: Node) -> tuple[Node, Any]:
             and not (g.has(on.x) and on.is_analytic(g) and g.is_polynomial(on.x))
         ):
             return body, g
-        body = transform(replaced(body, part, branches[found & NEGATIVE]), _decided)
+        body = transform(replaced(body, part, branches[found & NEGATIVE]), partial(_decided, on))
     return body, None
 
 
-def _decided(node: Node) -> Node:
+def _decided(on: Stretch, node: Node) -> Node:
+    if node.op == "compare" and node.is_scalar and on.letters.visit(on.x) not in node.free:
+        signs = on.letters.sign(on.letters.read(build.sub(*node.args)))
+        truths = {
+            RELATIONS[node.relation](k, 0) for k, sign in ((1, POSITIVE), (0, NIL), (-1, NEGATIVE)) if signs & sign
+        }
+        return build.number(int(truths.pop())) if len(truths) == 1 else node
     if node.op == "cases" and node.args[0].op == "number":
         return node.args[1 if node.args[0].value else 2]
     if node.op != "logic" or any(arg.op != "number" for arg in node.args):
         return node
-    truths = [bool(arg.value) for arg in node.args]
-    return build.number(int(all(truths) if node.kind == "and" else any(truths) == (node.kind == "or")))
+    held = [bool(arg.value) for arg in node.args]
+    return build.number(int(all(held) if node.kind == "and" else any(held) == (node.kind == "or")))
 
 
 def _pieces(on: Stretch, body: Node, count: list[int]) -> Iterator[tuple[Stretch, Any]]:

@@ -10,7 +10,8 @@ from derive.calculus.derived import Derived
 from derive.core.errors import SheetError
 from derive.core.idioms import split_and
 from derive.core.operations import ALL_SEARCHES, APPLICATIONS, FACTORS, ITERATIONS, LIMITING, SPECTRAL
-from derive.core.steps import Step
+from derive.core.steps import Link, Step
+from derive.core.substitute import unfold
 from derive.core.tree import Node, reachable
 from derive.exact.numbers.value import Formula, Value
 from derive.explain.worked.expansions import expansion
@@ -44,6 +45,8 @@ def simplified(derived: Derived, node: Node, value: Value) -> Step | None:
     with suppress(SheetError, TooBig):
         if value.is_formula and (step := expansion(derived, node)):
             return step
+    if value.is_formula and (step := _with_entropies_named(derived, node)):
+        return step
     if (
         not value.is_formula
         or derived.has_derivative(node)
@@ -53,6 +56,27 @@ def simplified(derived: Derived, node: Node, value: Value) -> Step | None:
     from derive.explain.worked.simplifying import simplification
 
     return simplification(derived, node, derived.final_form(value.exact() or derived.unfold(node)))
+
+
+def _with_entropies_named(derived: Derived, node: Node) -> Step | None:
+    """A family's entropy that is a sum with no closed form is stated once, and then goes by its name."""
+    sheet = derived.sheet
+    entropies = [name for name in derived.depends_on(node) if sheet.labels.get(name, node).name == "entropy"]
+    kept = [name for name in entropies if _has_factorials(derived.meaning(name) or node)]
+    if not kept or has_givens(derived, node) or derived.has_derivative(node):
+        return None
+    own = (node.op == "name" and derived.meaning(node.name)) or node
+    line = unfold(own, lambda name: None if name in kept else derived.meaning(name))
+    if node.name in kept or own.name in kept:
+        return Step((), node, (Link("=", derived.formula_of(node if node.name in kept else own)),))
+    if not node.is_scalar or line.contains(*_WITH_METHODS) or any(part.op == "at" for part in derived.parts(node)):
+        return None
+    lines = dict.fromkeys([own, derived.final_form(derived.tidied(line))])
+    return Step((), node, tuple(Link("=", each) for each in lines if each is not node)) if len(lines) > 1 else None
+
+
+def _has_factorials(node: Node) -> bool:
+    return node.contains("fold", "series") and any(part.function in ("binomial", "factorial") for part in node.walk())
 
 
 def from_assumptions(derived: Derived, node: Node, value: Value) -> Step | None:

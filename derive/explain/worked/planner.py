@@ -188,8 +188,8 @@ class Planner:
         """Plans the steps of a task and returns its result. `prepare` first plans the names that it reads."""
         if prepare:
             self.prepare(task.node, task.scope)
-        if self.sheet.query_steps and task.node.contains(*ALL_SEARCHES):
-            # A search's working starts from the formula of a likelihood.
+        if self.sheet.query_steps and task.node.contains(*ALL_SEARCHES, "limit"):
+            # A search's working starts from the formula of a likelihood, and a limit's from that for n draws.
             for name in self.derived.depends_on(task.node):
                 self.add_derivation(*self.sheet.query_steps.get(name, ()))
         result = self.new_quantity(task.label, task.scope.value(task.node), task.scope.in_decimals(task.node))

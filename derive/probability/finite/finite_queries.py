@@ -8,10 +8,11 @@ from functools import cached_property, cmp_to_key
 from typing import NamedTuple
 
 from derive.algebra.simplify.as_written import summands
+from derive.calculus import lexical
 from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.errors import TooLarge
-from derive.core.idioms import extreme_position
+from derive.core.idioms import extreme_position, extreme_sought
 from derive.core.queries import Query
 from derive.core.steps import Step, enumerated
 from derive.core.tree import Node
@@ -26,6 +27,9 @@ from derive.probability.finite.network import FINITE, Events, Problem, equations
 from derive.probability.finite.specialising import combined, specialised
 from derive.probability.inference import Inference, Method, Reduction
 from derive.probability.model.common_formulas import at_own_values
+from derive.probability.moments.viewpoint import Facts
+
+_MOST_TIES = 12
 
 
 class Asked:
@@ -189,7 +193,8 @@ def expectation(page: Page, query: Query) -> Reduction:
         formula = formula if total is subject else build.with_argument(subject, 0, formula)
         return Reduction(formula, "Linearity; each term is found as the first ones are", (), page.guards())
     asked = Asked(page, [subject], query.conditions)
-    terms = [value if p is ONE else build.mul(value, p) for (value,), p in asked.cases() if value is not ZERO]
+    cases = [(value, p) for (value,), p in asked.cases() if ZERO not in (value, page.work.derived.formula_of(p))]
+    terms = [value if p is ONE else build.mul(value, p) for value, p in cases]
     if not terms:
         asked.must_be_possible(page.node(page.weight(asked.conditions)))
     return asked.finished(Reduction(combined("sum", terms), "Each value times its probability"))
@@ -289,8 +294,16 @@ def mode(page: Page, query: Query) -> Reduction:
     else:
         table = _joint_table(asked).probabilities
         asked.must_be_possible(page.node(page.weight(asked.conditions)) if len(table) < 2 else ONE)
-        return asked.finished(Reduction(likeliest(page, query, table), "Take the greatest probability"))
+        said = ties(page, table)
+        return asked.finished(Reduction(likeliest(page, query, table), "Take the greatest probability", said))
     asked.must_be_possible(best)
+    typed = {part for root in lexical.expressions(page.work.typed) for part in root.walk()}
+    typed.update(part for draw in page.work.typed.draws for part in draw.law.walk())
+    choices = [
+        own for part in page.work.derived.parts(found.formula) if part not in typed and (own := extreme_sought(part))
+    ]
+    if any(_greatest(page, own.args[0])[1:] for own in choices if not own.reads_locals):
+        found = found._replace(steps=(*found.steps, Step(("The mode is not unique; the first is taken at each tie.",))))
     return asked.finished(found)
 
 
@@ -300,6 +313,26 @@ def likeliest(page: Page, query: Query, table: Mapping[tuple[Node, ...], Node]) 
     values = build.scalar_or_matrix(value_at(column, place) for column in zip(*table))
     joint = Query("P", at_own_values(query.subjects), query.conditions).node
     return page.quoted(build.make("over", joint, *query.subjects, kind="argmax"), values)
+
+
+def _greatest(page: Page, scores: Node) -> list[int]:
+    """The places of the greatest entries, where the sheet's numbers settle them."""
+    facts, best = page.work.kept(Facts), build.make("reduce", scores, kind="max")
+    places = range(page.work.whole_number(build.rows(scores)) or 0)
+    return [k for k in places if facts.truth(build.compare("=", build.entry(scores, k, 0), best))]
+
+
+def ties(page: Page, table: Mapping[tuple[Node, ...], Node]) -> tuple[Step, ...]:
+    keys = list(table)
+    tied = [keys[k] for k in _greatest(page, build.matrix(table.values()))] if keys[1:] else []
+    if not tied[1:]:
+        return ()
+    values = (
+        enumerated([build.scalar_or_matrix(key) for key in tied])
+        if len(tied) <= _MOST_TIES
+        else (f"{len(tied)} values",)
+    )
+    return (Step(("There is a tie: ", *values, " are equally likely, and each is a mode. The first is taken.")),)
 
 
 def _values_at(asked: Asked, positions: dict[Node, Node]) -> list[Node]:

@@ -92,7 +92,7 @@ def divergence(work: Inference, query: Query) -> Reduction | None:
             return Reduction(formula, caption, steps, guards)
     if not x.is_scalar:
         return None
-    if own.family and INFORMATION[own.node.name].entropy and not (p or q):
+    if own.family and not (p or q):
         with suppress(Unsettled):
             cross = from_nats(work.expectation(surprise(other, x), query.conditions), query.base)
             formula = build.sub(cross, work.ask(entropy_of(query, [x], query.conditions)))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
+from derive.algebra.simplify import simplify
+from derive.algebra.simplify.as_written import negative, plus, summands, unsigned
 from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.errors import Unsettled
@@ -64,6 +66,22 @@ def _entropy(work: Inference, query: Query, own: Law, u: Node) -> Reduction | No
         guards = has_density(work, u, own.node.args[1]) if own.is_normal else ()
         return Reduction(formula, _caption(own, query), steps, guards)
     t = fresh_local("t", own.node)
+    if own.family and own.is_discrete:
+        # Only the terms with factorials need the sum: the others are linear in the variable.
+        terms, mean = summands(surprise(own, t)), own.formula(own.family.mean)
+        curved = [term for term in terms if any(part.op == "map" and t in part.free for part in term.walk())]
+        is_negative, inside = unsigned(plus(curved) or build.ZERO)
+        total = own.over_support(t, build.mul(own.density(t), inside))
+        linear = [simplify(substitute(term, {t: mean})) for term in terms if term not in curved]
+        total = plus([*linear, negative(total) if is_negative else total]) or total
+        said = (
+            "Average minus the log of the probability, with ",
+            Query("E", (u,), query.conditions).node,
+            " = ",
+            mean,
+            ".",
+        )
+        return Reduction(from_nats(total, query.base), _caption(own, query), (Step(said),))
     total = own.over_support(t, weighted(own.density(t), surprise(own, t)))
     return Reduction(from_nats(total, query.base), _caption(own, query))
 

@@ -16,7 +16,7 @@ from derive.core.steps import Phrase, Step, with_commas
 from derive.core.tree import WEIGHTED_LOG, Node
 from derive.core.unparse import brief
 from derive.probability.finite.entries_read import NotFinite
-from derive.probability.finite.finite_queries import joint_table, likeliest, page_of
+from derive.probability.finite.finite_queries import joint_table, likeliest, page_of, ties
 from derive.probability.finite.network import FINITE
 from derive.probability.finite.row_counts import counts_for, equal, scalars
 from derive.probability.inference import Inference, Method, Reduction
@@ -190,7 +190,9 @@ def of_a_column(work: Inference, query: Query) -> Reduction | None:
         rows = [part for key in table.cells for part in (*key, table.share(key))]
         found = Reduction(build.matrix(rows, len(table.parts) + 1), "Each value, and its share of the rows")
     else:
-        found = Reduction(likeliest(page_of(work), query, table.cells), "Take the commonest")
+        found = Reduction(
+            likeliest(page_of(work), query, table.cells), "Take the commonest", ties(page_of(work), table.cells)
+        )
     _show_masses(work, found.formula, query, table)
     return found._replace(guards=table.guards)
 

@@ -28,6 +28,7 @@ from derive.syntax.record_formulas import formula
 BY_DEFINITION = ("the definition of the mean", "the density of ")
 _CHANGE = ("change of variable",)
 _BELOW, _ABOVE = ("<", "<="), (">", ">=")
+Ends = tuple[Node | None, Node | None]
 
 
 def _oriented(view: Viewpoint, event: Node) -> tuple[Node, str, Node]:
@@ -100,9 +101,8 @@ def logic(view: Viewpoint, *events: Node) -> Rewrite | None:
             body, condition = (substitute(part, {fold.args[0]: i}) for part in fold.args[2:])
             if view.is_own(body, i) and not view.units(condition):
                 each = chance(build.compare(relation, body, t))
-                return build.fold("prod", i, fold.args[1], each, condition), (
-                    "every draw must be so, and they are independent",
-                )
+                reason = f"the {fold.kind}imum is so exactly when every draw is; independence"
+                return build.fold("prod", i, fold.args[1], each, condition), (reason,)
     return None
 
 
@@ -188,9 +188,9 @@ def _whole_end(view: Viewpoint, t: Node, relation: str) -> Node:
     return simplify(build.add(t if is_whole else build.entrywise(function, t), build.number(step)))
 
 
-def _interval(view: Viewpoint, x: Node, law: Law, events: Sequence[Node]) -> tuple[Node | None, Node | None] | None:
+def _interval(view: Viewpoint, x: Node, law: Law, events: Sequence[Node], support: Ends) -> Ends | None:
     """The ends of the part of the support in which the events hold, if each is a bound on x."""
-    ends = list(law.support)
+    ends = list(support)
     for event in events:
         if event.op != "compare" or not event.is_scalar or law.values is not None:
             return None
@@ -210,11 +210,34 @@ def _interval(view: Viewpoint, x: Node, law: Law, events: Sequence[Node]) -> tup
 
 def _total(view: Viewpoint, x: Node, law: Law, value: Node, events: Sequence[Node]) -> Node:
     """The sum or the integral of the value times the density, over where the events hold."""
-    ends = _interval(view, x, law, events)
+    ends = _interval(view, x, law, events, law.support)
     if ends is None:
         value, ends = only_if(events, value), law.support
+    elif value is build.ONE and not law.is_discrete and not events[1:] and (found := _by_ranges(view, x, law, events)):
+        return found
+    return _between(view, x, law, value, ends, may_be_empty=True)
+
+
+def _by_ranges(view: Viewpoint, x: Node, law: Law, events: Sequence[Node]) -> Node | None:
+    """A cumulative distribution, or its complement, where the bound may lie below, in or above the support."""
+    (low, high), holds = law.support, view.facts.holds
+    bounds = _interval(view, x, law, events, (None, None))
+    if not bounds or not events or not (t := bounds[0] or bounds[1]):
+        return None
+    before, after = (build.ONE, build.ZERO) if bounds[0] else (build.ZERO, build.ONE)
+    if (low and holds(build.compare("<=", t, low))) or (high and holds(build.compare(">=", t, high))):
+        return None
+    found = _between(view, x, law, build.ONE, (t, high) if bounds[0] else (low, t), may_be_empty=False)
+    if high and not holds(inside := build.compare("<=", t, high)):
+        found = build.make("cases", inside, found, after)
+    if low and not holds(build.compare(">=", t, low)):
+        found = build.make("cases", build.compare("<", t, low), before, found)
+    return found
+
+
+def _between(view: Viewpoint, x: Node, law: Law, value: Node, ends: Ends, may_be_empty: bool) -> Node:
     low, high = ends
-    tests = [build.compare("<=", low, high)] if low and high and ends != law.support else []
+    tests = [build.compare("<=", low, high)] if may_be_empty and low and high and ends != law.support else []
     if tests and view.facts.holds(negation(tests[0])):
         return filled("zeros", value)
     tests = [test for test in tests if not view.facts.holds(test)]

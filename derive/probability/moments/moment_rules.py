@@ -7,11 +7,12 @@ from functools import reduce
 
 from derive.algebra.properties.degree import linear_arguments
 from derive.algebra.simplify import simplify
-from derive.algebra.simplify.as_written import product, summands, transposed, unsigned
+from derive.algebra.simplify.as_written import negative, plus, product, summands, transposed, unsigned
 from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.errors import Undefined, Unsettled
 from derive.core.operations import OPS, SPREADING, Linear
+from derive.core.programme import conjuncts
 from derive.core.queries import is_event
 from derive.core.steps import Phrase
 from derive.core.substitute import fresh_local, substitute
@@ -46,6 +47,32 @@ def linearity(view: Viewpoint, u: Node) -> Rewrite | None:
         return view.put_in(u), ("the mean of a constant",)
     found = _pushed(view, u)
     return None if found is view.mean(view.as_fold(u)) or found is view.mean(u) else (found, ("linearity",))
+
+
+def logarithms(view: Viewpoint, u: Node) -> Rewrite | None:
+    """The logarithm of a density as a sum, so that the family's moments answer for its terms."""
+
+    def is_positive(part: Node) -> bool:
+        return part.function == "exp" or view.is_surely(build.compare(">", part, build.ZERO))
+
+    def terms(part: Node) -> list[Node]:
+        if part.op == "cases" and all(map(view.is_surely, conjuncts(part.args[0]))):
+            return terms(part.args[1])
+        if part.function in ("exp", "sqrt"):
+            inner = part.args[0]
+            return [inner] if part.function == "exp" else [build.div(term, build.TWO) for term in terms(inner)]
+        if view.units(part) and all(arg.is_scalar for arg in part.args):
+            # The whole is positive, so if one factor is then both are.
+            if part.op in ("mul", "div") and any(map(is_positive, part.args)):
+                first, second = map(terms, part.args)
+                return first + (second if part.op == "mul" else list(map(negative, second)))
+            if part.op == "pow" and is_positive(part.args[0]):
+                return [product(part.args[1], term) for term in terms(part.args[0])]
+        return [] if part is build.ONE else [build.entrywise("log", part)]
+
+    if u.function != "log" or not u.is_scalar or (found := plus(terms(u.args[0]))) in (u, None):
+        return None
+    return view.query("E", found), ("the laws of logarithms",)
 
 
 def independent_factors(view: Viewpoint, u: Node) -> Rewrite | None:
@@ -91,6 +118,9 @@ def second_moment(view: Viewpoint, u: Node) -> Rewrite | None:
     if view.degree(a) != 1 or view.degree(b) != 1 or (a is b and _has_no_record(view, a)):
         return None
     if a is b and a.is_scalar:
+        # An error such as y − E[y | x] is simplest given x.
+        if any(parent in view.units(a) for unit in view.units(a) for parent in view.parents(unit)):
+            return None
         return build.add(view.covariance(a, a), square(view.mean(a))), ("E[U²] = Var(U) + E[U]²",)
     means = build.rebuild(u, [view.mean(a), view.mean(b)])
     if a.is_scalar and b.is_scalar:

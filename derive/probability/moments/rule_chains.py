@@ -15,8 +15,8 @@ from derive.core.errors import Undefined, Unsettled
 from derive.core.operations import LIMITING
 from derive.core.queries import Query, is_event
 from derive.core.steps import Link, Phrase, Step, enumerated, listed
-from derive.core.substitute import substitute, transform
-from derive.core.tree import Node
+from derive.core.substitute import replaced, substitute, transform
+from derive.core.tree import Node, reachable
 from derive.core.unparse import brief
 from derive.probability.inference import Inference, Reduction
 from derive.probability.model.common_formulas import only_if, settled
@@ -27,6 +27,7 @@ from derive.solve.by_hand.rearranging import simplified
 
 _MOST_LINES = 60
 _MOST_QUERIES = 400
+_ARITHMETIC = ("add", "sub", "neg", "mul", "div", "pow")
 Rule = Callable[..., Rewrite | None]
 _SPREAD: Sequence[Rule] = (
     moment_rules.no_covariance,
@@ -42,6 +43,7 @@ _SPREAD: Sequence[Rule] = (
 RULES: dict[str, Sequence[Rule]] = {
     "E": (
         moment_rules.linearity,
+        moment_rules.logarithms,
         moment_rules.independent_factors,
         moment_rules.second_moment,
         moment_rules.by_values,
@@ -105,6 +107,9 @@ class _Chain:
             line = _replaced(line, {part: value for part, (_, value, _) in taken.items()})
             if not named:
                 links.append(Link("=", line, _joined([reason for *_, reason in taken.values()])))
+                if line.contains("query"):
+                    line = transform(line, self._with_constants)
+                    links += [Link("=", line)] * (not line.contains("query"))
         if (known := self._with_answers(line)) is not line:
             links.append(Link("=", line := known, ("from above",)))
         formula = self._finished(line)
@@ -221,9 +226,11 @@ class _Chain:
         """The last line in its shortest form. Numbers are left for the working to put in."""
         for test in needs_of(*self.query.subjects):
             # They may cancel, as (XᵀX)⁻¹XᵀX does.
-            if test.free and self.facts.truth(test) is not None:
+            if test.free and self.facts.truth(test) is not None and not self.facts.provisos().holds(test):
                 self.work.require(test, f"{brief(self.query.node)} has no value unless {brief(test)}")
         line = settled(transform(line, _counted))
+        if self.query.kind == "P":
+            line = self._by_cases(line)
         is_plain = not line.free and not line.contains("map", "fold")
         if is_plain or line.contains("cases", *LIMITING):
             return line
@@ -246,6 +253,42 @@ class _Chain:
             return tidy.weight(form) + 4 * form.contains("fold") - 3 * (form.op == "div")
 
         return min([*filter(is_fit, forms)] or [line], key=cost)
+
+    def _by_cases(self, line: Node) -> Node:
+        """Arithmetic on one formula by cases, done in each case."""
+        parts = reachable([line], lambda part: part.args if part.op in _ARITHMETIC else ())
+        choice, *others = [part for part in parts if part.op == "cases"] or [line]
+        if others or choice is line:
+            return line
+        tidy = Simplifier(self.work.sheet, self.facts.changing(False))
+
+        def without_powers_of_zero(part: Node) -> Node:
+            is_zero = part.op == "pow" and part.args[0] is build.ZERO and self.facts.side(part.args[1]) > 0
+            return build.ZERO if is_zero else part
+
+        def each(part: Node) -> Node:
+            if part.op == "cases":
+                return build.rebuild(part, [part.args[0], *map(each, part.args[1:])])
+            found = settled(transform(replaced(line, choice, part), without_powers_of_zero))
+            return found if found.contains(*LIMITING) else tidy.visit(found)
+
+        return each(choice)
+
+    def _with_constants(self, part: Node) -> Node:
+        """A number for plain arithmetic that comes to one, so that it is not carried from line to line."""
+        if part.op == "query" and part.name == "E" and (mean := Query.of(part).subjects[0]).op == "number":
+            return mean
+        if part.op not in _ARITHMETIC or not part.is_scalar:
+            return part
+        if part.op == "add" and part.args[0] is build.ZERO:
+            return part.args[1]
+        is_plain = all(
+            not own.digits and own.name not in self.work.labels and own.op in (*_ARITHMETIC, "name", "number")
+            for own in part.walk()
+        )
+        if is_plain and not any(test.free for test in needs_of(part)) and (found := simplify(part)).op == "number":
+            return found
+        return settled(part)
 
 
 def _has_log(node: Node) -> bool:

@@ -240,6 +240,9 @@ def mode(work: Inference, query: Query) -> Reduction | None:
     unsettled = [test for test in tests if work.truth_by_givens(test) is None]
     steps = [Step(("The mode has this formula where ", all_of(unsettled), "."))] if unsettled else []
     work.conditions[own.formula(formula)] = tuple(test for test in unsettled if not Facts(work).holds(test))
+    if own.node.name == "Poisson" and work.truth_by_givens(own.formula("assume r = floor(r) and r > 0")) is not False:
+        rate = own.node.args[0]
+        steps.append(Step(("Where the rate ", rate, " is a whole number, it is a mode too. The lesser is taken.")))
     if own.node.name in SCORES:
         score = own.formula(SCORES[own.node.name], own.variable)
         said = ("The log of the density has the derivative ", score, ", which is positive only below the mode.")

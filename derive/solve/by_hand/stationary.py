@@ -10,6 +10,7 @@ from derive.algebra.simplify.log_expansion import LogExpander
 from derive.algebra.simplify.rational_functions import TooBig, is_sum
 from derive.algebra.simplify.terms import Term, atom, collect, filled, write
 from derive.core import build
+from derive.core.programme import Programme
 from derive.core.steps import Link, Phrase
 from derive.core.substitute import replaced, transform
 from derive.core.tree import SINGLE, Node, Shape
@@ -178,7 +179,10 @@ class Optimisation:
         place = (
             f"it is {self.words.least} where its gradient is zero" if is_early else f"this point is its {self.optimum}"
         )
-        self.work.say(*reason, *name, f" {shape}, and {place}.")
+        # With other unknowns held fixed, nothing is claimed of the whole.
+        unknown, searches = self.work.unknown, [own for own in self.work.derived.sheet.places if own.op == "joint"]
+        is_partial = any(unknown in own.unknowns and own.unknowns[1:] for own in map(Programme.of, searches))
+        self.work.say(*reason, *name, f" {shape}", *(" in ", unknown) * is_partial, f", and {place}.")
 
     def _on_a_line(self, first: Node) -> Node:
         work = self.work

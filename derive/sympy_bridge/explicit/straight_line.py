@@ -135,7 +135,10 @@ class Program:
 
     def lambdified(self, arguments: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[Any]]:
         """The outputs as an mpmath function of the arguments."""
-        lines = [(symbol, self._lines[symbol]) for symbol in self.needed(outputs, arguments) if symbol not in arguments]
+        needed = [symbol for symbol in self.needed(outputs, arguments) if symbol not in arguments]
+        if not self._lines.keys() >= set(needed):
+            raise Unreadable  # They move with the variable of an integral, so the point does not settle them.
+        lines = [(symbol, self._lines[symbol]) for symbol in needed]
         return sympy.lambdify(
             list(arguments),
             list(outputs),

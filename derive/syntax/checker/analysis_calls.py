@@ -26,7 +26,9 @@ def _bound(context: Context, syntax: Syntax) -> tuple[Node, Node]:
     if hiding(context, [x], [body]):
         cause = f"is an index or a parameter, which the definitions that read {x.name} can't see"
         raise SheetError(f"{x.name} here {cause}; rename it", name.place)
-    if any(x in part.shape.atoms for part in context.table.names_read(body)):
+    arrays = {part.name for part in context.table.names_read(body) if x in part.shape.atoms}
+    # The answer to a query is a formula in the number of draws; `Inference` sees that it is no more than that.
+    if arrays - (context.shared.random_names if syntax.text == "limit" else set()):
         raise SheetError(f"{x.name} is the size of an array here, so {syntax.text} can't vary it", name.place)
     return x, body
 
