@@ -15,7 +15,7 @@ from tests.prove.test_sentences import judge_proof
 from tests.refute.corpus import lines_of
 from tests.sheets import exact, floats, one_line, parse, raises, solve
 
-CLAIMS = lines_of(Path(__file__).parent / "declared_claims.txt")
+CLAIMS = lines_of(Path(__file__).parent / "declared_proofs.txt")
 
 
 @pytest.mark.parametrize("line", [line[2:] for line in CLAIMS if line.startswith("T")])
