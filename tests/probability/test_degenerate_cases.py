@@ -60,6 +60,7 @@ def test_the_answer(model, query, wanted):
         ("n ~ Poisson(4); k ~ Binomial(n, 1/4)", "E(k/n)", "division by zero"),
         ("z ~ Bernoulli(1/2); x ~ Normal(z, 1)", "density(x = 1 | x = 1)", None),
         (SINGULAR, "E(x[1] | x = [1, 2])", "impossible"),
+        (NESTED, "mode(t)", "flat"),
         (NESTED, "entropy(x | t = 3)", "impossible"),
         (NESTED, "KL(x, y | t = 3)", "impossible"),
         (POISSONS, "E(x | x + y = 1.5)", None),

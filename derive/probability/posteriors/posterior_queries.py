@@ -8,7 +8,7 @@ from contextlib import suppress
 from derive.algebra.simplify.as_written import negative, plus, product, summands
 from derive.core import build
 from derive.core.conjugate_forms import MODES, SCORES
-from derive.core.errors import Unsettled
+from derive.core.errors import Undefined, Unsettled
 from derive.core.programme import Programme, conjuncts
 from derive.core.queries import Query, is_event, law, whole
 from derive.core.sheet import Symbol
@@ -263,6 +263,8 @@ def by_search(work: Inference, query: Query) -> Reduction | None:
     factors = [Observation(own.law, own.node, own.loops), *update.observations]
     terms = {seen: log_density(seen.law, seen.value, theta) for seen in factors}
     logs = plus(seen.over_all("sum", settled(term)) for seen, term in terms.items() if term) or build.ZERO
+    if theta not in logs.free:
+        raise Undefined(f"the density of {brief(theta)} is flat, so it has no one mode")
     t = build.local(theta.name, theta.shape)
     objective = substitute(logs, {theta: t})
     bounds = tuple(build.compare(relation, t, end) for relation, end in zip((">=", "<="), ends) if end)
