@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import MutableMapping, Sequence
+from math import gcd
 from typing import cast
 from weakref import WeakValueDictionary
 
@@ -22,8 +23,21 @@ _KNOWN_ROOTS: WeakValueDictionary[tuple[Number, ...], Roots] = WeakValueDictiona
 
 def real_roots(polynomial: fmpq_poly) -> list[Number]:
     """The distinct real roots, ascending."""
-    roots = [root for factor, _ in rational_factors(polynomial) for root in roots_of(factor)]
+    roots = []
+    for monic, _ in rational_factors(polynomial):
+        power = gcd(*[k for k, x in enumerate(monic) if x])
+        # A linear or quadratic equation for a power is solved in radicals.
+        is_pure = 2 < len(monic) - 1 <= 2 * power
+        roots += [x for y in roots_of(monic[::power]) for x in pure_roots(y, power)] if is_pure else roots_of(monic)
     return sorted(roots, key=certain.BY_VALUE)
+
+
+def pure_roots(x: Number, power: int) -> list[Number]:
+    """The real numbers that have x as this power, ascending."""
+    if power == 1 or not (sign := certain.sign(x)):
+        return [x]
+    root = elementary.square_root(sign * x) if power == 2 else elementary.power(sign * x, fmpq(1, power))
+    return [sign * root] if power % 2 else [-root, root] * (sign > 0)
 
 
 def rational_factors(polynomial: fmpq_poly) -> list[tuple[list[Number], int]]:

@@ -60,7 +60,9 @@ class Planner:
         self.derivations: dict[Node, Step] = {}
         # The programmes whose derivation has been written.
         self.programmes: set[Programme] = set()
-        # Their results that the working has given under the sheet's names.
+        # The Lagrangians whose conditions have been solved, with what tells the problems apart.
+        self.lagrangians: set[tuple[object, ...]] = set()
+        # The programmes' results that the working has given under the sheet's names.
         self.stated: set[Node] = set()
         # The integrals, sums and limits that the page has worked, each with its result.
         self.closed: set[Node] = set()

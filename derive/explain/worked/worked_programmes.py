@@ -27,8 +27,10 @@ from derive.explain.worked.linearity import prepare_constants
 from derive.explain.worked.numerals import is_printable
 from derive.explain.worked.programme_names import posed, result_names
 from derive.explain.worked.quantity import Quantity
+from derive.explain.worked.worked_lagrange import by_lagrange
 from derive.explain.worked.worked_searches import by_searching
 from derive.explain.worked.worked_systems import solve_system
+from derive.solve.outcomes import WORDINGS
 from derive.solve.problem import entry_labels
 
 if TYPE_CHECKING:
@@ -47,8 +49,12 @@ def by_conditions(planner: Planner, task: Task, result: Quantity) -> None:
     if (key := posed(scope, task.node)) not in planner.programmes:
         planner.programmes.add(key)
         prepare_constants(planner, task, list(key.unknowns))
-        Page(planner, task, scope.evaluator.joint_search(node, scope.values)).write()
-    if task.label not in planner.stated or not result.stays_exact:
+        page = Page(planner, task, scope.evaluator.joint_search(node, scope.values))
+        page.write()
+        if page.ending:
+            return page.conclude(result)
+    is_quoted = any(task.label.name in planner.derived.depends_on(x) for x in planner.asked if x is not task.label)
+    if task.label not in planner.stated or (is_quoted and not result.stays_exact):
         planner.calculate(task._replace(is_stated=True), result)
     return None
 
@@ -61,8 +67,33 @@ class Page:
         # The value of each unknown and multiplier, and the same as a condition under which the lines hold.
         self.values: dict[Node, Value] = {}
         self.there: tuple[Node, ...] = ()
+        # The caption of a last section, which is still to get the results.
+        self.ending = ""
+        sheet, typed = planner.sheet, posed(self.scope, task.node)
+        formulas = {sheet.node(name): sheet.formula_or_given(name) or build.ZERO for name in sheet.definitions}
+        self.named = {name: f for name, f in formulas.items() if f.op == "joint" and posed(self.scope, f) == typed}
+        results = [*self.named.values(), task.node, *[part for node in planner.asked for part in node.walk()]]
+        self.has_multipliers = any(f.goal == "multipliers" and posed(self.scope, f) == typed for f in results)
 
-    def _section(self, caption: str, *steps: Step) -> None:
+    def conclude(self, result: Quantity) -> None:
+        """States the results that the sheet needs, with the digits that later lines quote."""
+        planner, task = self.planner, self.task._replace(caption=(self.ending,), minor=True, is_stated=True)
+        needed = {
+            name: f for name, f in self.named.items() if name.name in planner.needed_whole and not self.scope.bound
+        }
+        for name, formula in (needed | {task.label: task.node}).items():
+            own = result if name is task.label else planner.new_quantity(name, self.scope.value(name), self.decimals)
+            planner.calculate(task._replace(label=name, node=formula, caption=()), own)
+            planner.remember(name, own)
+        planner.conclude(task._replace(minor=False))
+
+    def suppose(self, name: Node, function: Node, point: Sequence[Number], weights: dict[Node, Number]) -> None:
+        """Makes the lines that follow speak of one solution of the conditions."""
+        values = self.problem.split(point) | {letter: Value.of([x]) for letter, x in weights.items()}
+        there = [build.compare("=", letter, value.exact() or build.dots()) for letter, value in values.items()]
+        self.there = (build.make("logic", build.compare("=", name, function), *there, kind="and"),)
+
+    def section(self, caption: str, *steps: Step) -> None:
         def shown(line: Node) -> Node:
             return Node("phrase", tuple(map(shown, line.args))) if line.op == "phrase" else self.scope.shown(line)
 
@@ -74,63 +105,66 @@ class Page:
         search, problem = self.search, self.problem
         is_brief = self.task.minor or self.scope.is_in_loop or any(map(self.scope.binding, self.programme.unknowns))
         if problem.is_solving:
-            return None if self._by_elimination(problem.body) else self._section("Solve", *search.whole.explain())
+            return None if self._by_elimination(problem.body) else self.section("Solve", *search.whole.explain())
         is_free = problem.is_plain and not search.letters
         point = search.whole.value.cells if is_free else search.optima.points[0]
         reasons = list((search.whole if is_free else search.optima).explain())
         with suppress(SheetError):
             weights = [] if is_free else search.multipliers(point)
             if not is_brief and not problem.domain:
+                if not is_free and by_lagrange(self):
+                    return None
                 return self._in_full(point, weights, reasons)
         if problem.constraints and not problem.domain:
             reasons += self._active_set(problem.constraints, search.active(point))
-        return self._section("The optimum", *reasons)
+        return self.section("The optimum", *reasons)
 
     def _in_full(self, point: Sequence[Number], weights: Sequence[Number], reasons: list[Step]) -> None:
         planner, search, problem = self.planner, self.search, self.problem
-        lagrangian = Lagrangian(self.programme, self._letters())
+        # A strict inequality is never active.
+        strict = tuple(test for test in self.programme.stated if "=" not in test.relation and not self.has_multipliers)
+        stated = tuple(test for test in self.programme.stated if test not in strict)
+        weak = self.programme._replace(stated=stated, implied=(*self.programme.implied, *strict))
+        own = Lagrangian.constraints_of(weak)
+        lagrangian = Lagrangian(weak, self.letters(len(stated) == (len(own) if all(c.is_scalar for c in own) else 1)))
         blocks = dict(zip(problem.constraints, self._in_blocks(weights)))
         self.values = problem.split(point)
-        name = planner.unused_letter("L") if lagrangian.constraints else self._objective_name()
+        name = planner.unused_letter("L") if lagrangian.constraints else self.objective_name()
         self._bind(lagrangian, [blocks[constraint] for constraint in lagrangian.constraints], name)
         slopes = {u: build.make("diff" if u.is_scalar else "grad", name, u) for u in self.programme.unknowns}
         function = lagrangian.function if lagrangian.constraints else self.programme.objective
         formulas = {u: self._slope(build.with_argument(slope, 0, function)) for u, slope in slopes.items()}
         stationary = [self._line(slopes[u], Link("=", formulas[u]), Link("=", build.ZERO)) for u in slopes]
         if not lagrangian.constraints:
-            self._section("Set each derivative to zero", *stationary)
+            self.section("Set each derivative to zero", *stationary)
             is_quadratic = problem.is_plain and problem.degree(problem.body) <= 2
-            self._section("The optimum", *reasons)
+            self.section("The optimum", *reasons)
             if is_quadratic:
                 self._by_elimination(problem.derivative("grad", problem.body))
             return
-        self._section("Slack variables", *self._lifting())
-        self._section("Lagrangian", *self._lagrangian(lagrangian, name))
-        self._section(
+        self.section("Slack variables", *self._lifting())
+        self.section("Lagrangian", *self._lagrangian(lagrangian, name))
+        self.section(
             "KKT conditions" if lagrangian.inequalities else "Lagrange's conditions",
             *self._conditions(lagrangian, stationary),
         )
         active = search.active(point)
-        steps = [*reasons * (not search.quadratic), *self._active_set(lagrangian.constraints, active)]
+        steps = self._active_set(lagrangian.constraints, active)
         steps += self._system(lagrangian, active) if search.quadratic else []
         steps += [Step(("The conditions are met by",)), *self._solution(lagrangian)]
-        self._section("Active set" if lagrangian.inequalities else "Solve the conditions", *steps)
-        self._section("Check", *self._check(lagrangian, point, active), *reasons * bool(search.quadratic))
+        self.section("Active set" if lagrangian.inequalities else "Solve the conditions", *steps)
+        self.section("Check", *self._check(lagrangian, point, active), *reasons)
         if search.quadratic and search.optima.multipliers is not None:
             with suppress(SheetError):
-                self._section("Dual problem", *dual_steps(self, lagrangian, name, formulas))
+                self.section("Dual problem", *dual_steps(self, lagrangian, name, formulas))
 
-    def _objective_name(self) -> Node:
+    def objective_name(self) -> Node:
         typed = Programme.of(self.task.node).objective
         return typed if typed.op == "name" else self.programme.objective
 
-    def _letters(self) -> Iterator[str]:
-        """Names for multipliers. The sheet's own name for them comes first, where they are one vector."""
-        sheet, typed = self.planner.sheet, posed(self.scope, self.task.node)
-        formulas = {name: sheet.formula_or_given(name) or build.ZERO for name in sheet.definitions}
-        own = [name for name, f in formulas.items() if f.goal == "multipliers" and posed(self.scope, f) == typed]
-        weak = Lagrangian.constraints_of(self.programme)
-        is_one = len(typed.stated) == (len(weak) if all(part.is_scalar for part in weak) else 1)
+    def letters(self, is_one: bool) -> Iterator[str]:
+        """Names for multipliers. The sheet's own name for them comes first, if one letter stands for just those."""
+        own = [name.name for name, formula in self.named.items() if formula.goal == "multipliers"]
         yield from own[:1] if is_one and not self.scope.bound else ()
         taken = {unknown.name for unknown in self.programme.unknowns}
         yield from (name for name in _LETTERS if self.planner.unused_letter(name).name == name and name not in taken)
@@ -272,7 +306,7 @@ class Page:
             yield Step((f"Stationarity and the constraints that hold with equality are {len(rows)} linear equations.",))
 
     def _check(self, lagrangian: Lagrangian, point: Sequence[Number], active: Sequence[int]) -> Iterator[Step]:
-        problem, is_least = self.problem, self.programme.goal == "argmin"
+        problem = self.problem
         gaps = [x for node in problem.gaps for x in problem.at(node, point).cells]
         blocks = dict(
             zip(problem.constraints, self._in_blocks([ZERO if k in active else x for k, x in enumerate(gaps)]))
@@ -280,17 +314,19 @@ class Page:
         for _, constraint in lagrangian.inequalities:
             if any(blocks[constraint].cells) and _unsigned(gap(constraint)) not in self.values:
                 yield self.stated(gap(constraint), blocks[constraint], Link("<=", build.ZERO))
-        signs = "Every constraint holds, and no multiplier of an inequality is negative. " * bool(
+        signs = "Every constraint holds, and no multiplier of an inequality is negative." * bool(
             lagrangian.inequalities
         )
+        if words := " ".join([signs, *[str(step.caption[0]) for step in self.by_convexity()]]).strip():
+            yield Step((words,))
+
+    def by_convexity(self) -> Iterator[Step]:
         if self.search.optima.is_convex:
-            kind, which = ("convex", "minimiser") if is_least else ("concave", "maximiser")
-            kind = "linear" if problem.degree(problem.body) <= 1 else kind
+            words = WORDINGS[self.programme.goal]
+            kind = "linear" if self.problem.degree(self.problem.body) <= 1 else words.convex
             yield Step(
-                (f"{signs}The objective is {kind} and the feasible set is convex, so this is a global {which}.",)
+                (f"The objective is {kind} and the feasible set is convex, so this is a global {words.optimiser}.",)
             )
-        elif signs:
-            yield Step((signs.strip(),))
 
     def _by_elimination(self, zero: Node) -> bool:
         """Solves a small linear system in print, if that is what makes the node zero."""

@@ -14,10 +14,11 @@ from typing import NamedTuple
 from flint import fmpq
 
 from derive.algebra.simplify.rational_functions import TooBig
+from derive.algebra.simplify.terms import write
 from derive.core import build
 from derive.core.errors import TooLarge, Undefined, Unsettled
 from derive.core.names import scratch
-from derive.core.steps import Step
+from derive.core.steps import Phrase, Step
 from derive.core.substitute import transform
 from derive.core.tree import Node
 from derive.exact.linalg import declarations
@@ -32,11 +33,11 @@ from derive.solve.optimise.minimum import minimise
 from derive.solve.optimise.piecewise import quadratic_parts
 from derive.solve.optimise.polynomial_minimum import is_coercive
 from derive.solve.outcomes import Explanation, ManyOptima, NoOptimum, Wording
-from derive.solve.quoting import about, format_point, listed, plain_text, sentence
+from derive.solve.quoting import about, format_point, plain_text, sentence
 from derive.solve.scalarised import MOST_DEGREE, Scalars, degree, places
 from derive.syntax.record_formulas import formula
 
-_MOST_ACTIVE_SETS, _MOST_ALGEBRAIC, _MOST_ORDER, _MOST_RAYS = 150, 6, 4, 243
+_MOST_ACTIVE_SETS, _MOST_ALGEBRAIC, _MOST_ORDER, _MOST_RAYS, _MOST_LISTED = 150, 6, 4, 243, 12
 _FAILURES = (TooBig, TooLarge, Symbolic, Unsettled)
 _INFEASIBLE = "the problem is infeasible, as no point satisfies all the constraints"
 
@@ -58,7 +59,7 @@ def minimise_within(scalars: Scalars, node: Node, limits: list[Node], unknowns: 
         raise NoOptimum(_INFEASIBLE)
     if len(unknowns) == 1 or not any(map(scalars.varies, limits)):
         return _as_unconstrained(scalars, node, limits, unknowns, words)
-    problem = _Curved(scalars, node, limits, unknowns, words)
+    problem = Curved(scalars, node, limits, unknowns, words)
     methods = (problem.as_convex, problem.by_candidates, problem.by_elimination, problem.by_relaxing)
     for method in (*methods, problem.in_logarithms):
         with suppress(*_FAILURES):
@@ -92,12 +93,25 @@ def _as_unconstrained(scalars: Scalars, node: Node, limits: list[Node], unknowns
     return Optima([[optimum.point[unknown] for unknown in unknowns]], limited()(lambda: list(optimum.explain())))
 
 
-class _Curved:
+class Curved:
     def __init__(self, scalars: Scalars, node: Node, limits: list[Node], unknowns: list[Node], words: Wording) -> None:
         self.scalars, self.unknowns, self.words, self.order = scalars, unknowns, words, places(unknowns)
-        self.typed, self.node = node, self._without_root(node)
+        self.typed, self.node, self.given = node, self._without_root(node), limits
         self.limits = [build.with_argument(limit, 0, self._squared(limit.args[0])) for limit in limits]
         self.forms = [scalars.affine(limit.args[0], self.order) for limit in self.limits]
+
+    def keeping(self, kept: Sequence[int]) -> Curved:
+        return Curved(self.scalars, self.typed, [self.given[own] for own in kept], self.unknowns, self.words)
+
+    def signs(self) -> dict[int, Node]:
+        """The unknown that each constraint such as x > 0 or x ≥ 0 bounds, by the constraint's place."""
+        negated = [self.scalars.tidy.visit(build.neg(limit.args[0])) for limit in self.limits]
+        return {own: x for own, x in enumerate(negated) if x in self.order and self.limits[own].relation != "="}
+
+    def level_edges(self) -> set[int]:
+        """Those of the `signs` on whose edge the objective is 0."""
+        there = {own: self.scalars.substituted(self.node, {x: build.ZERO}) for own, x in self.signs().items()}
+        return {own for own, value in there.items() if value is build.ZERO}
 
     def _root(self, node: Node) -> tuple[Number, Node, int, Number] | None:
         """a, q, k and b, if the node is a·√q^k + b and q is never negative."""
@@ -136,12 +150,12 @@ class _Curved:
                 found.add(self.unknowns[read[0]])
         return frozenset(found)
 
-    def _logarithm(self, positive: frozenset[Node]) -> Node | None:
+    def logarithm(self) -> Node | None:
         """Minus the logarithm of a product that is to be large, if none of its factors can be negative."""
         varying = [term for term in self.scalars.summands(self.node) if term[1]]
         if len(varying) != 1 or certain.sign(varying[0][0]) >= 0:
             return None
-        terms = []
+        terms, positive = [], self._positive(is_strict=False)
         for factor, exponent in varying[0][1]:
             base, power = factor.args if factor.op == "pow" else (factor, build.ONE)
             if factor.function == "sqrt":
@@ -154,31 +168,35 @@ class _Curved:
 
     def as_convex(self) -> Optima | None:
         positive, words = self._positive(is_strict=False), self.words
-        for node in filter(None, (self.node, self._logarithm(positive))):
+        for node in filter(None, (self.node, self.logarithm())):
             if found := convex_minimiser(self.scalars, node, self.limits, self.unknowns, positive):
                 break
         else:
             return None
-        point, active = found
         is_relaxed = any(limit.relation == "=" and form is None for limit, form in zip(self.limits, self.forms))
-        subject = "objective" if node is self.typed else "objective's logarithm" if node is not self.node else ""
+        first = f"The objective is {words.convex}" + " without its root" * (node is not self.typed)
+        if node is not self.node:
+            first = (
+                "The product's logarithm is concave" if words.sign < 0 else "Minus the product's logarithm is convex"
+            )
+        is_convex = node is self.typed and not is_relaxed
+        point = self._exactly(*found) if self._is_polynomial() else found[0]
+        return Optima([point], lambda: [self._by_convexity(first, is_relaxed)] * (not is_convex), is_convex, found[1])
 
-        def explain() -> Iterator[Step]:
-            if is_relaxed:
-                yield sentence("The point is the best even if the curved equations are loosened to inequalities.")
-            if subject != "objective" or is_relaxed:
-                first = f"The {subject} is {words.convex}" if subject else "The root in the objective can be left out"
-                ending = f"the problem is then convex. So the point is the global {words.optimiser}."
-                yield sentence(f"{first}, and {ending}")
+    def _by_convexity(self, first: str, is_relaxed: bool) -> Step:
+        best = f"global {self.words.optimiser}"
+        if not is_relaxed:
+            return sentence(f"{first} and the feasible set is convex, so this is the {best}.")
+        return sentence(
+            f"{first}, and the multiplier has the sign that makes its Lagrangian {self.words.convex}. "
+            f"So this stationary point is the {best}."
+        )
 
-        return Optima([self._exact(point, active)], explain, node is self.typed and not is_relaxed, active)
-
-    def _exact(self, point: list[Number], active: Sequence[int]) -> list[Number]:
-        """The point in algebraic numbers, if it is one of a few stationary points."""
-        if not are_rational(point) and len(point) <= _MOST_ALGEBRAIC and self._is_polynomial():
+    def _exactly(self, point: list[Number], active: list[int], positive: Sequence[Node] = ()) -> list[Number]:
+        """An enclosed stationary point in algebraic numbers, if they can be found."""
+        if not are_rational(point) and len(point) <= _MOST_ALGEBRAIC:
             with suppress(TooBig, TooLarge, Unsettled, Undefined):
-                exact = self._stationary(active)
-                near = [p for p in exact if all(ball_at(x).overlaps(ball_at(y)) for x, y in zip(p, point))]
+                near = [p for p in self._stationary(active, positive) if is_same(p, point)]
                 return near[0] if len(near) == 1 else point
         return point
 
@@ -206,7 +224,7 @@ class _Curved:
         kept = [own for own, limit in enumerate(self.limits) if limit not in signs]
         limits = [build.with_argument(self.limits[own], 0, logged(self.limits[own].args[0], True)) for own in kept]
         node = logged(self.node)
-        if logarithm := self._logarithm(frozenset(self.unknowns)):
+        if logarithm := self.logarithm():
             node = transform(logarithm, lambda part: part.args[0] if part.function == "log" else part)
         if not (found := convex_minimiser(scalars, node, limits, self.unknowns, frozenset())):
             return None
@@ -215,25 +233,34 @@ class _Curved:
             [kept[own] for own in found[1]],
             any(limit.relation == "=" and scalars.affine(limit.args[0], self.order) is None for limit in limits),
         )
-        step = sentence(
-            "In the logarithms of the unknowns the problem is convex"
-            + ", once its equations are loosened to inequalities" * loosened
-            + f". So the point is the global {words.optimiser}."
-        )
-        return Optima([self._exact(point, active)], lambda: (step,), active=active)
+        kind = "product's logarithm is linear" if logarithm else f"objective is {words.convex}"
+        step = self._by_convexity(f"Take the logarithms of the unknowns as coordinates. The {kind} in them", loosened)
+        return Optima([self._exactly(point, active, self.unknowns)], lambda: (step,), active=active)
 
     def _is_polynomial(self) -> bool:
         parts = (self.node, *[limit.args[0] for limit in self.limits])
         return all(self.scalars.polynomial(part, self.order, MOST_DEGREE) is not None for part in parts)
 
-    def _stationary(self, chosen: Sequence[int]) -> list[list[Number]]:
-        """The points on these constraints at which their gradients and the objective's are linearly dependent."""
-        scalars, order, active = self.scalars, len(chosen) + 1, [self.limits[own].args[0] for own in chosen]
-        if _MOST_ORDER < order <= len(self.unknowns):
+    def _minors(self, parts: Sequence[Node]) -> list[Node]:
+        """They are all zero where the parts' gradients are linearly dependent."""
+        if _MOST_ORDER < len(parts) <= len(self.unknowns):
             raise TooBig
-        rows = [[scalars.derivative(part, unknown) for unknown in self.unknowns] for part in (self.node, *active)]
-        minors = [_determinant(columns) for columns in combinations(zip(*rows), order)]
-        found = Solver(scalars).solutions([*active, *map(scalars.tidy.visit, minors)], self.unknowns)
+        rows = [[self.scalars.derivative(part, unknown) for unknown in self.unknowns] for part in parts]
+        return [self.scalars.tidy.visit(_determinant(columns)) for columns in combinations(zip(*rows), len(parts))]
+
+    def is_singular(self, point: Sequence[Number]) -> bool:
+        """Whether the gradients of the constraints that are active there are linearly dependent."""
+        at = dict(zip(self.unknowns, point))
+        active = [limit.args[0] for limit in self.limits if not certain.sign(self.scalars.value(limit.args[0], at))]
+        return bool(active) and not any(map(certain.sign, self.scalars.values(self._minors(active), at)))
+
+    def _stationary(self, chosen: Sequence[int], positive: Sequence[Node] = ()) -> list[list[Number]]:
+        """The points on these constraints at which their gradients and the objective's are linearly dependent."""
+        scalars, active = self.scalars, [self.limits[own].args[0] for own in chosen]
+        zeros = [*active, *self._minors([self.node, *active])]
+        if positive:
+            zeros = [write([scalars.factorised(zero).split(positive)[1]]) for zero in zeros]
+        found = Solver(scalars).solutions(zeros, self.unknowns)
         return [[solution[unknown] for unknown in self.unknowns] for solution in found]
 
     def _grows(self, node: Node) -> list[Node]:
@@ -256,25 +283,49 @@ class _Curved:
         basis = polyhedra.null_basis([*fixed, *[normal for kind, normal in linear if kind == "="]], count)
         return not polyhedra.free_direction(basis, [normal for kind, normal in linear if kind != "="], range(count))
 
-    def by_candidates(self) -> Optima | None:
-        """A minimum that exists is among the points that meet Fritz John's conditions."""
-        scalars, words = self.scalars, self.words
+    def why_attained(self, subject: str | Node) -> Phrase:
+        """What the feasible set is, so that there is an optimum; nothing if that is not known."""
         if not self._is_polynomial():
-            return None
-        is_compact = self._is_bounded()
-        if not is_compact and not self._is_bounded(self._grows(self.node)):
-            return None
-        varying = [own for own, limit in enumerate(self.limits) if scalars.varies(limit)]
+            return ()
+        if self._is_bounded():
+            return ("closed and bounded",)
+        far = ("closed, and ", subject, f" {self.words.rises} without bound far out on it")
+        return far if self._is_bounded(self._grows(self.node)) else ()
+
+    def candidates(
+        self, positive: Sequence[Node] = (), slack: Collection[int] = ()
+    ) -> dict[tuple[Number, ...], set[int]]:
+        """The feasible points that meet Fritz John's conditions, each with inequalities that are active there."""
+        varying = [own for own, limit in enumerate(self.limits) if self.scalars.varies(limit)]
         equal = [own for own in varying if self.limits[own].relation == "="]
-        unequal = [own for own in varying if own not in equal]
+        unequal = [own for own in varying if own not in equal and own not in slack]
         sizes = range(max(len(self.unknowns) - len(equal), 0) + 1)
         sets = list(islice((chosen for size in sizes for chosen in combinations(unequal, size)), _MOST_ACTIVE_SETS))
         if len(sets) == _MOST_ACTIVE_SETS:
+            raise TooBig
+        try:
+            found = [(p, chosen) for chosen in sets for p in self._stationary([*equal, *chosen], positive)]
+            return {tuple(p): {*chosen} for p, chosen in found if self.allows(p, [*equal, *chosen])}
+        except Undefined:
+            raise Unsettled("the candidates are infinitely many") from None
+
+    def allows(self, point: Sequence[Number], active: Collection[int] = ()) -> bool:
+        """Whether the point meets the inequalities that are not known to be active."""
+        others = [g.args[0] for own, g in enumerate(self.limits) if own not in active and g.relation != "="]
+        return all(certain.sign(x) <= 0 for x in self.scalars.values(others, dict(zip(self.unknowns, point))))
+
+    def by_candidates(self) -> Optima | None:
+        """A minimum that exists is among the candidates."""
+        scalars, words = self.scalars, self.words
+        if not (why := self.why_attained("the objective")):
             return None
         try:
-            found = {tuple(p): {*chosen} for chosen in sets for p in self._feasible_stationary([*equal, *chosen])}
-        except Undefined:
-            return None  # They are infinitely many.
+            found = self.candidates()
+        except Unsettled:
+            # An edge on which the objective is 0 needs no search if a candidate does better.
+            found = self.candidates(slack=self.level_edges())
+            if not any(certain.sign(scalars.value(self.node, dict(zip(self.unknowns, p)))) < 0 for p in found):
+                raise
         if not (points := in_order(list(map(list, found)))):
             self.refuse_infeasible()
             raise NoOptimum(_INFEASIBLE)
@@ -282,24 +333,16 @@ class _Curved:
         lowest = min(values, key=certain.BY_VALUE)
 
         def explain() -> Iterator[Step]:
-            why = "closed and bounded" if is_compact else f"closed, and the objective {words.rises} without bound on it"
-            yield sentence(
-                f"The feasible set is {why}, so there is a {words.optimiser}. At it, the gradients of the objective "
-                "and of the active constraints are linearly dependent."
-            )
+            yield sentence("The feasible set is ", *why, f", so the {words.optimiser} is the best of the candidates:")
             with suppress(Undefined):
-                typed = [words.sign * scalars.value(self.typed, dict(zip(self.unknowns, point))) for point in points]
-                pairs = [(*about([value]), " at ", *about(point)) for point, value in zip(points, typed)]
-                yield sentence("At the feasible points of that kind, the objective is ", *listed(pairs), ".")
+                for point in points[:_MOST_LISTED]:
+                    value = words.sign * scalars.value(self.typed, dict(zip(self.unknowns, point)))
+                    yield sentence("At ", *about(point), " the objective is ", *about([value]), ".")
+                if rest := len(points[_MOST_LISTED:]):
+                    yield sentence(f"There are {rest} more.")
 
         best = [point for point, value in zip(points, values) if not certain.sign(value - lowest)]
         return Optima(best, explain, active=set.intersection(*[found[tuple(point)] for point in best]))
-
-    def _feasible_stationary(self, active: Sequence[int]) -> Iterator[list[Number]]:
-        others = [limit.args[0] for own, limit in enumerate(self.limits) if own not in active]
-        for point in self._stationary(active):
-            if all(certain.sign(x) <= 0 for x in self.scalars.values(others, dict(zip(self.unknowns, point)))):
-                yield point
 
     def by_relaxing(self) -> Optima | None:
         """The best point of a larger set is the best of this one, if it is in it."""
@@ -385,6 +428,11 @@ class _Curved:
         step = sentence("The constraint gives ", *put, ", which is put into the objective.")
         found = [[point[each] for each in self.unknowns] for point in points]
         return Optima(found, lambda: (step, *inner.explain()), active=inner.active)
+
+
+def is_same(first: Sequence[Number], second: Sequence[Number]) -> bool:
+    """Whether the points' first enclosures can't tell them apart."""
+    return all(ball_at(x).overlaps(ball_at(y)) for x, y in zip(first, second))
 
 
 def _determinant(rows: Sequence[Sequence[Node]]) -> Node:

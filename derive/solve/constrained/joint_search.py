@@ -22,7 +22,7 @@ from derive.exact.numbers import certain
 from derive.exact.numbers.reals import ZERO, Number, Symbolic, dot
 from derive.exact.numbers.value import Value
 from derive.solve import optimum, solutions
-from derive.solve.constrained.curved import Optima, minimise_within, unbounded
+from derive.solve.constrained.curved import Curved, Optima, minimise_within, unbounded
 from derive.solve.constrained.stacked import Stacked
 from derive.solve.optimise import polyhedra
 from derive.solve.optimise.piecewise import is_semidefinite
@@ -126,6 +126,11 @@ class JointSearch:
     @cached_property
     def _written(self) -> tuple[Scalars, list[Node], list[Node]]:
         return self.problem.written_limits(_objective(self.problem))
+
+    @cached_property
+    def curved(self) -> Curved:
+        scalars, (node,), limits = self._written
+        return Curved(scalars, node, limits, scalars.unknowns, WORDINGS[self.problem.node.op])
 
     def _on_polyhedron(self, hessian: Rows, linear: Vector) -> Optima:
         faces, count = list(self.problem.faces.values()), len(linear)
