@@ -27,7 +27,7 @@ from derive.solve.quoting import about, short_form, stated
 if TYPE_CHECKING:
     from derive.explain.worked.worked_programmes import Page
 
-_MOST_UNKNOWNS, _MOST_INEQUALITIES, _MOST_CANDIDATES = 4, 3, 16
+_MOST_UNKNOWNS, _MOST_INEQUALITIES, _MOST_CANDIDATES = 6, 3, 16
 Points = list[list[Number]]
 
 
@@ -175,10 +175,10 @@ class _Method:
         partials = listed([(build.make("diff", name, self.scalars.labels[x]),) for x in self.unknowns])
         yield Step(("Set ", *partials, " to zero, and keep the constraint" + "s" * bool(pairs[1:]) + "." + why))
         for number, slope in enumerate(slopes, 1):
-            yield Step((), self._shown(slope), (Link("=", build.ZERO, (str(number),)),), supposes=there)
+            yield Step((), self._shown(slope), (Link("=", build.ZERO, (f"equation {number}",)),), supposes=there)
         for number, (own, term, is_slack) in enumerate(zip(self.weighted, terms, slack), count + 1):
             left, right = (term, build.ZERO) if is_slack else self._limit(own).args
-            yield Step((), left, (Link("=", right, (str(number),)),), supposes=there)
+            yield Step((), left, (Link("=", right, (f"equation {number}",)),), supposes=there)
 
     def _compared(self, found: Points) -> tuple[list[Phrase], Points, list[Phrase]]:
         """An optimum exists, so it is the best of the candidates. A Gröbner basis lists them too, as a check."""

@@ -22,7 +22,7 @@ from derive.solve.by_hand.provisos import Stuck
 from derive.solve.quoting import short_form
 from derive.solve.scalarised import Scalars
 
-_MOST_STATES, _MOST_TRIED, _MOST_LENGTH, _MOST_DEGREE, _MOST_TERMS = 600, 3, 220, 24, 40
+_MOST_STATES, _MOST_TRIED, _MOST_LENGTH, _MOST_DEGREE, _MOST_TERMS = 300, 3, 220, 24, 40
 _COUNTS = {2: "two", 3: "three"}
 Point = dict[Node, Number]
 Polynomials = tuple[Any, ...]
