@@ -13,6 +13,7 @@ from derive.core.tree import Node
 from derive.explain.worked.calculation import Task
 from derive.explain.worked.quantity import Quantity
 from derive.explain.worked.scope import Scope
+from derive.explain.worked.worked_lagrange import MOST_UNKNOWNS
 
 if TYPE_CHECKING:
     from derive.explain.worked.planner import Planner
@@ -33,11 +34,14 @@ def is_derived(planner: Planner, node: Node, scope: Scope) -> bool:
 
 
 def _is_curved(planner: Planner, node: Node, scope: Scope) -> bool:
-    """Whether Lagrange's conditions are one constraint and equations that no elimination solves."""
+    """Whether a curved problem with one equation is better worked in symbols than by cases on its numbers."""
     programme = Programme.of(node)
     if programme.goal not in ("argmin", "argmax") or [test.relation for test in programme.stated] != ["="]:
         return False
-    return not scope.evaluator.joint_search(planner.derived.guarded(node), scope.values).quadratic
+    search = scope.evaluator.joint_search(planner.derived.guarded(node), scope.values)
+    used = {part.function or part.kind for part in planner.derived.parts(programme.objective, *programme.stated)}
+    is_by_terms = not programme.unknowns[0].is_scalar and not used.isdisjoint(("log", "prod"))
+    return not search.quadratic and (is_by_terms or "exp" in used or not 1 < search.count <= MOST_UNKNOWNS)
 
 
 def is_likelihood(planner: Planner, node: Node) -> bool:

@@ -27,13 +27,13 @@ from derive.solve.quoting import about, short_form, stated
 if TYPE_CHECKING:
     from derive.explain.worked.worked_programmes import Page
 
-_MOST_UNKNOWNS, _MOST_INEQUALITIES, _MOST_CANDIDATES = 6, 3, 16
+MOST_UNKNOWNS, _MOST_INEQUALITIES, _MOST_CANDIDATES = 6, 3, 16
 Points = list[list[Number]]
 
 
 def by_lagrange(page: Page) -> bool:
     """Writes the page, with as few of the inequalities as will do; False if the conditions can't be solved in print."""
-    if page.search.quadratic or page.search.letters or not 1 < page.problem.count <= _MOST_UNKNOWNS:
+    if page.search.quadratic or page.search.letters or not 1 < page.problem.count <= MOST_UNKNOWNS:
         return False
     kinds, forms = page.problem.relations, page.search.curved.forms
     count = sum(rows * cols for rows, cols in map(page.problem.size_of, page.programme.stated))
