@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import combinations, islice
 from math import prod
+from operator import mul
 from typing import Any, NamedTuple
 
 from flint import fmpq, fmpq_poly
@@ -146,7 +147,7 @@ class Cases:
                 if self._held(divisor)
                 else (f"Equation {name}" if number else name.capitalize(),)
             )
-            whole, zero = whole / divisor, prod(alive)
+            whole, zero = whole / divisor, reduce(mul, alive)
             factorised = build.compare("=", write([self.field.factors(whole / whole.factor()[0])]), build.ZERO)
             shown = factorised if len(whole) > 2 and (spent or alive[1:]) else self._compared(whole)
             is_shown = is_new or len(factors) > 1
@@ -202,13 +203,13 @@ class Cases:
             if not a.gcd(b).is_constant() or 0 in equations:
                 return None
             both = self._case((self._compared(doubtful[0]),), {0: (doubtful[0], False), **equations}, known)
-            rest = self._case((self._compared(doubtful[0], "!="),), equations, (*known, doubtful[0]))
-            return both and rest and _Way(both.length + rest.length, (), (both, rest))
+            other = self._case((self._compared(doubtful[0], "!="),), equations, (*known, doubtful[0]))
+            return both and other and _Way(both.length + other.length, (), (both, other))
 
         def put(polynomial: Any) -> Any:
             parts = _by_power(polynomial, place)
             top = max(parts) // power
-            found = sum(part * b ** (k // power) * a ** (top - k // power) for k, part in parts.items())
+            found: Any = sum(part * b ** (k // power) * a ** (top - k // power) for k, part in parts.items())
             while not found.is_zero() and top and not (common := found.gcd(a)).is_constant():
                 found /= common
             return found
@@ -257,7 +258,9 @@ class Cases:
         return _Way(way.length + 3, ("Case ", tests[0], *others, ":"), (way,))
 
     def _roots(self, place: int, zero: Any, point: Point) -> list[Number]:
-        parts = {k: self.scalars.value(self._node(part), point) for k, part in _by_power(zero, place).items()}
+        parts: dict[int, Any] = {
+            k: self.scalars.value(self._node(part), point) for k, part in _by_power(zero, place).items()
+        }
         top = max(parts)
         if parts.keys() <= {0, top}:
             return pure_roots(-parts.get(0, fmpq()) / parts[top], top) if certain.sign(parts[top]) else []

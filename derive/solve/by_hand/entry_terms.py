@@ -78,7 +78,8 @@ class _TypicalEntry:
             picks = [picks[array.shape.rows != rows]]
         elif array.shape.is_row and array.shape.cols == cols and picks[1:]:
             picks[0] = build.ONE
-        elif array.shape != self.unknown.shape:
+        # A given that is not declared has a size of its own, which the check of the term compares with the unknown's.
+        elif array.shape != self.unknown.shape and not (array.shape.is_column and rows.fixed and not picks[1:]):
             raise Stuck
         return self._in_letter(self.tidy.visit(build.entry_of_operands(array, *picks)))
 
