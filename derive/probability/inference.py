@@ -24,6 +24,7 @@ from derive.core.substitute import fresh_local, substitute, transform, unfold
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.model.common_formulas import with_positions
+from derive.probability.model.mode_searches import as_mode
 from derive.probability.model.table_rows import TableRows
 from derive.probability.model.variables import Interleaved, Model, Variable
 from derive.solve.evaluator import Evaluator
@@ -118,7 +119,7 @@ class Inference:
                 page.finish_list(node, written)
             return written
         node_place = self.typed.places.get(node)
-        if node.op == "argmax" and (mode := self._as_mode(node)):
+        if node.op == "argmax" and (mode := as_mode(self.typed, node)):
             self.place = node_place or self.place
             return self.once(node, lambda: Reduction(self.lowered(mode.node)))
         node = build.rebuild(node, [self.lowered(arg) for arg in node.args])
@@ -168,26 +169,6 @@ class Inference:
         if definition and definition.formula:
             self.definitions[name] = definition = definition._replace(formula=self.lowered(definition.formula))
         return definition and definition.formula
-
-    def _as_mode(self, search: Node) -> Query | None:
-        """argmax(density(x = t | …), t) as the mode of x, where nothing else reads or restricts t."""
-        t, objective = search.args
-        while inner := (
-            objective.args[0] if objective.function == "log" else self.typed.formula_or_given(objective.name)
-        ):
-            objective = inner
-        if (objective.op, objective.name, objective.subject_count) != ("query", "density", 1):
-            return None
-        query = Query.of(objective)
-        x, value = query.subjects[0].args
-        others = [x, *query.conditions, *[draw.law for draw in self.typed.draws]]
-        others += [condition.node for condition in self.typed.assumptions]
-        reads = Dependencies(self.typed.formula_or_given)
-        if value is not t or any(t in part.free or t.name in reads.of(part) for part in others):
-            return None
-        is_positive = any(draw.targets == (x,) and draw.law.name in ("Beta", "Gamma") for draw in self.typed.draws)
-        is_free = not search.domain or (is_positive and search.domain in ("positive", "nonnegative"))
-        return Query("mode", (x,), query.conditions) if is_free and x.shape.is_column else None
 
     def _written_out(self, fold: Node) -> Node | None:
         index, source, body, condition = fold.args

@@ -24,7 +24,7 @@ from derive.probability.inference import Inference
 from derive.probability.model.common_formulas import are_disjoint, with_positions
 from derive.probability.model.stated_laws import Law
 from derive.probability.model.variables import Model, Variable, drawn_twice, in_order
-from derive.probability.moments.viewpoint import Facts
+from derive.probability.moments.model_view import Facts
 
 _MOST_TRIALS = 300
 _MOST_DENSITIES = 8

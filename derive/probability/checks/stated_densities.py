@@ -11,7 +11,7 @@ from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.inference import Inference
 from derive.probability.model.variables import Variable
-from derive.probability.moments.viewpoint import Facts
+from derive.probability.moments.model_view import Facts
 
 # How near to 1 an integral must be that has no closed form.
 _NEAR = build.decimal("1e-30")

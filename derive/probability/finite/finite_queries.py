@@ -27,12 +27,12 @@ from derive.probability.finite.network import FINITE, Events, Problem, equations
 from derive.probability.finite.specialising import combined, specialised
 from derive.probability.inference import Inference, Method, Reduction
 from derive.probability.model.common_formulas import at_own_values
-from derive.probability.moments.viewpoint import Facts
+from derive.probability.moments.model_view import Facts
 
 _MOST_TIES = 12
 
 
-class Asked:
+class FiniteQuery:
     """Expressions under conditions, with only the conditions that bear on them."""
 
     def __init__(self, page: Page, subjects: Sequence[Node], conditions: Sequence[Node]) -> None:
@@ -161,7 +161,7 @@ def probability(page: Page, query: Query) -> Reduction:
     known, _ = page.observations(page.events(query.conditions))
     if not all(page.variables[own].law.is_discrete for own in page.read_by(events) if own in known):
         raise NotFinite
-    asked = Asked(page, events, query.conditions)
+    asked = FiniteQuery(page, events, query.conditions)
     name = asked.probability(events)
     if {*asked.evidence, *asked.given} != {*asked.conditions}:
         return asked.finished(
@@ -192,7 +192,7 @@ def expectation(page: Page, query: Query) -> Reduction:
         formula = combined("sum", terms)
         formula = formula if total is subject else build.with_argument(subject, 0, formula)
         return Reduction(formula, "Linearity; each term is found as the first ones are", (), page.guards())
-    asked = Asked(page, [subject], query.conditions)
+    asked = FiniteQuery(page, [subject], query.conditions)
     cases = [(value, p) for (value,), p in asked.cases() if ZERO not in (value, page.work.derived.formula_of(p))]
     terms = [value if p is ONE else build.mul(value, p) for value, p in cases]
     if not terms:
@@ -221,7 +221,7 @@ def joint_table(work: Inference, expressions: Sequence[Node], conditions: Sequen
     """Of opened expressions, given events; None if they are not finite. A vector counts as its entries."""
     with suppress(NotFinite):
         page = page_of(work)
-        asked = Asked(page, _scalars(page, expressions), conditions)
+        asked = FiniteQuery(page, _scalars(page, expressions), conditions)
         table = _joint_table(asked)
         for name in table.probabilities.values():
             page.guard(name)
@@ -235,7 +235,7 @@ def _scalars(page: Page, expressions: Sequence[Node]) -> list[Node]:
     return [part for expression in expressions for part in page.entries(page.written_out(expression))]
 
 
-def _joint_table(asked: Asked) -> JointTable:
+def _joint_table(asked: FiniteQuery) -> JointTable:
     page, cases = asked.page, asked.cases()
 
     def compared(a: Node, b: Node) -> int:
@@ -271,7 +271,7 @@ def _joint_table(asked: Asked) -> JointTable:
 
 
 def distribution(page: Page, query: Query) -> Reduction:
-    asked = Asked(page, _scalars(page, query.subjects), query.conditions)
+    asked = FiniteQuery(page, _scalars(page, query.subjects), query.conditions)
     rows = [part for key, p in _joint_table(asked).probabilities.items() for part in (*key, p)]
     return asked.finished(Reduction(build.matrix(rows, len(asked.subjects) + 1), "Each value, and its probability"))
 
@@ -281,7 +281,7 @@ def mode(page: Page, query: Query) -> Reduction:
     subjects = _scalars(page, query.subjects)
     if not all(subject.shape.is_column for subject in query.subjects):
         raise NotFinite
-    asked = Asked(page, subjects, query.conditions)
+    asked = FiniteQuery(page, subjects, query.conditions)
     variables, problem = page.read_by(asked.subjects), asked.problem
     is_plain = all(own in page.variables or not page.read(own) for own in asked.subjects)
     chain = chain_of(page, problem) if is_plain and set(variables) == set(problem.hidden) else None
@@ -335,11 +335,11 @@ def ties(page: Page, table: Mapping[tuple[Node, ...], Node]) -> tuple[Step, ...]
     return (Step(("There is a tie: ", *values, " are equally likely, and each is a mode. The first is taken.")),)
 
 
-def _values_at(asked: Asked, positions: dict[Node, Node]) -> list[Node]:
+def _values_at(asked: FiniteQuery, positions: dict[Node, Node]) -> list[Node]:
     return [value_at(asked.page.values(own), positions[own]) if own in positions else own for own in asked.subjects]
 
 
-def _by_max_product(asked: Asked, variables: Sequence[Node]) -> tuple[Reduction, Node]:
+def _by_max_product(asked: FiniteQuery, variables: Sequence[Node]) -> tuple[Reduction, Node]:
     page = asked.page
     tables = shown_elimination.Tables(page, asked.problem)
     tables.eliminate([own for own in scope_of(tables.left) if own not in variables])

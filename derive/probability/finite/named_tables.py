@@ -15,7 +15,7 @@ from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.probability.finite.entries_read import NotFinite
 from derive.probability.finite.factor_tables import Entry, Factor, as_node, marginal
-from derive.probability.finite.network import FINITE, Events, Network, Problem
+from derive.probability.finite.network import FINITE, BayesNet, Events, Problem
 from derive.probability.finite.specialising import specialised
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _MOST_EVENTS = 8
 _MOST_LISTED = 12
 
 
-class Page(Network):
+class Page(BayesNet):
     def __init__(self, work: Inference) -> None:
         super().__init__(work)
         self._named: dict[tuple[frozenset[Node], frozenset[Node]], Node] = {}

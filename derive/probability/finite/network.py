@@ -48,7 +48,7 @@ def equations(values: Mapping[Node, Node]) -> Events:
     return tuple(build.compare("=", variable, value) for variable, value in values.items())
 
 
-class Network(Reader):
+class BayesNet(Reader):
     def __init__(self, work: Inference) -> None:
         super().__init__(work)
         self._numbers: dict[object, Node] = {0: ZERO, 1: ONE}

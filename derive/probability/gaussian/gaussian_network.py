@@ -25,7 +25,7 @@ from derive.probability.model.common_formulas import column, covariance_query, d
 MOST_COVARIANCES = 5000
 
 
-class Network(Blocks):
+class GaussianNet(Blocks):
     def __init__(self, work: Inference) -> None:
         super().__init__(work)
         self._count = 0
@@ -131,7 +131,7 @@ class Network(Blocks):
             for j, t in enumerate(self.reader.terms(v)):
                 a, b = column(s.source), column(t.source)
                 is_doubled = u is v and u.is_scalar and i != j
-                if (is_doubled and i > j) or self._are_apart(a, b, given):
+                if (is_doubled and i > j) or self._are_independent(a, b, given):
                     continue
                 is_stated = a is b and not given and not parts_of(a) and not self.parents(s.source)
                 if is_stated and is_short(noise := self.block(s.source).noise):
@@ -146,7 +146,7 @@ class Network(Blocks):
                     sides.sort(key=lambda side: side is inner)
                 yield product(*[build.TWO] * is_doubled, *sides)
 
-    def _are_apart(self, a: Node, b: Node, given: Conditions) -> bool:
+    def _are_independent(self, a: Node, b: Node, given: Conditions) -> bool:
         if a is b:
             return False
         left, right, seen = self.upstream((a,)), self.upstream((b,)), self.upstream(given)
@@ -173,8 +173,8 @@ class Network(Blocks):
         observed, value, earlier = self.split(given)
         spread = self.covariance(observed, observed, earlier)
         block = self._as_block(observed)
-        has_noise = block and block not in self.upstream(earlier) and is_regular(self.work, self.block(block).noise)
-        if has_noise or is_regular(self.work, spread) is not False:
+        has_noise = block and block not in self.upstream(earlier) and is_invertible(self.work, self.block(block).noise)
+        if has_noise or is_invertible(self.work, spread) is not False:
             return build.div(ONE, spread) if spread.is_scalar else self._noting(build.make("inv", spread), given)
         gap = build.sub(value, self.mean(observed, earlier))
         inverse = build.make("pinv", spread)
@@ -188,7 +188,7 @@ class Network(Blocks):
         return inverse
 
 
-def is_regular(work: Inference, covariance: Node) -> bool | None:
+def is_invertible(work: Inference, covariance: Node) -> bool | None:
     """Whether a covariance is invertible, by its form or by the givens; None if neither settles it."""
     declared = work.sheet.properties(covariance.name)
     if covariance.op == "eye" or declared & {"positive definite", "invertible"}:
@@ -198,7 +198,7 @@ def is_regular(work: Inference, covariance: Node) -> bool | None:
     is_scaled = covariance.op in ("mul", "div", "pow") and covariance.args[1].is_scalar
     is_scaled |= covariance.op == "inv" or (covariance.op == "mul" and covariance.args[0].is_scalar)
     is_scaled &= covariance.is_scalar or covariance.op != "pow"
-    if is_scaled and all(is_regular(work, arg) for arg in covariance.args):
+    if is_scaled and all(is_invertible(work, arg) for arg in covariance.args):
         return True
     test = build.compare("!=", determinant(covariance), ZERO)
     return None if covariance.reads_locals else work.truth_by_givens(test)

@@ -14,18 +14,18 @@ from derive.core.substitute import substitute, transform
 from derive.core.tree import SINGLE, Node, Size
 from derive.core.unparse import brief
 from derive.probability.gaussian.affine_terms import NotLinear
-from derive.probability.gaussian.gaussian_network import Network
+from derive.probability.gaussian.gaussian_network import GaussianNet
 from derive.probability.inference import Inference, Reduction
 from derive.probability.model.common_formulas import column, stack
 from derive.probability.model.stated_laws import Law
 from derive.probability.model.variables import Variable
-from derive.probability.moments.viewpoint import Facts
+from derive.probability.moments.model_view import Facts
 from derive.probability.updated_model import Updated
 
 
 def normal_law(work: Inference, node: Node, conditions: Sequence[Node] = ()) -> tuple[Node, Node] | None:
     """The mean (a column) and the covariance of an opened expression given the conditions, if it is normal."""
-    network: Network = work.kept(Network)
+    network: GaussianNet = work.kept(GaussianNet)
     given, node = tuple(conditions), column(node)
     try:
         if not network.upstream((node,)) or node.shape.is_matrix:
@@ -41,7 +41,7 @@ def normal(mean: Node, covariance: Node) -> Node:
 
 
 def answer(work: Inference, query: Query) -> Reduction | None:
-    network: Network = work.kept(Network)
+    network: GaussianNet = work.kept(GaussianNet)
     try:
         network.upstream(query.conditions)
     except NotLinear:
@@ -53,7 +53,7 @@ def answer(work: Inference, query: Query) -> Reduction | None:
     return None
 
 
-def _linear(network: Network, query: Query) -> Reduction | None:
+def _linear(network: GaussianNet, query: Query) -> Reduction | None:
     if query.kind not in ("E", "Var", "Cov") or query.subjects[0].shape.is_matrix:
         return None
     if any(part.op in ("compare", "logic") for part in query.subjects) or not network.upstream(query.subjects):
@@ -64,7 +64,7 @@ def _linear(network: Network, query: Query) -> Reduction | None:
     )
 
 
-def _density(network: Network, query: Query) -> Reduction | None:
+def _density(network: GaussianNet, query: Query) -> Reduction | None:
     """Of the latest observation given the earlier ones, times theirs."""
     if query.kind != "density":
         return None
@@ -87,7 +87,7 @@ def _density(network: Network, query: Query) -> Reduction | None:
     return Reduction(build.mul(*factors), "Product rule")
 
 
-def _cores(network: Network, node: Node) -> Iterator[Node]:
+def _cores(network: GaussianNet, node: Node) -> Iterator[Node]:
     """The largest affine parts of the node."""
     with suppress(NotLinear):
         yield from [node] * bool(network.reader.terms(node))
@@ -102,7 +102,7 @@ def _is_level(node: Node) -> bool:
     return node.relation in ("=", "!=")
 
 
-def _by_its_law(network: Network, query: Query) -> Reduction | None:
+def _by_its_law(network: GaussianNet, query: Query) -> Reduction | None:
     """A query that reads normal expressions is asked again of one variable that has their joint law."""
     work = network.work
 

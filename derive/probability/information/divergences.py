@@ -29,7 +29,7 @@ from derive.probability.information.law_formulas import (
 from derive.probability.information.units import entropy_of, from_nats, with_unit
 from derive.probability.model.common_formulas import column, settled
 from derive.probability.model.stated_laws import Law
-from derive.probability.moments.viewpoint import Facts
+from derive.probability.moments.model_view import Facts
 
 
 def _coordinate(own: Law, i: Node) -> Law | None:

@@ -22,14 +22,14 @@ from derive.probability.information.units import from_nats
 from derive.probability.model.common_formulas import column, determinant, settled
 from derive.probability.model.stated_laws import Law
 from derive.probability.moments import derived_laws
-from derive.probability.moments.viewpoint import Facts, Viewpoint
+from derive.probability.moments.model_view import Facts, ModelView
 from derive.probability.posteriors import posterior_queries
 from derive.solve.by_hand.provisos import Stuck
 
 
 def fixed_law(work: Inference, u: Node, events: Sequence[Node]) -> Law | None:
     """Of an expression given the events, if it has nothing random in it."""
-    plain = Viewpoint(work.kept(Facts))
+    plain = ModelView(work.kept(Facts))
     with suppress(Stuck):
         own = None if events else plain.law(u)
         # A matrix that is written out in the model reads better under the name of its moment.
@@ -40,7 +40,7 @@ def fixed_law(work: Inference, u: Node, events: Sequence[Node]) -> Law | None:
         return Law(normal(*moments), column(u))
     with suppress(Stuck):
         if all(event.relation == "=" and plain.units(event) == event.args[:1] for event in events):
-            view = Viewpoint(plain.facts, events)
+            view = ModelView(plain.facts, events)
             if view.units(u) and view.is_closed(u) and (found := derived_laws.law_of(view, u)):
                 view.require_possible()
                 return found[0]
@@ -119,7 +119,7 @@ def weighted(density: Node, log: Node) -> Node:
 def marginal(work: Inference, u: Node, events: Sequence[Node], t: Node) -> tuple[Law, Node] | None:
     """A variable's own law, for its kind and its fixed support, and its density at t with its parents summed out."""
     with suppress(Stuck):
-        own = Viewpoint(work.kept(Facts)).law(u)
+        own = ModelView(work.kept(Facts)).law(u)
         is_fixed = own and own.values is None and not any(end and work.is_random(end) for end in own.support)
         if own and is_fixed and u.is_scalar and not any(u in event.walk() for event in events):
             density = work.ask(Query("density", (build.compare("=", u, t),), tuple(events)))

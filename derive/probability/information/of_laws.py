@@ -34,21 +34,21 @@ from derive.probability.information.units import entropy_of, from_nats, logarith
 from derive.probability.model.common_formulas import column, determinant, stack
 from derive.probability.model.stated_laws import Law
 from derive.probability.moments import derived_laws
-from derive.probability.moments.viewpoint import Facts, Viewpoint
+from derive.probability.moments.model_view import Facts, ModelView
 from derive.probability.posteriors import posterior_queries
 from derive.solve.by_hand.provisos import Stuck
 
 
-def _with_view(rule: Callable[[Viewpoint, Query], Reduction | None]) -> Method:
+def _with_view(rule: Callable[[ModelView, Query], Reduction | None]) -> Method:
     """For a rule that reads the graph. It is tried only where each event gives a variable a value."""
 
     def method(work: Inference, query: Query) -> Reduction | None:
-        plain, (events, given) = Viewpoint(work.kept(Facts)), split_conditions(query)
+        plain, (events, given) = ModelView(work.kept(Facts)), split_conditions(query)
         with suppress(Stuck, Unsettled):
             variables = [*given, *[event.args[0] for event in events]]
             has_values = all(event.relation == "=" and not work.is_random(event.args[1]) for event in events)
             if has_values and all(plain.units(own) == (own,) for own in variables):
-                return rule(Viewpoint(plain.facts, events), query)
+                return rule(ModelView(plain.facts, events), query)
         return None
 
     return method
@@ -101,7 +101,7 @@ def updated(work: Inference, query: Query) -> Reduction | None:
 
 
 @_with_view
-def given_parents(view: Viewpoint, query: Query) -> Reduction | None:
+def given_parents(view: ModelView, query: Query) -> Reduction | None:
     """Where all of a variable's parents are given and none of its descendants, it is the mean of its law's entropy."""
     (u, *others), (events, given) = query.subjects, split_conditions(query)
     own = view.law(u)
@@ -117,7 +117,7 @@ def given_parents(view: Viewpoint, query: Query) -> Reduction | None:
 
 
 @_with_view
-def of_a_plate(view: Viewpoint, query: Query) -> Reduction | None:
+def of_a_plate(view: ModelView, query: Query) -> Reduction | None:
     (u, *others) = query.subjects
     plate = view.facts.plate(u) if u.op == "name" and not others and not query.conditions else None
     if not plate or view.parents(u) or plate.loops[1:]:
@@ -130,7 +130,7 @@ def of_a_plate(view: Viewpoint, query: Query) -> Reduction | None:
 
 
 @_with_view
-def by_chain_rule(view: Viewpoint, query: Query) -> Reduction | None:
+def by_chain_rule(view: ModelView, query: Query) -> Reduction | None:
     """Of variables that are all discrete or all continuous; given its descendants, by Bayes' rule."""
     work, (events, given) = view.work, split_conditions(query)
     parts = [own for part in query.subjects for own in (part.args if part.op == "matrix" else [part])]
@@ -148,7 +148,7 @@ def by_chain_rule(view: Viewpoint, query: Query) -> Reduction | None:
 
 
 @_with_view
-def of_a_multiple(view: Viewpoint, query: Query) -> Reduction | None:
+def of_a_multiple(view: ModelView, query: Query) -> Reduction | None:
     """ax + b, for a continuous x."""
     (u, *others), work = query.subjects, view.work
     if others or not u.is_scalar or not view.units(u):
@@ -241,7 +241,7 @@ def normal_information(work: Inference, query: Query) -> Reduction | None:
 
 
 @_with_view
-def if_independent(view: Viewpoint, query: Query) -> Reduction | None:
+def if_independent(view: ModelView, query: Query) -> Reduction | None:
     is_apart = not query.conditions and view.are_independent(*query.subjects)
     return Reduction(ZERO, "Independent variables share no information") if is_apart else None
 

@@ -21,7 +21,7 @@ from derive.probability.finite.network import FINITE
 from derive.probability.finite.row_counts import counts_for, equal, scalars
 from derive.probability.inference import Inference, Method, Reduction
 from derive.probability.information.units import entropy_of, logarithm, split_conditions, with_unit
-from derive.probability.moments.viewpoint import Facts
+from derive.probability.moments.model_view import Facts
 
 MOST_TERMS = 2000
 # The largest table that is printed.
@@ -246,7 +246,7 @@ def over_branches(work: Inference, query: Query) -> Reduction | None:
 
 
 def gain(work: Inference, query: Query, u: Node, v: Node) -> Reduction:
-    """What u tells of v, of whatever kind they are."""
+    """The information gain H(v) − H(v | u)."""
     after = work.ask(entropy_of(query, [v], (as_value(u), *query.conditions)))
     before = work.ask(entropy_of(query, [v], query.conditions))
     formula, caption = build.sub(before, after), _counted(work, query)

@@ -15,22 +15,22 @@ from derive.core.substitute import fresh_local, replaced, substitute
 from derive.core.tree import Node
 from derive.probability.model.common_formulas import negation, settled
 from derive.probability.model.stated_laws import Law
-from derive.probability.moments.viewpoint import Viewpoint
+from derive.probability.moments.model_view import ModelView
 from derive.solve.by_hand.rearranging import simplified
 
 
-def turned(node: Node) -> Node:
+def transposed_inside(node: Node) -> Node:
     """The transpose, taken inside sums and products."""
     if node.op == "matmul" and not node.is_scalar:
-        return build.times(*map(turned, reversed(node.args)))
+        return build.times(*map(transposed_inside, reversed(node.args)))
     return (
-        build.rebuild(node, list(map(turned, node.args)))
+        build.rebuild(node, list(map(transposed_inside, node.args)))
         if node.op in ("add", "sub") and not node.is_scalar
         else transposed(node)
     )
 
 
-def affine_part(view: Viewpoint, u: Node) -> tuple[Node, Node, Node]:
+def affine_part(view: ModelView, u: Node) -> tuple[Node, Node, Node]:
     """(A, x, b) with u = Ax + b, where x is a column and A and b are not random. b may be a scalar."""
     scale, core, shift = build.ONE, u, build.ZERO
     fixed = [arg for arg in u.args if not view.units(arg)]
@@ -50,7 +50,7 @@ def affine_part(view: Viewpoint, u: Node) -> tuple[Node, Node, Node]:
         if varying is u.args[1]:
             scale, core = u.args
         elif u.is_scalar:
-            scale, core = turned(fixed[0]), turned(varying)
+            scale, core = transposed_inside(fixed[0]), transposed_inside(varying)
     elif (
         (u.op, u.kind) == ("reduce", "sum") and varying.shape.is_column and view.as_fold(u) is u and view.degree(u) == 1
     ):
@@ -62,7 +62,7 @@ def affine_part(view: Viewpoint, u: Node) -> tuple[Node, Node, Node]:
     return product(scale, inner), core, plus(shifts) or build.ZERO
 
 
-def is_named(view: Viewpoint, node: Node) -> bool:
+def is_named(view: ModelView, node: Node) -> bool:
     """Whether the sheet has a name for it, so that its moments have steps of their own."""
     return not view.conditions and node in view.facts.names
 
@@ -73,7 +73,7 @@ def _is_free(part: Node, *nodes: Node) -> bool:
     return not any(bound is None and arg in part.free for arg, bound in binders)
 
 
-def zones(view: Viewpoint, node: Node) -> list[tuple[tuple[Node, ...], Node]] | None:
+def constant_cases(view: ModelView, node: Node) -> list[tuple[tuple[Node, ...], Node]] | None:
     """Where all that is random is a choice between constants: each case's events, and what the node then is."""
 
     def leaves(part: Node, path: tuple[Node, ...]) -> Iterator[tuple[tuple[Node, ...], Node]]:
@@ -90,7 +90,7 @@ def zones(view: Viewpoint, node: Node) -> list[tuple[tuple[Node, ...], Node]] | 
     return None if any(view.units(value) for _, value in found) else found
 
 
-def is_gaussian(view: Viewpoint, u: Node) -> bool:
+def is_gaussian(view: ModelView, u: Node) -> bool:
     for unit in view.ancestry(u):
         own = view.typical_law(unit)
         if not own.is_normal:
@@ -108,7 +108,7 @@ def cumulative(own: Law, t: Node) -> Node:
     return build.make("integral", s, own.density(s), own.support[0] or build.neg(build.INF), t)
 
 
-def law_of(view: Viewpoint, u: Node) -> tuple[Law, Phrase] | None:
+def law_of(view: ModelView, u: Node) -> tuple[Law, Phrase] | None:
     """A law with nothing random in it, and the reason for it."""
     if (own := view.law(u)) and not view.parents(u):
         return own, ("as ", build.make("drawn", u, own.node)) if own.family else ("the density of ", u)
@@ -120,7 +120,7 @@ def law_of(view: Viewpoint, u: Node) -> tuple[Law, Phrase] | None:
                 return None
         name = "Normal" if u.is_scalar else "MultivariateNormal"
         return Law(law(name, moments), u), (u, " is normal, as it is affine in normal variables")
-    if not u.is_scalar or view.layer_above(u):
+    if not u.is_scalar or view.conditioning_set(u):
         return None
     if u.op == "index" and (own := view.law(u.args[0])) and own.node.name == "Dirichlet":
         share = settled(build.with_argument(u, 0, own.node.args[0]))
@@ -140,7 +140,7 @@ def law_of(view: Viewpoint, u: Node) -> tuple[Law, Phrase] | None:
         not (own := _law_of_term(view, body))
         or condition is not build.ALWAYS
         or source.op != "span"
-        or not view.is_own(body, i)
+        or not view.is_per_draw(body, i)
     ):
         return None
     if fold.kind == "sum":
@@ -161,7 +161,7 @@ def law_of(view: Viewpoint, u: Node) -> tuple[Law, Phrase] | None:
     )
 
 
-def _law_of_term(view: Viewpoint, term: Node) -> Law | None:
+def _law_of_term(view: ModelView, term: Node) -> Law | None:
     """Of a variable, of an indicator, or of the square of a centred normal variable."""
     if is_event(term) and term.is_scalar:
         # Like draws all give the chance that the first does.
@@ -193,8 +193,8 @@ def _sum_within_family(u: Node, laws: list[Law], fold: Node | None = None) -> tu
     return Law(found, u), ("by independence, ", build.make("drawn", u, found))
 
 
-def core_of(view: Viewpoint, *nodes: Node) -> tuple[Node, Law, Phrase] | None:
-    """The least scalar part that holds all that is random in the nodes and has a law; that law, and its reason."""
+def random_part(view: ModelView, *nodes: Node) -> tuple[Node, Law, Phrase] | None:
+    """The smallest scalar part that holds all the randomness and has a known law; that law, and its reason."""
     parts = [part for part in nodes[0].walk() if part.is_scalar and view.units(part) and _is_free(part, *nodes)]
     for part in sorted(parts, key=lambda part: part.depth):
         is_all = not any(view.units(replaced(node, part, build.ONE)) for node in nodes)

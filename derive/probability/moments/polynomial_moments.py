@@ -23,7 +23,7 @@ from derive.core.queries import whole
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.probability.model.variables import Variable
-from derive.probability.moments.viewpoint import Viewpoint
+from derive.probability.moments.model_view import ModelView
 from derive.solve.by_hand.provisos import Stuck
 
 _STEPS = 150_000
@@ -32,7 +32,7 @@ _MOST_FACTORS = 6
 Factor = tuple[Atom, Number, Atom]
 
 
-def multiplied_out(view: Viewpoint, subject: Node) -> Node:
+def multiplied_out(view: ModelView, subject: Node) -> Node:
     """The mean, in the moments of single variables. All that the subject reads must have fixed laws."""
     work = _Expansion(view, subject)
     mean = work.reader.matrix(subject, work.places).map(work.mean)
@@ -44,7 +44,7 @@ def multiplied_out(view: Viewpoint, subject: Node) -> Node:
 
 
 class _Expansion:
-    def __init__(self, view: Viewpoint, subject: Node) -> None:
+    def __init__(self, view: ModelView, subject: Node) -> None:
         self.view, self.ctx = view, Normaliser(steps=_STEPS)
         self.reader = Translator(view.work.sheet, self.ctx)
         self.reader.opaque_functions = ("sigmoid", "tanh")

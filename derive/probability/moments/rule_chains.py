@@ -20,8 +20,8 @@ from derive.core.tree import Node, reachable
 from derive.core.unparse import brief
 from derive.probability.inference import Inference, Reduction
 from derive.probability.model.common_formulas import only_if, settled
-from derive.probability.moments import event_rules, moment_rules
-from derive.probability.moments.viewpoint import Facts, Rewrite, Viewpoint
+from derive.probability.moments import covariance_rules, density_rules, event_rules, mean_rules, univariate_rules
+from derive.probability.moments.model_view import Facts, ModelView, Rewrite
 from derive.solve.by_hand.provisos import Stuck, needs_of
 from derive.solve.by_hand.rearranging import simplified
 
@@ -29,43 +29,53 @@ _MOST_LINES = 60
 _MOST_QUERIES = 400
 _ARITHMETIC = ("add", "sub", "neg", "mul", "div", "pow")
 Rule = Callable[..., Rewrite | None]
-_SPREAD: Sequence[Rule] = (
-    moment_rules.no_covariance,
-    moment_rules.scaling,
-    moment_rules.of_sums,
-    moment_rules.of_entries,
-    moment_rules.quadratic_form,
-    moment_rules.total_covariance,
-    moment_rules.known_variance,
-    moment_rules.from_moments,
+_COVARIANCE: Sequence[Rule] = (
+    covariance_rules.no_covariance,
+    covariance_rules.scaling,
+    covariance_rules.of_sums,
+    covariance_rules.of_entries,
+    covariance_rules.quadratic_form,
+    covariance_rules.total_covariance,
+    covariance_rules.known_variance,
+    covariance_rules.from_moments,
 )
 # For each kind of query, the first rule that applies is taken.
 RULES: dict[str, Sequence[Rule]] = {
     "E": (
-        moment_rules.linearity,
-        moment_rules.logarithms,
-        moment_rules.independent_factors,
-        moment_rules.second_moment,
-        moment_rules.by_values,
-        moment_rules.by_entries,
-        moment_rules.tower,
-        moment_rules.known_mean,
-        moment_rules.exponential,
-        moment_rules.polynomial,
-        event_rules.defining_sum,
+        mean_rules.linearity,
+        mean_rules.logarithms,
+        mean_rules.independent_factors,
+        mean_rules.second_moment,
+        mean_rules.by_values,
+        mean_rules.by_entries,
+        mean_rules.tower,
+        mean_rules.known_mean,
+        mean_rules.exponential,
+        mean_rules.polynomial,
+        univariate_rules.defining_sum,
     ),
-    "Var": _SPREAD,
-    "Cov": _SPREAD,
-    "P": (event_rules.logic, event_rules.joint_probability, event_rules.of_one_variable, event_rules.total_probability),
+    "Var": _COVARIANCE,
+    "Cov": _COVARIANCE,
+    "P": (
+        event_rules.logic,
+        event_rules.joint_probability,
+        univariate_rules.of_one_variable,
+        event_rules.total_probability,
+    ),
     "density": (
         event_rules.joint_density,
-        event_rules.known_density,
-        event_rules.change_of_variable,
+        density_rules.known_density,
+        density_rules.change_of_variable,
         event_rules.total_density,
     ),
 }
 # These put in the parameters, so they wait until no other rule has work to do.
-_LAST = (moment_rules.known_mean, moment_rules.known_variance, event_rules.defining_sum, event_rules.of_one_variable)
+_LAST = (
+    mean_rules.known_mean,
+    covariance_rules.known_variance,
+    univariate_rules.defining_sum,
+    univariate_rules.of_one_variable,
+)
 _GIVING_UP = (Stuck, GiveUp, TooBig)
 
 
@@ -89,7 +99,7 @@ def if_direct(work: Inference, query: Query) -> Reduction | None:
 class _Chain:
     def __init__(self, facts: Facts, query: Query) -> None:
         self.facts, self.work, self.query = facts, facts.work, query
-        self.view = cache(lambda conditions: Viewpoint(facts, conditions))
+        self.view = cache(lambda conditions: ModelView(facts, conditions))
         self.rewrite = cache(self._rewrite)
 
     def reduction(self) -> Reduction | None:
@@ -115,7 +125,7 @@ class _Chain:
         formula = self._finished(line)
         links.append(links.pop()._replace(node=formula) if is_rearranged(formula, line) else Link("=", formula))
         has_work_left = formula.contains(*LIMITING) or not self.work.derived.free_symbols(formula)
-        if has_work_left and not links[1:] and links[0].rule[0] in ("as ", *event_rules.BY_DEFINITION):
+        if has_work_left and not links[1:] and links[0].rule[0] in ("as ", *univariate_rules.BY_DEFINITION):
             return Reduction(formula)
         chain = Step((), start, tuple(links)).with_nodes(self._in_names)
         return Reduction(formula, steps=(chain,))
@@ -200,7 +210,7 @@ class _Chain:
         subjects = query.subjects * (2 if query.kind == "Var" else 1)
         if (known := tuple(map(view.put_in, subjects))) != subjects:
             return (
-                Viewpoint.put_in,
+                ModelView.put_in,
                 query._replace(subjects=known[: len(query.subjects)]).node,
                 ("put in what is given",),
             )

@@ -16,12 +16,12 @@ from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_local, fresh_name, substitute, transform
 from derive.core.tree import Node
 from derive.probability.gaussian.affine_terms import AffineReader, NotLinear, Term
-from derive.probability.gaussian.gaussian_network import Network, is_regular
+from derive.probability.gaussian.gaussian_network import GaussianNet, is_invertible
 from derive.probability.gaussian.gaussian_queries import normal
 from derive.probability.inference import Inference, Reduction
 from derive.probability.model.common_formulas import at_own_values, flipped, is_zero, settled
 from derive.probability.model.stated_laws import Law
-from derive.probability.moments.viewpoint import Facts
+from derive.probability.moments.model_view import Facts
 from derive.probability.posteriors.observations import Evidence, Observation, range_tests
 
 
@@ -46,7 +46,7 @@ class Update:
     def conjugate(self) -> Posterior | None:
         if self.prior.is_normal:
             with suppress(NotLinear):
-                self.prior = Law(normal(*self.work.kept(Network).block(self.theta)), self.theta)
+                self.prior = Law(normal(*self.work.kept(GaussianNet).block(self.theta)), self.theta)
                 return self._normal()
         if self.unknown.loops or self.prior.is_normal:
             return None
@@ -117,9 +117,9 @@ class Update:
         return self.tidy.visit(seen.over_all("sum", term))
 
     def _normal(self) -> Posterior:
-        """Precisions add, and so do the means that they weigh."""
+        """Precisions add, and so do precision-weighted means."""
         theta, (mean, covariance) = self.theta, self.prior.node.args
-        if not (theta.is_scalar or is_regular(self.work, covariance)):
+        if not (theta.is_scalar or is_invertible(self.work, covariance)):
             raise NotLinear
         precisions, shifts = [self._over(covariance, None)], [self._over(covariance, mean)] * (not is_zero(mean))
         reader = AffineReader(self.work, lambda node: Term(ONE, node) if node is theta else None)
@@ -163,7 +163,7 @@ class Update:
         if not seen.law.is_normal or theta in seen.law.node.args[1].free:
             raise NotLinear
         mean, noise = seen.law.node.args
-        if not (noise.is_scalar or is_regular(self.work, noise)):
+        if not (noise.is_scalar or is_invertible(self.work, noise)):
             raise NotLinear
         offset = self.tidy.visit(transform(mean, lambda part: filled("zeros", part) if part is theta else part))
         gap = build.sub(seen.value, offset) if self.tidy.terms(offset) else seen.value

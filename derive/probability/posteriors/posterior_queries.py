@@ -22,7 +22,7 @@ from derive.probability.model.common_formulas import all_of, only_if, settled, s
 from derive.probability.model.stated_laws import Law
 from derive.probability.model.variables import Variable
 from derive.probability.moments.derived_laws import law_of
-from derive.probability.moments.viewpoint import Facts, Viewpoint
+from derive.probability.moments.model_view import Facts, ModelView
 from derive.probability.posteriors.conjugate_updates import Posterior, Update
 from derive.probability.posteriors.observations import Evidence, Observation, evidence_in, range_tests, remaining
 from derive.probability.updated_model import Updated
@@ -79,7 +79,7 @@ def _asked_again(work: Inference, query: Query, way: Way, wanted: Callable[[Evid
 
 
 def updated(work: Inference, query: Query) -> Reduction | None:
-    """A conjugate prior takes in its evidence. So does any other, of a plate that is all the evidence."""
+    """Updates a conjugate prior; or any prior, where all the evidence depends on it and holds a plate."""
 
     def is_plate(evidence: Evidence) -> bool:
         is_all = evidence.unknown and evidence.events == query.conditions
@@ -114,7 +114,7 @@ def given_their_sum(work: Inference, query: Query) -> Reduction | None:
     """One of several independent Poisson variables is binomial, given their sum."""
     if len(query.conditions) != 1 or (event := query.conditions[0]).relation != "=" or work.is_random(event.args[1]):
         return None
-    view, (total, count) = Viewpoint(Facts(work)), event.args
+    view, (total, count) = ModelView(Facts(work)), event.args
     with suppress(Stuck, Unsettled):
         units = list(dict.fromkeys(unit for subject in query.subjects for unit in view.units(subject)))
         found, terms = units and law_of(view, total), summands(total)
@@ -201,7 +201,7 @@ def _named_law(work: Inference, subject: Node, conditions: Sequence[Node]) -> La
     if moments or conditions:
         return moments and Law(normal(*moments), subject)
     with suppress(Stuck):
-        found = law_of(Viewpoint(Facts(work)), subject)
+        found = law_of(ModelView(Facts(work)), subject)
         return found and found[0]
     return None
 

@@ -1,4 +1,4 @@
-"""The model as it stands under conditions that tell nothing of what is left: which variables vary, and their laws."""
+"""The model given the values of some ancestors: which variables are still random, and their distributions."""
 
 from __future__ import annotations
 
@@ -149,7 +149,7 @@ def _is_plate(variable: Variable) -> bool:
     return fills and sorted(map(picks.count, ranges)) == [1] * len(ranges) and name not in read.free
 
 
-class Viewpoint:
+class ModelView:
     """A *unit* is what has a law of its own, such as x or x[i]; or the name of a plate, for all of its draws."""
 
     def __init__(self, facts: Facts, conditions: Sequence[Node] = ()) -> None:
@@ -159,7 +159,7 @@ class Viewpoint:
 
     def is_closed(self, *subjects: Node) -> bool:
         """Whether the conditions reach the subjects only as values of parameters."""
-        return _share_nothing(self.ancestry(*subjects), Viewpoint(self.facts).ancestry(*self.given))
+        return _share_nothing(self.ancestry(*subjects), ModelView(self.facts).ancestry(*self.given))
 
     def require_possible(self) -> None:
         """Each given value must be one that its variable can take."""
@@ -167,7 +167,7 @@ class Viewpoint:
             x, value = event.args
             plate = self.facts.plate(x) if x.op == "name" else None
             others = [other for other in self.conditions if other is not event]
-            if not (law := Viewpoint(self.facts, others).law(plate.node if plate else x)):
+            if not (law := ModelView(self.facts, others).law(plate.node if plate else x)):
                 continue
             for test in (*law.within_support(value), *(() if plate else self.facts.weight_tests(law, value))):
                 if self.facts.truth(test) is not None and (test.free or not self.facts.truth(test)):
@@ -223,14 +223,14 @@ class Viewpoint:
     def are_independent(self, *nodes: Node) -> bool:
         return all(_share_nothing(a, b) for a, b in combinations(map(self.ancestry, nodes), 2))
 
-    def is_own(self, node: Node, place: Node) -> bool:
-        """Whether all that the node rests on is drawn at this place of plates, and so is independent of the rest."""
+    def is_per_draw(self, node: Node, place: Node) -> bool:
+        """Whether the node and its ancestors read plates only at this index, so its copies are independent."""
         units = self.ancestry(node)
         plates = [unit.op == "index" and self.facts.plate(unit) for unit in units]
         axes = {(whole(unit), unit.args.index(place)) for unit in units if place in unit.args}
         return all(plates) and all(place in unit.args for unit in units) and len(dict(axes)) == len(axes)
 
-    def layer_above(self, *nodes: Node) -> tuple[Node, ...]:
+    def conditioning_set(self, *nodes: Node) -> tuple[Node, ...]:
         """What to condition on, so that the last variables that the nodes read have fixed laws."""
 
         def key(unit: Node) -> Node:
@@ -268,7 +268,7 @@ class Viewpoint:
         )
 
     def has_moments(self, *nodes: Node) -> bool:
-        """Whether it is plain that the nodes have moments of every order."""
+        """Whether the nodes are known to have moments of every order."""
         for unit in self.ancestry(*nodes):
             if not (law := self.typical_law(unit)).family:
                 return False

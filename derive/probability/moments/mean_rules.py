@@ -1,4 +1,4 @@
-"""The rules for E, Var and Cov. Each takes one step, and gives None where it does not apply."""
+"""The rules for E. Each takes one step, and gives None where it does not apply."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from functools import reduce
 
 from derive.algebra.properties.degree import linear_arguments
 from derive.algebra.simplify import simplify
-from derive.algebra.simplify.as_written import negative, plus, product, summands, transposed, unsigned
+from derive.algebra.simplify.as_written import negative, plus, product, transposed
 from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.errors import Undefined, Unsettled
@@ -18,11 +18,18 @@ from derive.core.steps import Phrase
 from derive.core.substitute import fresh_local, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
-from derive.probability.model.common_formulas import covariance_by_means, outer, square
+from derive.probability.model.common_formulas import square
 from derive.probability.model.stated_laws import Law
-from derive.probability.moments.derived_laws import affine_part, is_gaussian, is_named, law_of, turned, zones
+from derive.probability.moments.derived_laws import (
+    affine_part,
+    constant_cases,
+    is_gaussian,
+    is_named,
+    law_of,
+    transposed_inside,
+)
+from derive.probability.moments.model_view import ModelView, Rewrite
 from derive.probability.moments.polynomial_moments import multiplied_out
-from derive.probability.moments.viewpoint import Rewrite, Viewpoint
 from derive.solve.by_hand.provisos import needs_of
 from derive.solve.by_hand.rearranging import simplified
 
@@ -30,7 +37,7 @@ _MOST_LISTED = 6
 _MOST_POWER = 12
 
 
-def _pushed(view: Viewpoint, node: Node) -> Node:
+def _pushed(view: ModelView, node: Node) -> Node:
     """E[node], with E taken inside all that is linear."""
     node = view.as_fold(node) if node.kind == "sum" else node
     places = [place for place, arg in enumerate(node.args) if view.units(arg)]
@@ -42,14 +49,14 @@ def _pushed(view: Viewpoint, node: Node) -> Node:
     return build.rebuild(node, [view.mean(arg) if is_named(view, arg) else _pushed(view, arg) for arg in node.args])
 
 
-def linearity(view: Viewpoint, u: Node) -> Rewrite | None:
+def linearity(view: ModelView, u: Node) -> Rewrite | None:
     if not view.units(u):
         return view.put_in(u), ("the mean of a constant",)
     found = _pushed(view, u)
     return None if found is view.mean(view.as_fold(u)) or found is view.mean(u) else (found, ("linearity",))
 
 
-def logarithms(view: Viewpoint, u: Node) -> Rewrite | None:
+def logarithms(view: ModelView, u: Node) -> Rewrite | None:
     """The logarithm of a density as a sum, so that the family's moments answer for its terms."""
 
     def is_positive(part: Node) -> bool:
@@ -75,7 +82,7 @@ def logarithms(view: Viewpoint, u: Node) -> Rewrite | None:
     return view.query("E", found), ("the laws of logarithms",)
 
 
-def independent_factors(view: Viewpoint, u: Node) -> Rewrite | None:
+def independent_factors(view: ModelView, u: Node) -> Rewrite | None:
     if u.op == "pow" and u.args[1].is_integer and ((fold := view.as_fold(u.args[0])).op, fold.kind) == ("fold", "prod"):
         u = build.with_argument(fold, 2, build.power(fold.args[2], u.args[1]))
     u = view.as_fold(u)
@@ -84,17 +91,17 @@ def independent_factors(view: Viewpoint, u: Node) -> Rewrite | None:
         if u.op == "div":
             return build.mul(view.mean(a), view.mean(build.div(build.ONE, b))), ("independence",)
         return build.rebuild(u, [view.mean(a), view.mean(b)]), ("independence",)
-    if (u.op, u.kind) == ("fold", "prod") and _has_independent_terms(view, u):
+    if (u.op, u.kind) == ("fold", "prod") and has_independent_terms(view, u):
         return build.with_argument(u, 2, view.mean(u.args[2])), ("independence",)
     return None
 
 
-def _has_independent_terms(view: Viewpoint, fold: Node) -> bool:
+def has_independent_terms(view: ModelView, fold: Node) -> bool:
     index, source, body, condition = fold.args
-    return source.op == "span" and not view.units(source) + view.units(condition) and view.is_own(body, index)
+    return source.op == "span" and not view.units(source) + view.units(condition) and view.is_per_draw(body, index)
 
 
-def _squared_length(u: Node) -> Node | None:
+def squared_length(u: Node) -> Node | None:
     """The v of ‖v‖², however that is written."""
     if u.op == "pow" and u.args[1] is build.TWO and u.args[0].op == "norm":
         return u.args[0].args[0]
@@ -103,19 +110,19 @@ def _squared_length(u: Node) -> Node | None:
     return u.args[1] if u.op == "matmul" and u.is_scalar and u.args[0] is build.flipped(u.args[1]) else None
 
 
-def _has_no_record(view: Viewpoint, u: Node) -> bool:
+def has_no_variance_formula(view: ModelView, u: Node) -> bool:
     """Whether it is a variable whose variance comes from its second moment."""
     return bool((law := view.law(u)) and law.node.name in ("Density", "Categorical"))
 
 
-def second_moment(view: Viewpoint, u: Node) -> Rewrite | None:
-    if (v := _squared_length(u)) and v.shape.is_column and view.degree(v) == 1:
+def second_moment(view: ModelView, u: Node) -> Rewrite | None:
+    if (v := squared_length(u)) and v.shape.is_column and view.degree(v) == 1:
         length = square(build.make("norm", view.mean(v)))
         return build.add(build.make("tr", view.covariance(v, v)), length), ("E‖u‖² = tr Var(u) + ‖E[u]‖²",)
     if u.op not in ("mul", "matmul") and not (u.op == "pow" and u.args[1] is build.TWO):
         return None
     a, b = u.args[:1] * 2 if u.op == "pow" else u.args
-    if view.degree(a) != 1 or view.degree(b) != 1 or (a is b and _has_no_record(view, a)):
+    if view.degree(a) != 1 or view.degree(b) != 1 or (a is b and has_no_variance_formula(view, a)):
         return None
     if a is b and a.is_scalar:
         # An error such as y − E[y | x] is simplest given x.
@@ -126,17 +133,19 @@ def second_moment(view: Viewpoint, u: Node) -> Rewrite | None:
     if a.is_scalar and b.is_scalar:
         return build.add(view.covariance(a, b), means), ("E[UV] = Cov(U, V) + E[U] E[V]",)
     if u.op == "matmul" and u.is_scalar:
-        return build.add(build.make("tr", view.covariance(b, turned(a))), means), ("E[uᵀv] = tr Cov(v, u) + E[u]ᵀE[v]",)
+        return build.add(build.make("tr", view.covariance(b, transposed_inside(a))), means), (
+            "E[uᵀv] = tr Cov(v, u) + E[u]ᵀE[v]",
+        )
     if u.op == "matmul" and a.shape.is_column:
-        return build.add(view.covariance(a, turned(b)), means), ("E[uvᵀ] = Cov(u, v) + E[u] E[v]ᵀ",)
+        return build.add(view.covariance(a, transposed_inside(b)), means), ("E[uvᵀ] = Cov(u, v) + E[u] E[v]ᵀ",)
     return None
 
 
-def by_values(view: Viewpoint, u: Node) -> Rewrite | None:
+def by_values(view: ModelView, u: Node) -> Rewrite | None:
     """Of an indicator, or of any function of a value by cases."""
     if is_event(u) and u.is_scalar:
         return view.query("P", *(u.args if u.kind == "and" else [u])), ("the mean of an indicator",)
-    if view.outcomes(view.units(u)) or not (found := zones(view, u)):
+    if view.outcomes(view.units(u)) or not (found := constant_cases(view, u)):
         return None
     terms = [
         product(simplify(value), view.query("P", *events))
@@ -146,7 +155,7 @@ def by_values(view: Viewpoint, u: Node) -> Rewrite | None:
     return (reduce(build.add, terms), ("each value times its probability",)) if terms else None
 
 
-def _listed(view: Viewpoint, u: Node) -> list[Node] | None:
+def listed_entries(view: ModelView, u: Node) -> list[Node] | None:
     """The entries of a short column."""
     if u.op == "matrix" and u.shape.is_column:
         return list(u.args)
@@ -158,19 +167,19 @@ def _listed(view: Viewpoint, u: Node) -> list[Node] | None:
     return [build.entry_of_operands(u, build.number(k + 1)) for k in range(count)]
 
 
-def by_entries(view: Viewpoint, u: Node) -> Rewrite | None:
-    if _recorded(view, u, "mean") or (u.op == "name" and view.parents(u)):
+def by_entries(view: ModelView, u: Node) -> Rewrite | None:
+    if family_moment(view, u, "mean") or (u.op == "name" and view.parents(u)):
         return None
     if found := view.entries(u):
         return build.fold("vcat", *found[:2], view.mean(found[2])), ("entry by entry",)
-    if (u.op, u.kind) == ("reduce", "sum") or not (entries := _listed(view, u)):
+    if (u.op, u.kind) == ("reduce", "sum") or not (entries := listed_entries(view, u)):
         return None
     return build.matrix(map(view.mean, entries)), ("entry by entry",)
 
 
-def _fixed_law(view: Viewpoint, u: Node) -> Law | None:
+def _fixed_law(view: ModelView, u: Node) -> Law | None:
     is_share = u.op == "index" and (own := view.law(u.args[0])) and own.node.name == "Dirichlet"
-    found = (view.law(u) or is_share) and law_of(view, u) if not view.layer_above(u) else None
+    found = (view.law(u) or is_share) and law_of(view, u) if not view.conditioning_set(u) else None
     return found[0] if found and found[0].family and found[0].values is None else None
 
 
@@ -178,13 +187,13 @@ def _because(law: Law) -> Phrase:
     return ("as ", build.make("drawn", law.variable, law.node))
 
 
-def _recorded(view: Viewpoint, u: Node, field: str) -> Rewrite | None:
+def family_moment(view: ModelView, u: Node, field: str) -> Rewrite | None:
     """A family's mean or variance, of one draw or of a plate."""
     if (law := _fixed_law(view, u)) and not (law.node.name == "Categorical" and field == "variance"):
         found = law.formula(getattr(law.family, field))
         return (transposed(found) if not u.shape.is_column and field == "mean" else found), _because(law)
     entries = view.entries(u) if u.op == "name" else None
-    if not entries or not (each := _recorded(view, entries[2], field)):
+    if not entries or not (each := family_moment(view, entries[2], field)):
         return None
     (i, source, _), (value, reason) = entries, each
     column = simplified(view.facts.provisos(), build.fold("vcat", i, source, value)) if i in value.free else None
@@ -194,8 +203,8 @@ def _recorded(view: Viewpoint, u: Node, field: str) -> Rewrite | None:
     return matrix, (*reason, ", independently")
 
 
-def known_mean(view: Viewpoint, u: Node) -> Rewrite | None:
-    if found := _recorded(view, u, "mean"):
+def known_mean(view: ModelView, u: Node) -> Rewrite | None:
+    if found := family_moment(view, u, "mean"):
         return found
     if not u.args or not (law := _fixed_law(view, u.args[0])) or not u.is_scalar:
         return None
@@ -206,8 +215,8 @@ def known_mean(view: Viewpoint, u: Node) -> Rewrite | None:
     return None
 
 
-def exponential(view: Viewpoint, u: Node) -> Rewrite | None:
-    if u.function != "exp" or not u.is_scalar or view.layer_above(u):
+def exponential(view: ModelView, u: Node) -> Rewrite | None:
+    if u.function != "exp" or not u.is_scalar or view.conditioning_set(u):
         return None
     exponent = u.args[0]
     scale, core, shift = affine_part(view, exponent)
@@ -229,14 +238,14 @@ def exponential(view: Viewpoint, u: Node) -> Rewrite | None:
     return None
 
 
-def tower(view: Viewpoint, u: Node) -> Rewrite | None:
-    if not (above := view.layer_above(u)):
+def tower(view: ModelView, u: Node) -> Rewrite | None:
+    if not (above := view.conditioning_set(u)):
         return None
-    _require_mean(view, u, above)
+    require_mean(view, u, above)
     return view.averaged("E", [u], above), ("the tower rule",)
 
 
-def _require_mean(view: Viewpoint, u: Node, above: Sequence[Node]) -> None:
+def require_mean(view: ModelView, u: Node, above: Sequence[Node]) -> None:
     """The tower rule needs E|u| < ∞: a Cauchy variable is a mixture of normal ones that all have the mean 0."""
     work = view.work
     if view.has_moments(u) or u.reads_locals or not all(map(is_event, view.conditions)):
@@ -259,7 +268,7 @@ def _require_mean(view: Viewpoint, u: Node, above: Sequence[Node]) -> None:
     raise Undefined(f"the tails of {brief(u)} are too heavy: its mean does not exist, or can't be shown to")
 
 
-def polynomial(view: Viewpoint, u: Node) -> Rewrite | None:
+def polynomial(view: ModelView, u: Node) -> Rewrite | None:
     first, *others = view.units(u)
     if view.outcomes(view.units(u)):
         return None
@@ -281,129 +290,3 @@ def polynomial(view: Viewpoint, u: Node) -> Rewrite | None:
         "Dirichlet" in vectors
     )
     return None if view.mean(u) in found.walk() else (found, (reason,))
-
-
-def no_covariance(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
-    zero = build.ZERO if u.is_scalar and v.is_scalar else build.make("zeros", build.rows(u), build.rows(v))
-    if not (view.units(u) and view.units(v)):
-        return zero, ("a constant does not vary",)
-    return (zero, ("independence",)) if view.are_independent(u, v) and view.has_moments(u, v) else None
-
-
-def scaling(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
-    (a, x, _), (b, y, _) = affine_part(view, u), affine_part(view, v)
-    if x is u and y is v:
-        return None
-    inner = view.covariance(x, y)
-    if a is build.ONE and b is build.ONE:
-        return inner, ("adding a constant changes no " + "co" * (u is not v) + "variance",)
-    if u is v and a.is_scalar:
-        return product(simplify(square(a)), inner), ("Var(aU + b) = a² Var(U)",)
-    rule = "Var(Au + b) = A Var(u) Aᵀ" if u is v else "constants come out of a covariance"
-    return product(a, inner, turned(b)), (rule,)
-
-
-def _terms(u: Node) -> list[tuple[bool, Node]]:
-    """Whether each term is subtracted, and the term in the shape of the sum."""
-    ones = build.make("ones", build.rows(u), build.ONE)
-    return [
-        (sign, term if term.shape == u.shape else build.mul(term, ones)) for sign, term in map(unsigned, summands(u))
-    ]
-
-
-def of_sums(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
-    left, right = _terms(u), _terms(v)
-    if not left[1:] and not right[1:]:
-        return _of_folds(view, view.as_fold(u), view.as_fold(v))
-    variances = [(True, view.covariance(term, term)) for _, term in left]
-    if u is v and view.are_independent(*[term for _, term in left]):
-        return build.signed_sum(variances), ("independent terms' variances add",)
-    if u is v and u.is_scalar:
-        pairs = [(s == t, a, b) for place, (s, a) in enumerate(left) for t, b in left[place + 1 :]]
-        mixed = [(sign, build.mul(build.TWO, view.covariance(a, b))) for sign, a, b in pairs]
-        return build.signed_sum([*variances, *mixed]), ("the variance of a sum",)
-    terms = [(s == t, view.covariance(a, b)) for s, a in left for t, b in right]
-    return build.signed_sum(terms), ("covariance is linear in each argument",)
-
-
-def _of_folds(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
-    sums = [side for side in (u, v) if (side.op, side.kind) == ("fold", "sum") and _has_independent_terms(view, side)]
-    if u is v and sums:
-        return build.with_argument(u, 2, view.covariance(u.args[2], u.args[2])), ("independent terms' variances add",)
-    if not sums or any(side.args[3] is not build.ALWAYS or not view.has_moments(side) for side in sums):
-        return None
-    source, other = sums[0].args[1], v if sums[0] is u else u
-    if sums[1:] and other.args[1] is source:
-        place = fresh_local("i", u, v)
-    else:
-        unit, sums = view.units(other)[0], sums[:1]
-        plate = view.facts.plate(unit)
-        if not plate or [own for _, own in plate.loops] != [source] or unit.op == "name":
-            return None
-        place = unit.args[plate.node.args.index(plate.loops[0][0])]
-    sides = [substitute(side.args[2], {side.args[0]: place}) if side in sums else side for side in (u, v)]
-    if not view.is_own(build.add(*map(build.total, sides)), place):
-        return None
-    found = view.covariance(*sides)
-    return (build.fold("sum", place, source, found) if sums[1:] else found), ("different draws are independent",)
-
-
-def of_entries(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
-    def picked(side: Node) -> tuple[Node, Node]:
-        is_part = side.op == "index" and side.args[0].shape.is_column and not view.units(side.args[1])
-        is_part = is_part and not view.law(side) and not view.facts.plate(side)
-        return (side.args[0], side.args[1]) if is_part else (side, build.ONE if side.is_scalar else build.ALL)
-
-    (x, row), (y, column) = picked(u), picked(v)
-    if x is not u or y is not v:
-        return build.index(view.covariance(x, y), row, column), ("an entry of the covariance matrix",)
-    if u is v and not _recorded(view, u, "variance") and (found := view.entries(u)) and view.is_own(found[2], found[0]):
-        column = build.fold("vcat", *found[:2], view.covariance(found[2], found[2]))
-        return build.make("diag", column), ("the entries are independent",)
-    if view.degree(u) == view.degree(v) == 1 and not any(side.op in ("matrix", "name") for side in (u, v)):
-        return None
-    rows, columns = ([side] if side.is_scalar else _listed(view, side) for side in (u, v))
-    if not rows or not columns or len(rows) * len(columns) == 1:
-        return None
-    return build.matrix([view.covariance(a, b) for a in rows for b in columns], len(columns)), ("entry by entry",)
-
-
-def known_variance(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
-    return _recorded(view, u, "variance") if u is v else None
-
-
-def quadratic_form(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
-    x, middle = _squared_length(u), []
-    if u.op == "matmul" and u.is_scalar and u.args[0].op == "matmul" and u.args[0].args[0] is build.flipped(u.args[1]):
-        x, middle = u.args[1], [matrix := u.args[0].args[1]]
-        if not view.facts.holds(build.compare("=", matrix, build.transpose(matrix))):
-            middle = [build.div(build.add(matrix, build.transpose(matrix)), build.TWO)]
-    if u is not v or not x or not x.shape.is_column or not is_gaussian(view, x) or any(map(view.units, middle)):
-        return None
-    word, mean = [*middle, view.covariance(x, x)], view.mean(x)
-    trace = build.make("tr", reduce(build.times, word * 2))
-    form = reduce(build.times, [build.transpose(mean), *word, *middle, mean])
-    return build.add(build.mul(build.TWO, trace), build.mul(build.number(4), form)), (
-        "a quadratic form in a normal vector",
-    )
-
-
-def total_covariance(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
-    if not (above := view.layer_above(u, v)):
-        return None
-    for part in () if u is v else (u, v, outer(u, v)):
-        _require_mean(view, part, above)
-    within = view.query("E", view.covariance(u, v, given=above))
-    between = view.covariance(*[view.query("E", side, given=above) for side in (u, v)])
-    return build.add(within, between), ("the law of total " + "co" * (u is not v) + "variance",)
-
-
-def from_moments(view: Viewpoint, u: Node, v: Node) -> Rewrite | None:
-    if view.degree(u) == view.degree(v) == 1 and not (u is v and _has_no_record(view, u)):
-        # `second_moment` would lead back here.
-        means = outer(view.mean(u), view.mean(v))
-        return build.sub(multiplied_out(view, outer(u, v)), means), ("multiply out the definition",)
-    rule = "Var(U) = E[U²] − E[U]²" if u is v and u.is_scalar else "Cov(U, V) = E[UV] − E[U] E[V]"
-    return covariance_by_means(u, v, view.mean), (
-        rule if u.is_scalar and v.is_scalar else "the definition of covariance",
-    )
