@@ -9,6 +9,7 @@ NORMALS = "x ~ Normal(0, 1); y ~ Normal(1, 1); s ~ Categorical([1/2, 1/2], [-1, 
 SINGULAR = "x ~ Normal([0, 0], [[1, 1], [1, 1]])"
 POISSONS = "x ~ Poisson(2); y ~ Poisson(3); k[i] ~ Poisson(i) for i in 1..3"
 CAUCHY = "x ~ Density(1/(pi*(1 + x^2)), -inf, inf); b ~ Bernoulli(1/2); y ~ Normal(0, x^2 + 1)"
+GRANDPARENT = "a ~ Bernoulli(1/2); b ~ Bernoulli((1 + a)/2); x[i] ~ Bernoulli((1 + b)/4) for i in 1..3"
 NESTED = "t ~ Uniform(0, 2); x ~ Uniform(0, t); y ~ Uniform(0, t)"
 
 
@@ -38,6 +39,7 @@ def solved(text):
         (student(4), "E(y^3)", "0"),
         ("w ~ Dirichlet([1, 2, 3]); d ~ Categorical(w, [5, 5, 7])", "P(d = 5)", "1/2"),
         ("b ~ Bernoulli(1/2); x ~ Density(if b = 1 then 2*x else 1, 0, 1)", "E(x)", "7/12"),
+        (GRANDPARENT, "P(b = 1, x = [1, 1, 0])", "3/32"),
         (POISSONS, "P(x = 0 | x + y = 2)", "9/25"),
         (POISSONS, "Cov(x, y | x + y = 5)", "-6/5"),
         (POISSONS, "E(k[2] | sum(k) = 6)", "2"),

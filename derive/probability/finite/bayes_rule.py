@@ -112,7 +112,7 @@ def _rule(page: Page, events: Events, problem: Problem) -> Reduction | Node:
         if type(weight := page.weight(rest, given)) is Node or weight:
             known = problem._replace(observed=problem.observed | case)
             whole = (*equations(case), *events)
-            if len(problem.variables) > _MOST_IN_A_TERM and len(leaves) >= _MOST_IN_A_TERM:
+            if summed and len(problem.variables) > _MOST_IN_A_TERM and len(leaves) >= _MOST_IN_A_TERM:
                 terms.append(joint(page, whole, given))
             else:
                 factors = [page.table_entry(leaf, known) for leaf in leaves]
