@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from math import ceil, floor
 
 from derive.algebra.properties.sign import constant
 from derive.algebra.simplify import simplify
 from derive.algebra.simplify.as_written import negative
+from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.programme import conjuncts
 from derive.core.queries import is_event, whole
 from derive.core.sheet import Condition
 from derive.core.steps import FLIPPED
-from derive.core.substitute import replaced
+from derive.core.substitute import fresh_local, replaced, substitute
 from derive.core.tree import Node
 from derive.core.unparse import brief
 from derive.probability.model.common_formulas import negation, only_if, settled
 from derive.probability.model.stated_laws import Law
 from derive.probability.moments.derived_laws import affine_part, random_part
-from derive.probability.moments.event_rules import Ends, _between, _by_ranges
-from derive.probability.moments.model_view import ModelView, Rewrite
+from derive.probability.moments.model_view import MOST_WRITTEN_OUT, ModelView, Rewrite
 
+Ends = tuple[Node | None, Node | None]
 BY_DEFINITION = ("the definition of the mean", "the density of ")
 
 BELOW, ABOVE = ("<", "<="), (">", ">=")
@@ -81,6 +83,52 @@ def _sum_or_integral(view: ModelView, x: Node, law: Law, value: Node, events: Se
     elif value is build.ONE and not law.is_discrete and not events[1:] and (found := _by_ranges(view, x, law, events)):
         return found
     return _between(view, x, law, value, ends, may_be_empty=True)
+
+
+def _by_ranges(view: ModelView, x: Node, law: Law, events: Sequence[Node]) -> Node | None:
+    """A cumulative distribution, or its complement, where the bound may lie below, in or above the support."""
+    (low, high), holds = law.support, view.facts.holds
+    bounds = _interval(view, x, law, events, (None, None))
+    if not bounds or not events or not (t := bounds[0] or bounds[1]):
+        return None
+    before, after = (build.ONE, build.ZERO) if bounds[0] else (build.ZERO, build.ONE)
+    if (low and holds(build.compare("<=", t, low))) or (high and holds(build.compare(">=", t, high))):
+        return None
+    found = _between(view, x, law, build.ONE, (t, high) if bounds[0] else (low, t), may_be_empty=False)
+    if high and not holds(inside := build.compare("<=", t, high)):
+        found = build.make("cases", inside, found, after)
+    if low and not holds(build.compare(">=", t, low)):
+        found = build.make("cases", build.compare("<", t, low), before, found)
+    return found
+
+
+def _between(view: ModelView, x: Node, law: Law, value: Node, ends: Ends, may_be_empty: bool) -> Node:
+    low, high = ends
+    tests = [build.compare("<=", low, high)] if may_be_empty and low and high and ends != law.support else []
+    if tests and view.facts.holds(negation(tests[0])):
+        return filled("zeros", value)
+    tests = [test for test in tests if not view.facts.holds(test)]
+    if value is build.ONE and (cumulative := law.moments.cumulative):
+        before = low and (simplify(build.sub(low, build.ONE)) if law.is_discrete else low)
+        upper = build.ONE if high is law.support[1] else law.formula(cumulative, high or x)
+        lower = None if low is law.support[0] else law.formula(cumulative, before or x)
+        return only_if(tests, settled(build.sub(upper, lower) if lower else upper))
+    is_tail = (
+        high is law.support[1]
+        and low is not law.support[0]
+        and (not high or (low and low.is_integer and low.value < 3 and high.free))
+    )
+    if value is build.ONE and law.is_discrete and low and is_tail and law.node.name != "Categorical":
+        return build.sub(build.ONE, _sum_or_integral(view, x, law, value, [build.compare("<", x, low)]))
+    t = fresh_local("k" if law.is_discrete else "t", law.node, *value.walk(), *filter(None, ends))
+    weight = settled(law.density(t)) if law.values is None else build.index(law.node.args[0], t)
+    outcome = replaced(value, x, t if law.values is None else build.index(law.values, t))
+    term = weight if value is build.ONE else build.mul(outcome, weight)
+    is_short = low and high and low.is_integer and high.is_integer and high.value - low.value < MOST_WRITTEN_OUT
+    if law.is_discrete and low and high and is_short:
+        terms = [settled(substitute(term, {t: build.number(k)})) for k in range(int(low.value), int(high.value) + 1)]
+        return reduce(build.add, terms) if terms else filled("zeros", value)
+    return only_if(tests, law.over_support(t, term, ends))
 
 
 def of_one_variable(view: ModelView, *events: Node) -> Rewrite | None:
