@@ -103,7 +103,7 @@ class Evaluator(Interpreter):
             try:
                 self._recent[key] = search(self, node, bindings, self.joint_search)
             except Unsettled as error:
-                is_at_givens = node.op == "joint" and not (isinstance(error, Symbolic) or bindings or self.values)
+                is_at_givens = not (isinstance(error, Symbolic) or bindings or self.values)
                 value = self.derivations.at_the_givens(node) if is_at_givens else None
                 if value is None:
                     raise

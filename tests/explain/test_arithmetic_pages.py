@@ -164,7 +164,7 @@ def test_a_step_of_a_perceptron_says_whether_its_condition_holds():
 
 def test_a_long_argument_goes_into_a_formula_as_its_number():
     text = page("y = [1, 1, 0, 1] | H(p) = -p*log2(p) - (1 - p)*log2(1 - p) | h = H(mean(y)) | find h")
-    assert "(3/4) log₂(3/4) − (1/4) log₂(1/4) ≈ 0.8113" in text
+    assert "(3/4) log₂(3/4) − (1/4) log₂(1/4) = 2 − 3 log₂(3)/4 ≈ 0.8113" in text
 
 
 def test_a_polynomial_among_decimals_has_decimals():

@@ -44,7 +44,7 @@ _WORDS = {
 }
 _RELATIONS = {POSITIVE: ">", NONNEGATIVE: ">=", NONZERO: "!="}
 _DRAWS = 400
-# What SymPy may spend on one integral, sum or limit.
+# What SymPy may spend on one integral, sum or limit, and again on the signs in it.
 _CALLS = 600_000
 _MOST_BITS = 4096
 
@@ -60,7 +60,7 @@ class Letters(SympyReader):
         super().__init__({S.Infinity: build.INF, S.NegativeInfinity: build.neg(build.INF)})
         self.done[S.EulerGamma] = build.neg(build.entrywise("digamma", build.ONE))
         self.circumstances = circumstances
-        self.budget = Budget(_CALLS)
+        self.budget, self.sign_budget = Budget(_CALLS), Budget(_CALLS)
         # The limits that have been found, by the formula in a variable that grows.
         self.limits: dict[Any, Any] = {}
         self._letters: dict[Node, Any] = {}

@@ -19,6 +19,7 @@ from derive.core.tree import Node
 _ENTIRE = (sympy.exp, sympy.sin, sympy.cos, sympy.sinh, sympy.cosh, sympy.tanh, sympy.atan, sympy.erf, sympy.erfc)
 _OF_POSITIVES = (sympy.log, sympy.gamma, sympy.polygamma)
 _MOST_DERIVATIVES = 2
+_FACTORING = 100_000
 
 
 class Stretch(NamedTuple):
@@ -67,7 +68,10 @@ class Stretch(NamedTuple):
             return found
         if (gap := self.in_logarithms(g)) is not g:
             return self.sign(gap, depth)
-        is_product = g.is_Add and not (factored := sympy.factor(g)).as_coeff_Mul()[1].is_Add
+        factored = letters.sign_budget.run(_FACTORING, lambda: sympy.factor(g)) if g.is_Add else g
+        if factored is None:
+            return found
+        is_product = g.is_Add and not factored.as_coeff_Mul()[1].is_Add
         if is_product and (found := self.sign(factored, depth)) != ANY:
             return found
         return self._by_ends(g, depth) if depth < _MOST_DERIVATIVES and self.is_analytic(g, False) else found

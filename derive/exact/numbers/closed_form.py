@@ -106,6 +106,10 @@ class _Writer:
         above: list[Node] = []
         below: list[Node] = []
         coefficient = self._factors(x, above, below)
+        logs = [part for part in above if part.function == "log"]
+        if len(logs) == 1 and (two := build.entrywise("log", build.TWO)) in below:
+            above[above.index(logs[0])] = build.entrywise("log2", *logs[0].args)
+            below.remove(two)
         for whole, side in ((abs(coefficient.p), above), (coefficient.q, below)):
             if whole != 1:
                 side.insert(0, self.write(fmpq(whole)))

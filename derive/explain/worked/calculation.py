@@ -226,8 +226,11 @@ class Calculation:
             is_angle = any(part.function in ("sin", "cos") for part in exact.walk())  # sin 89° is no better as cos 1°.
             if is_wanted or is_simple or (tree_size(exact) < tree_size(chain.last) and not is_angle):
                 stated = with_common_root(exact)
+                if not is_equal and exact.is_scalar and not result.is_unrounded(0, 0):
+                    chain.add(False, result.rounded(0, 0), ("with no rounding, it is ", presented(stated)))
+                    return
                 if not _is_same_multiple(stated, chain.last):
-                    chain.add(is_equal, presented(stated), () if is_equal else ("which is its exact value",))
+                    chain.add(is_equal, presented(stated), () if is_equal else ("exactly so, with no rounding",))
             if is_simple and not exact.is_scalar and not result.is_quoted_rounded:
                 return
             # The box has the decimals of a matrix of fractions.

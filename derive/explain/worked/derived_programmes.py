@@ -24,7 +24,7 @@ def is_derived(planner: Planner, node: Node, scope: Scope) -> bool:
         return False
     is_needed = scope.value(node).is_formula or node in scope.evaluator.by_formula
     # The bounds on a family's parameters are no reason to bring in multipliers.
-    is_fit = node.goal == "argmax" and is_likelihood(planner, node.args[0])
+    is_fit = node.goal in ("argmax", "solve") and is_likelihood(planner, node)
     if not (is_needed or is_fit or is_identity(node) or _is_curved(planner, node, scope)):
         return False
     found = scope.evaluator.derivations.of(planner.derived.lower(node))
@@ -59,7 +59,8 @@ def by_deriving_programme(planner: Planner, task: Task, result: Quantity) -> Non
     if programme not in planner.programmes:
         planner.programmes.add(programme)
         for step in found.steps:
-            planner.note(step)
+            is_heading = step.caption == ("Solve for ", programme.unknowns[0], ":") and step.substeps
+            planner.note(step._replace(caption=("The equation is",)) if is_heading else step)
         names = listed([(unknown,) for unknown in programme.unknowns])
         subject = (programme.objective, " ") if programme.objective.op == "name" else ()
         verb = {"argmin": "Minimise ", "argmax": "Maximise "}.get(programme.goal)

@@ -65,10 +65,12 @@ def method_for(planner: Planner, node: Node, scope: Scope) -> Method | None:
             return worked_systems.by_projecting
         case "call" if node.is_built_in and node.name == "median":
             return worked_cases.by_the_middle
+        case "at" | "call" | "div" | "mul" | "add" | "sub" if worked_searches.reads_a_formula_found(
+            planner, node, scope
+        ):
+            return worked_searches.by_putting_in
         case "call":
             return None if node.is_built_in else by_definition
-        case "at" if worked_searches.reads_a_formula_found(planner, node, scope):
-            return worked_searches.by_putting_in
         case "at" if worked_derivatives.is_directional(planner, node, scope):
             return worked_derivatives.by_direction
         case "joint" if derived_programmes.is_derived(planner, node, scope):

@@ -194,6 +194,7 @@ class Planner:
             # A search's working starts from the formula of a likelihood, and a limit's from that for n draws.
             for name in self.derived.depends_on(task.node):
                 self.add_derivation(*self.sheet.query_steps.get(name, ()))
+            self._work_queries(task)
         result = self.new_quantity(task.label, task.scope.value(task.node), task.scope.in_decimals(task.node))
         outer = self._current_task
         if not task.minor:
@@ -207,6 +208,16 @@ class Planner:
         if not task.node.is_variable:
             self._known.setdefault(task.scope.shown(task.node), result)
         return result
+
+    def _work_queries(self, task: Task) -> None:
+        """A query that a search reads is first worked in terms of the unknown, unless its steps have done that."""
+        for name in self.derived.depends_on(task.node) if task.scope is self.root else ():
+            if name not in self.sheet.labels or not self.formula(name) or self.sheet.query_steps.get(name):
+                continue
+            query = self.sheet.node(name)
+            has_loop = any(part.op in (*REBINDERS, "fold") for part in self.derived.parts(query))
+            if not has_loop and self.sheet.labels.keys().isdisjoint(self.derived.free_symbols(query)):
+                self.prepare(query, self.root)
 
     @contextmanager
     def within_iteration(self) -> Iterator[None]:

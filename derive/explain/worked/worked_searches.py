@@ -172,17 +172,22 @@ def has_numbers(derived: Derived, node: Node) -> bool:
 
 
 def reads_a_formula_found(planner: Planner, node: Node, scope: Scope) -> bool:
-    """Whether an `at` puts in the result of a search with symbols."""
-    parts = planner.derived.parts(*[value for _, value in node.bindings])
+    """Whether an `at`, or a call of the sheet's function in the node, puts in the result of a search with symbols."""
+    parts = planner.derived.parts(*_put_in(node))
     if scope.bound or not any(part.op in ALL_SEARCHES for part in parts) or not scope.value(node).is_formula:
         return False
     return scope.evaluator.derivations.closed_form(node, True) is not None
 
 
+def _put_in(node: Node) -> list[Node]:
+    calls = [node] if node.op == "at" else [part for part in node.walk() if part.op == "call" and not part.is_built_in]
+    return [value for call in calls for _, value in call.bindings if not value.reads_locals]
+
+
 def by_putting_in(planner: Planner, task: Task, result: Quantity) -> None:
     """The value at an optimum: the formula found goes in, and the result is simplified."""
     derivations = task.scope.evaluator.derivations
-    for _, value in task.node.bindings:
+    for value in _put_in(task.node):
         planner.prepare(value, task.scope)
     closed = derivations.closed_form(task.node, True)
     assert closed is not None

@@ -262,11 +262,7 @@ def _joint_table(asked: FiniteQuery) -> JointTable:
         if total.op != "name":
             label = Query("P", tuple(map(build.compare, "=" * len(key), asked.subjects, key)), asked.typed).node
             is_worked = total.op == "add" and terms[key][0].op == "name"
-            probabilities[key] = (
-                page.define(label, total, "Sum over the outcomes in the event")
-                if is_worked
-                else page.quoted(label, total)
-            )
+            probabilities[key] = page.shared(label, total, "Sum over the outcomes in the event" * is_worked)
     return JointTable(values, probabilities)
 
 

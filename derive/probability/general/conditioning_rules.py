@@ -108,6 +108,12 @@ class ConditioningRules(LinearRules):
             return line, "the definition of mutual information"
         if given:
             return build.sub(entropy(*given, *subjects), entropy(*given)), "the chain rule for entropy"
+        for place, part in enumerate(subjects):
+            # It also keeps volumes, so this holds of differential entropies too.
+            for x, y in {"add": (part.args, part.args[::-1]), "sub": (part.args[::-1],)}.get(part.op, ()):
+                if x in subjects and y not in subjects and y.shape == part.shape and self.known.leaves(y):
+                    shifted = entropy(*subjects[:place], y, *subjects[place + 1 :])
+                    return shifted, "a shift by one of the variables is one to one"
         for shared, rest in splits(subjects):
             for a, b in splits(rest):
                 if a and b and self.known.are_independent(a, b, shared):

@@ -56,6 +56,10 @@ class Rewriter(ConditioningRules):
         for side, value in (assumed.args, assumed.args[::-1]) if assumed.relation == "=" else ():
             if side.op != "query" or query_key(side) in self.values or side in queries_in(value):
                 continue
+            # P(a, b | c) = P(a | b, c)P(b) has P(a, b, c) on both sides, so it gives no value to that.
+            other = map(query_key, queries_in(self.reduced(value))) if side.name == "P" else ()
+            if side.name == "P" and query_key(Query("P", side.args[1:]).node) in other:
+                continue
             links = self.lines(side)
             self.values[query_key(side)] = self.tidy(filled_with(value, side))
             # What is assumed of a sum, or of a plate, says something of its terms.

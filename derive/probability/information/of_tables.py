@@ -26,6 +26,8 @@ from derive.probability.moments.model_view import Facts
 MOST_TERMS = 2000
 # The largest table that is printed.
 _MOST_ROWS, _MOST_COLUMNS = 40, 9
+# With more, a table stands for the working of its entries, and the chain rule for that of the branches.
+_MOST_WORKED = 4
 Key = tuple[Node, ...]
 
 
@@ -49,6 +51,10 @@ def masses(work: Inference, expressions: Sequence[Node], events: tuple[Node, ...
     elif table := joint_table(work, expressions, events):
         page = page_of(work)
         result = Masses([own for part in expressions for own in page.entries(page.written_out(part))], table[1], ONE)
+        if len(table[1]) > _MOST_WORKED and not work.derived.free_symbols(build.matrix(table[1].values())):
+            for cell in table[1].values():
+                if cell.name in work.labels and work.labels[cell.name] not in work.typed.places:
+                    work.quoted.setdefault(cell.name, ())
     elif len(expressions) == 1 and expressions[0].is_scalar and is_event(indicated(expressions[0])):
         cells: dict[Key, Node] = {
             (truth,): work.probability(equal(expressions, [truth]), events) for truth in (ZERO, ONE)
@@ -197,6 +203,19 @@ def of_a_column(work: Inference, query: Query) -> Reduction | None:
     return found._replace(guards=table.guards)
 
 
+def _ask(work: Inference, query: Query) -> Node:
+    """An entropy, under the names and in the order in which the sheet asks for it, so that it is worked once."""
+
+    def key(own: Query) -> tuple[object, ...]:
+        conditions = {(is_event(part), work.opened(part)) for part in own.conditions}
+        return set(map(work.opened, own.subjects)), conditions, own.base
+
+    typed = [node for node in work.typed.places if (node.op, node.name) == ("query", "entropy")]
+    plain = [node for node in typed if not node.reads_locals and not any(arg.contains("query") for arg in node.args)]
+    query = query._replace(subjects=tuple(sorted(query.subjects, key=brief)))
+    return work.ask(next((own for own in map(Query.of, plain) if key(own) == key(query)), query))
+
+
 @_if_finite
 def entropy(work: Inference, query: Query) -> Reduction:
     events, given = split_conditions(query)
@@ -206,6 +225,13 @@ def entropy(work: Inference, query: Query) -> Reduction:
         _show_masses(work, found.formula, query, table)
         return found
     branches = _branches(work, given, events)
+    if len(branches.cells) > _MOST_WORKED and not counts_for(work, query):
+        with suppress(TooLarge):
+            both = masses(work, (*given, *query.subjects), events).cells.values()
+            if not work.derived.free_symbols(build.matrix(both)):
+                whole_and_part = [entropy_of(query, own, events) for own in ((*given, *query.subjects), given)]
+                formula = build.sub(*[_ask(work, own) for own in whole_and_part])
+                return Reduction(formula, "The chain rule for entropy")
     tables = {key: masses(work, query.subjects, (*events, *equal(branches.parts, key))) for key in branches.cells}
 
     def branch(key: Key) -> Node:
@@ -247,8 +273,8 @@ def over_branches(work: Inference, query: Query) -> Reduction | None:
 
 def gain(work: Inference, query: Query, u: Node, v: Node) -> Reduction:
     """The information gain H(v) − H(v | u)."""
-    after = work.ask(entropy_of(query, [v], (as_value(u), *query.conditions)))
-    before = work.ask(entropy_of(query, [v], query.conditions))
+    after = _ask(work, entropy_of(query, [v], (as_value(u), *query.conditions)))
+    before = _ask(work, entropy_of(query, [v], query.conditions))
     formula, caption = build.sub(before, after), _counted(work, query)
     inner = [work.definitions[name.name].formula if name.op == "name" else name for name in (before, after)]
     if caption and inner[1] in work.grids and not split_conditions(query)[1]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from derive.algebra.written import key
+from derive.algebra.written import Product, key, product
 from derive.core import build
 from derive.core.queries import Query
 from derive.core.sheet import Claim
@@ -15,7 +15,7 @@ from derive.core.tree import Node
 from derive.probability.general.expectation_rules import Rewriter
 from derive.probability.general.general_model import GeneralModel
 from derive.probability.general.general_sheet import signs_of
-from derive.probability.general.moment_forms import SHORTCUTS, deviation, expected, queries_in
+from derive.probability.general.moment_forms import SHORTCUTS, deviation, expected, on_queries, queries_in, query_key
 from derive.probability.model.common_formulas import at_own_values
 from derive.prove.any_law.moment_bounds import BOUNDS, Bound, in_every_outcome, integrand
 from derive.prove.any_law.moments_as_symbols import MomentAlgebra, Remainder
@@ -76,11 +76,19 @@ class LinkProof:
 
     def _equation(self) -> Argument | None:
         left, right = map(self.lines, self.typed.parts)
-        i, j, meets = _meeting(left, right, self.rules.tidy)
+        first: dict[object, Node] = {}
+
+        def ordered(node: Node) -> Node:
+            """The order of the events in a probability is no step."""
+            return on_queries(node, lambda own: first.setdefault(query_key(own), own) if own.name == "P" else own)
+
+        i, j, meets = _meeting(left, right, lambda node: ordered(self.rules.tidy(node)))
+        if not meets and (cancelled := self._by_cancelling(left, right)):
+            return cancelled
         found = self.algebra.holds("=", left[i].node, right[j].node)
         if not found:
             return None
-        is_same = key(left[i].node) == key(right[j].node)
+        is_same = key(ordered(left[i].node)) == key(ordered(right[j].node))
         bridge = [] if is_same else [Link("=", right[j].node, ("rearrange" if meets else "multiply out and collect",))]
         if not meets and self.algebra.rules.others and found.proof.setting.assumptions:
             bridge = [Link("=", right[j].node, ("algebra, with the assumptions",))]
@@ -95,6 +103,28 @@ class LinkProof:
             _chain([*links[:-1], links[-1]._replace(node=right[0].node)] if links[1:] else [*links, right[0]]),
             found._replace(is_shown=False),
         ]
+
+    def _by_cancelling(self, left: list[Link], right: list[Link]) -> Argument | None:
+        """From an assumed equation between products and quotients, without the factors that its sides share."""
+        for assumed in self.rules.others:
+            if assumed.relation != "=" or not all(side.is_scalar and queries_in(side) for side in assumed.args):
+                continue
+            sides = [self.lines(side) for side in assumed.args]
+            a, b = (side[-1].node for side in sides)
+            ratio = product(self.rules.tidy(build.div(a, b)))
+            above, below = (Product(scalars=tuple((x, s * k) for x, k in ratio.scalars if s * k > 0)) for s in (1, -1))
+            plain = build.compare("=", above.scaled(ratio.number).node(), below.node())
+            shared = [x for x, k in product(a).scalars if k > 0]
+            if not shared or not all(self.algebra.holds(">", x, build.ZERO) for x in shared):
+                continue
+            if found := self.algebra.holds("=", left[-1].node, right[-1].node, given=[plain]):
+                opening = Step(("Write out each side of the assumption ", assumed, "."))
+                nonzero = enumerated(build.compare(">", x, build.ZERO) for x in shared)
+                ending = Step(("These are equal, and ", *nonzero, ". Cancel and cross-multiply: ", plain, "."))
+                steps = [_chain(side) for side in (*sides, left, right) if side[1:]]
+                count = sum(bool(side[1:]) for side in sides)
+                return [opening, *steps[:count], ending, *steps[count:], found._replace(is_shown=False)]
+        return None
 
     def _by_outcomes(self, relation: str, is_reduced: bool) -> Argument | None:
         """An expectation keeps the order that holds in every outcome."""

@@ -91,6 +91,9 @@ def worked_out(
             terms = [(own.weight, exact(value(table.at(u, row)))) for row, own in enumerate(table.outcomes)]
             if all(fits_a_sentence(term) for _, term in terms):
                 links.insert(0, Link("=", build.signed_sum((True, build.mul(*term)) for term in terms)))
+        # A name for the moment gets a line of its own, below.
+        if len(links) == 1 and any(b is node and a.op != "query" for a, b in sides):
+            continue
         steps.append(Step((), next((a for a, b in sides if b is node and a.op == "query"), node), tuple(links)))
     for typed, side in (
         pair for pair in sides if pair[0] not in moments and not (pair[1] in moments and pair[0].op == "query")

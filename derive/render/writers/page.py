@@ -270,7 +270,7 @@ def _column_cap(widths: Sequence[float], room: float) -> float:
 
 
 def fit_table(header: Sequence[Inline], rows: Sequence[Sequence[Inline]], room: float, ruler: Ruler) -> list[Table]:
-    """A wide table is cut between columns, and each part repeats the first; a long one is cut between rows."""
+    """A wide table is cut between columns, and each part repeats the rows' labels; a long one is cut between rows."""
     count = max(map(len, [header, *rows]))
     cells = [[*row, *[()] * (count - len(row))] for row in (header, *rows)]
     boxes = [[as_box(cell) for cell in row] for row in cells]
@@ -288,8 +288,10 @@ def fit_table(header: Sequence[Inline], rows: Sequence[Sequence[Inline]], room: 
 
     heights = [max(map(height, row, wraps)) for row in boxes[1:]]
     tables = []
-    for across in split_to_fit([width + gap for width in widths[1:]], room - widths[0] - gap):
-        chosen = [0, *range(across.start + 1, across.stop + 1)]
+    # A lone row needs no label, so its first cell is data.
+    labels = int(len(rows) > 1)
+    for across in split_to_fit([width + gap for width in widths[labels:]], room - labels * (widths[0] + gap)):
+        chosen = [*range(labels), *range(across.start + labels, across.stop + labels)]
         head, *body = ([row[column] for column in chosen] for row in cells)
         for down in split_to_fit(heights, _TABLE_HEIGHT):
             tables.append(Table(head if header else (), body[down], [wraps[column] for column in chosen]))

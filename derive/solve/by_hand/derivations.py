@@ -169,6 +169,8 @@ class Derivations:
 
     def at_the_givens(self, search: Node) -> Value | None:
         """A result's formula in numbers, if those solve the equations or make each derivative zero."""
+        if search.op != "joint":
+            return self._over_a_search(search) if search.op in ("argmin", "argmax") else None
         programme, found = Programme.of(search), self.of(search)
         worked = self.programme(programme) if found and search.goal == programme.goal else None
         if self.derived.free_symbols(search):
@@ -183,6 +185,21 @@ class Derivations:
             gaps = [x for zero in zeros for x in self.interpreter.value(build.at(zero, point)).balls(_BITS)]
             if all(map(self.interpreter.truth, tests)) and all(gap.contains(0) for gap in gaps):
                 return self.interpreter.value(found.answers[0])
+        return None
+
+    def _over_a_search(self, search: Node) -> Value | None:
+        """The best of an inner optimum, by its formula, if the certified inner search finds its neighbours worse."""
+        unknown, objective = search.args
+        is_nested = unknown.is_scalar and self.reads_search(objective) and not self.derived.free_symbols(search)
+        if not is_nested or not (found := self.of(search)) or any(unknown in test.free for test in found.conditions):
+            return None
+        (best,), worse = found.answers, ">" if search.op == "argmin" else "<"
+        with suppress(SheetError):
+            step = build.div(build.ONE if best is build.ZERO else best, build.number(64))
+            near = [build.at(objective, {unknown: move(best, step)}) for move in (build.add, build.sub)]
+            tests = [build.compare(worse, value, build.at(objective, {unknown: best})) for value in near]
+            if all(map(self.interpreter.truth, (*found.conditions, *tests))):
+                return self.interpreter.value(best)
         return None
 
     def result_names(self, programme: Programme) -> dict[Node, Node]:
@@ -204,9 +221,15 @@ class Derivations:
         return work.search.op == "argmax" and (has_powers or (is_in_numbers and len(factors) > 1))
 
     def _equation(self, work: WriteUp) -> Derivation:
-        (left, right), inherited = self._opened(work.search)
+        sides, inherited = self._opened(work.search)
+        left, right = (unfold(side, self._table_entry) for side in sides)
         self._inherit(work, inherited, left, right)
         return solve_equation(work, left, right)
+
+    def _table_entry(self, name: str) -> Node | None:
+        """The number that the model states for a probability, which is shorter than its name."""
+        formula = self._meaning(name) if name in self.sheet.quoted else None
+        return formula if formula and not formula.free else None
 
     def _inherit(self, work: WriteUp, conditions: list[Node], *formulas: Node) -> None:
         """Takes on the conditions of the searches inside. They may not narrow the search."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from derive.algebra.simplify.terms import write
 from derive.core import build
 from derive.core.tree import Node
-from derive.solve.by_hand import matrix_equations, small_systems
+from derive.solve.by_hand import by_pieces, matrix_equations, small_systems
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
 from derive.solve.by_hand.scalar_equations import Line, solved
@@ -14,6 +14,8 @@ from derive.solve.by_hand.write_up import Derivation, WriteUp
 
 def solve_equation(work: WriteUp, left: Node, right: Node) -> Derivation:
     search, unknown, residual, algebra = work.search, work.unknown, build.sub(left, right), work.algebra
+    if unknown.is_scalar and residual.is_scalar and residual.contains("cases") and by_pieces.joints(work, residual):
+        return by_pieces.inverted(work, *((left, right) if algebra.varies(left) else (right, left)))
     work.admit(left, right)
     for base in work.loose_powers(residual):
         if work.provisos.varies(base) or base.reads_locals:

@@ -413,7 +413,8 @@ def simplified(provisos: Provisos, formula: Node) -> Node:
         if written.shape == formula.shape:
             forms.insert(0, algebra.neat(written))
         # Roots often join under one sign.
-        if any(part.function == "sqrt" for part in written.walk()) and in_names.side(formula) > 0:
+        functions = {part.function for part in written.walk()}
+        if "sqrt" in functions and "exp" not in functions and in_names.side(formula) > 0:
             square = Writer(reader.ctx).factored(reader.ctx.canonical(reader.scalar(build.power(formula, build.TWO))))
             forms.append(algebra.root(algebra.neat(square)))
     # With matrices, the normal form is the one that is multiplied out, and may be a little longer.

@@ -11,10 +11,10 @@ from derive.algebra.simplify.rational_functions import TooBig, is_sum
 from derive.algebra.simplify.terms import Term, atom, collect, filled, write
 from derive.core import build
 from derive.core.programme import Programme
-from derive.core.steps import Link, Phrase
+from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import replaced, transform
 from derive.core.tree import SINGLE, Node, Shape
-from derive.solve.by_hand import closed_bounds, matrix_equations, small_systems
+from derive.solve.by_hand import by_pieces, closed_bounds, matrix_equations, small_systems
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
 from derive.solve.by_hand.rearranging import simplified
@@ -46,6 +46,8 @@ class Optimisation:
             self.objective, self.label = (build.power(part, build.TWO) for part in (self.objective, self.label))
             self.noun = "the square"
             work.say(f"A norm is {self.words.least} where its square is, so {self.verb} ", self.label, ".")
+        if unknown.is_scalar and (bounds := (*work.closed, *work.domain)):
+            self._keep_to_one_piece(bounds)
         if unknown.is_scalar and build.entrywise("abs", unknown) in self.objective.walk():
             return work.finished([closed_bounds.thresholded(work, self.objective)])
         work.admit(self.objective)
@@ -65,6 +67,16 @@ class Optimisation:
         if small_systems.is_by_entries(self.objective, unknown):
             return work.finished([self._by_entries()])
         return work.finished([self._by_matrices(first)])
+
+    def _keep_to_one_piece(self, bounds: tuple[Node, ...]) -> None:
+        """Within the bounds, |x| may be x. The rest of the working is about that formula."""
+        own = by_pieces.piece(self.provisos.knowing([*self.provisos.known, *bounds]), self.objective)
+        if any(part not in own.walk() for part in by_pieces.kinks(self.objective) if self.provisos.varies(part)):
+            form = own if own.op in ("add", "sub") else simplified(self.provisos, own)
+            caption = ("For ", *in_words(bounds), ", the objective is")
+            self.work.steps.append(Step(caption, self.label, (Link("=", form),), supposes=bounds))
+            self.objective = self.label = form
+            self.is_as_typed = False
 
     def _substitute(self) -> None:
         """Shows the objective with the values of an `at`, or the result of an inner search, put in."""
