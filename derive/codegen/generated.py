@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 
 from derive.calculus.derived import Derived
-from derive.codegen.runtime.arguments import PrecisionError
+from derive.codegen.runtime.arguments import PrecisionError, within_conditions
 from derive.codegen.translate.inputs import Parameter
 from derive.codegen.translate.tensors import MOST_ENTRIES
 from derive.codegen.translate.term_rules import Program, translate
@@ -37,7 +37,9 @@ _KEEP_LARGE_WORK: WeakSet[Derived] = WeakSet()
 _SERIALS = count(1)
 
 
-def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Callable[..., Any]:
+def lambdify(
+    derived: Derived, target: str | Node, backend: str = "numpy", leaves_gaps: bool = False
+) -> Callable[..., Any]:
     """A function that computes a name or an expression. Its keyword arguments are the symbols and the givens that it
     reads, and a given's value is its default; a defined name may be passed too, in place of its formula.
     Vectors are 1-D arrays, in and out, and scalars are floats."""
@@ -70,22 +72,17 @@ def lambdify(derived: Derived, target: str | Node, backend: str = "numpy") -> Ca
         except OverflowError:
             raise ValueError("a number is too large for floating point") from None
 
-    @wraps(usual)
-    def within_conditions(**arguments: Any) -> Any:
-        """A closed form is divided by a 0/1 test of its conditions."""
-        with np.errstate(divide="ignore"):
-            value = function(**arguments)
-        if np.isinf(value).any():
-            raise ValueError("a condition of the closed form fails at these arguments, or its value is too large")
-        return value
-
     if backend == "numpy":
-        parts = derived.parts(derived.lower(node))
-        is_closed = any(part.op in LIMITING or (part.op == "div" and part.args[1].op == "logic") for part in parts)
-        return within_conditions if is_closed else function
+        return within_conditions(function) if has_conditions(derived, node) and not leaves_gaps else function
     from derive.codegen.mpmath_backend import with_guard_digits
 
     return guarded(with_guard_digits(function))
+
+
+def has_conditions(derived: Derived, node: Node) -> bool:
+    """Whether its code may use a closed form that holds only for some arguments."""
+    parts = derived.parts(derived.lower(node))
+    return any(part.op in LIMITING or (part.op == "div" and part.args[1].op == "logic") for part in parts)
 
 
 def numeric_value(derived: Derived, node: Node) -> np.ndarray:

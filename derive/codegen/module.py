@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pprint import pformat
 
 from derive.calculus.derived import Derived
-from derive.codegen.generated import given_value, summary
+from derive.codegen.generated import given_value, has_conditions, summary
 from derive.codegen.translate.inputs import Parameter
 from derive.codegen.translate.term_rules import translate
 from derive.codegen.writing import runtime_source
@@ -42,6 +42,7 @@ def module_source(derived: Derived) -> str:
         try:
             name = names.unique(label)
             functions[name], parameters = writer.write(name, node, translate(derived, node), summary(derived, node))
+            functions[name] = "@within_conditions\n" * has_conditions(derived, node) + functions[name]
             for py_name, parameter in parameters.items():
                 if parameter.default and parameter.kind != "size" and has_default(parameter) and py_name not in givens:
                     givens[py_name] = _literal(derived, parameter)
@@ -53,9 +54,11 @@ def module_source(derived: Derived) -> str:
         constants.append("\n".join(["GIVENS = {", *[f"    {name!r}: {value}," for name, value in givens.items()], "}"]))
     about = "\n".join(docstring([sheet.title or "The functions of a sheet.", "", *_ABOUT]))
     head = [about, *_imports(used), *constants]
+    # A decorator has to come before the functions that it is put on.
+    decorator = [used.pop("within_conditions").source] if "within_conditions" in used else []
     tail = [helper.source for helper in used.values() if not helper.is_import]
     divider = ["# The functions above call the ones below."] * bool(tail)
-    return "\n\n\n".join(["\n\n".join(head), *functions.values(), *divider, *tail]) + "\n"
+    return "\n\n\n".join(["\n\n".join(head), *decorator, *functions.values(), *divider, *tail]) + "\n"
 
 
 def _targets(derived: Derived) -> Iterator[tuple[str, Node, Place]]:

@@ -49,7 +49,7 @@ def _values(solution: Solution, node: Node, layer: Layer) -> numpy.ndarray:
     if layer.kind in _INTERVALS:
         try:
             # Unlike numeric_value, the function gives nan where there is no value, which leaves a gap.
-            return numpy.asarray(lambdify(derived, node)(), dtype=float)
+            return numpy.asarray(lambdify(derived, node, leaves_gaps=True)(), dtype=float)
         except (ArithmeticError, ValueError) as error:
             raise SheetError(f"{brief(layer.label)} can't be drawn over this range: {error}", layer.place) from None
     value = solution.evaluator.value(node)

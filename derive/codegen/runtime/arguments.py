@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -116,3 +117,20 @@ def call_declared(function: Callable[..., Any], name: str, ndim: int, outer: int
         return np.array([call_declared(function, name, ndim, outer - 1, *part) for part in zip(*arguments)], float)
     result = function(*[argument.copy() if np.ndim(argument) else argument for argument in arguments])
     return (as_scalar, as_vector, as_matrix)[ndim](result, f"the result of {name}")
+
+
+def within_conditions(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A closed form is divided by a 0/1 test of its conditions, so it is not finite where one fails."""
+
+    @wraps(function)
+    def checked(**arguments: Any) -> Any:
+        try:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                value = function(**arguments)
+        except ZeroDivisionError:
+            value = np.inf
+        if not np.isfinite(value).all():
+            raise ValueError("a condition of the closed form fails at these arguments, or it has no finite value")
+        return value
+
+    return checked

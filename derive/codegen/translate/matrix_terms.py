@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import partial, reduce
 
 from derive.codegen.arrays import array_operations, stability
-from derive.codegen.arrays.arithmetic import add, compare, mul, plain, real, sub
+from derive.codegen.arrays.arithmetic import add, compare, mul, plain, real, sub, truth
 from derive.codegen.arrays.array_operations import OTHER, WHOLE
 from derive.codegen.arrays.array_terms import (
     ONE,
@@ -32,6 +32,7 @@ from derive.core.operations import SINGULAR, SPECTRAL, SPREADING
 from derive.core.tree import Node
 
 _REDUCERS = {"prod": array_operations.PRODUCT, "max": "{0}.max(axis=0)", "min": "{0}.min(axis=0)"}
+_PARTIAL = ("log", "log1p", "log2", "log10", "sqrt", "power")
 _LONGEST_POWER_WRITTEN_OUT = 4
 
 
@@ -55,8 +56,11 @@ def _entrywise(scope: CodeScope, node: Node) -> Matrix:
         share = scope.context.steps.setdefault(node, Fraction(1, len(scope.context.steps) + 2))
         if scope.context.raises_steps:
             result = plain("where", compare("=", tensors[0], ZERO), real(constant(share)), real(result))
+    if node.op == "div" and node.args[1].op == "logic" and not scope.context.watched:
+        # A closed form outside its conditions. Infinity would not do, as 1/∞ is a number again.
+        result = nan_unless(truth(tensors[1]), result)
     for operand in tensors if node.op == "compare" and not scope.context.watched else ():
-        if any(part.is_map("log", "log1p", "log2", "log10", "sqrt", "power") for part in walk(operand.term)):
+        if any(part.is_map(*_PARTIAL) or part.is_code("np.nan") for part in walk(operand.term)):
             result = nan_unless(compare("=", operand, operand), result)
     return lead._replace(tensor=result)
 
