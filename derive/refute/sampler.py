@@ -23,6 +23,7 @@ from derive.refute.stand_ins import is_coefficient
 from derive.refute.trials import Trials
 
 ALL_STYLES = (*STYLES, *STRUCTURES, "plain", "plain", "sparse", "deficient", "deficient", "special", "fractions")
+_KEPT_BY_SQUARES = {"symmetric", "positive semidefinite", "positive definite", "invertible"}
 _REDRAWS = 12
 _MOST_SOLVED_ENTRIES = 30
 
@@ -91,7 +92,7 @@ class Sampler:
                 break
             unknown = self.generator.choice(read)
             equations = [node for node in conditions if residual(node) and unknown.node.name in self.trials.reads(node)]
-            solved = self._as_labels(point, unknown, broken)
+            solved = self._as_labels(point, unknown, broken) or self._as_above(point, unknown, broken)
             solved = solved or (self._solve_for(point, unknown, equations) if broken in equations else None)
             rows, cols, _ = point.grids[unknown.node.name]
             is_usable = solved and self._holds(solved, broken) and _is_usable(solved, unknown)
@@ -110,6 +111,24 @@ class Sampler:
         down = [sum(entries[k % cols :: cols]) for k in range(rows * cols)]
         grids = (Grid(rows, cols, tuple(map(truediv, entries, totals))) for totals in (across, down) if all(totals))
         return next((own for grid in grids if self._holds(own := point.with_grid(name, grid), equation)), None)
+
+    def _as_above(self, point: Point, unknown: Unknown, test: Node) -> Point | None:
+        """A − B is semidefinite, and only just, at A = B + vvᵀ."""
+        gap = test.args[0].args[0] if test.relation == ">=" and test.args[0].op == "eigenvalues" else test
+        if (
+            not unknown.is_symmetric
+            or gap.op != "sub"
+            or gap.args[0] is not unknown.node
+            or not unknown.properties <= _KEPT_BY_SQUARES
+        ):
+            return None
+        lower = next((own for own in self.trials.unknowns if own.node is gap.args[1]), None)
+        if not lower or not unknown.properties <= lower.properties or not point.grids[lower.node.name].fractions:
+            return None
+        rows, cols, _ = grid = point.grids[lower.node.name]
+        v = [self.generator.randint(-1, 2) for _ in range(rows)]
+        entries = tuple(entry + v[k // cols] * v[k % cols] for k, entry in enumerate(grid.fractions or ()))
+        return point.with_grid(unknown.node.name, Grid(rows, cols, entries)) if rows == cols else None
 
     def _as_labels(self, point: Point, unknown: Unknown, equation: Node) -> Point | None:
         """A vector that must solve a quadratic entry by entry is most likely one of labels."""

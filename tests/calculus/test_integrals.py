@@ -174,6 +174,20 @@ def test_a_difference_quotient_of_a_declared_function_tends_to_its_derivative():
     assert not answer("limit(f(h)/h, h, 0)", "f : real -> real").finished
 
 
+def test_a_limit_passes_through_a_sum_over_entries():
+    renyi = "p : vector(n), positive | H = limit(log(sum(p.^a))/(1 - a), a, 1)"
+    assert check_verdicts(f"{renyi} | assume sum(p) = 1 | check H = -sum(p .* log(p))") == ["right"]
+    assert not solve(f"{renyi} | find H").answers[0].finished
+
+
+def test_the_powers_of_a_matrix_settle_only_if_the_other_eigenvalues_are_small():
+    chain = "P = [0.5, 0.5, 0; 0, 0.5, 0.5; 0.25, 0, 0.75]"
+    assert digits("limit([1, 0, 0]'*P^k, k, inf)", chain) == [0.25, 0.25, 0.5]
+    assert digits("limit(P^k, k, inf)", "P = [0.5, 7; 0, -0.9]") == [0] * 4
+    for matrix in ("[0, 1; 1, 0]", "[1, 1; 0, 1]", "[1, 0; 0, 1.001]", "[0, -1; 1, 0]"):
+        assert not answer("limit(P^k, k, inf)", f"P = {matrix}").finished
+
+
 def test_integrals_over_a_vector_of_any_size():
     text = """
     S : matrix(d, d), positive definite
@@ -233,8 +247,11 @@ def test_generated_code_and_sympy():
     assert sheet.sympy("closed").doit() == 1 / sympy.Symbol("a", positive=True, real=True) ** 2
 
 
-def test_a_closed_form_is_an_error_outside_its_conditions():
-    function = parse("v : vector(n) | total = sum(norm(v)^k for k in 0..inf)").lambdify("total")
-    assert function(v=[0.3, 0.4]) == pytest.approx(2)
-    with pytest.raises(ValueError, match="a condition of the closed form fails"):
-        function(v=[3, 4])
+@pytest.mark.parametrize(("formula", "value"), [("total", 2), ("1/total", 0.5), ("total > 1", 1)])
+def test_a_closed_form_is_an_error_outside_its_conditions(formula, value):
+    sheet, module = parse(f"v : vector(n) | total = sum(norm(v)^k for k in 0..inf) | asked = ({formula})"), {}
+    exec(sheet.code(), module)
+    for function in (sheet.lambdify("asked"), module["asked"]):
+        assert function(v=[0.3, 0.4]) == pytest.approx(value)
+        with pytest.raises(ValueError, match="a condition of the closed form fails"):
+            function(v=[3, 4])

@@ -29,3 +29,10 @@ def test_a_near_miss_is_not_proved(text, change):
     assert old in text
     sheet = checked(text.replace(old, new))
     assert not all(proofs_of(sheet, sheet.claims[0]))
+
+
+@pytest.mark.parametrize(("scale", "is_true"), [(2, True), (3, False)])
+def test_an_assumption_removes_a_term_that_nothing_else_bounds(scale, is_true):
+    given = "x, y, g : vector(d) | m : positive | a, b : real | assume b >= a + g'*(y - x) + m/2*norm(y - x)^2"
+    (claim,) = solve(f"{given} | prove a - b <= norm(g)^2/({scale}*m)").record()["claims"]
+    assert (claim["verdict"] == "proved") == is_true

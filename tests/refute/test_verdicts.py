@@ -133,3 +133,8 @@ def test_numbers_too_extreme_for_a_fraction_still_get_a_verdict(claim, expected)
 def test_what_is_proved_beside_a_refutation_lists_its_conditions(claim):
     report = str(derive.parse(f"x : real\nprove {claim}").verify())
     assert "Conditions of what is proved: x > 0." in report
+
+
+def test_a_counterexample_is_sought_where_one_matrix_is_only_just_above_another():
+    claim = "A, B : matrix(n, n), positive definite | assume psd(A - B) | prove psd(A*A - B*B)"
+    assert solve(claim).record()["claims"][0]["verdict"] == "refuted"

@@ -84,6 +84,9 @@ SEARCHES = [
     ("A : matrix(d, d) | g, w : vector(d) | c : real", "solve(w = g + c*A*w, w)", "inv(eye(d) - c*A)*g"),
     ("a, b : real | v : vector(2)", "solve([v[1] + v[2], v[1] - a*v[2]] = [1, b], v)", None),
     ("v : vector(2)", "solutions(grad(v[1]^2*v[2] + v[2]^3/3 - v[2], v) = 0, v)", None),
+    ("a, b : positive | assume b < a", "argmin(max(abs(1 - t*a), abs(1 - t*b)), t)", "2/(a + b)"),
+    ("c : positive | assume c < 1/2", "argmin(c*relu(1 - t) + (1 - c)*max(0, 1 + t), t)", "-1"),
+    ("a, b : positive", "argmax(min(a*t, b*(1 - t)), t)", "b/(a + b)"),
 ]
 
 

@@ -24,6 +24,7 @@ from derive.calculus.integrals.over_entries import Separable, as_powers, neumann
 from derive.calculus.integrals.over_vectors import OverVector, shortest
 from derive.calculus.integrals.scalar_letters import ARITHMETIC, Letters
 from derive.calculus.integrals.splitting import by_linearity, first_kink, in_pieces, on_one_side, stretch
+from derive.calculus.integrals.steady_states import settle_powers
 from derive.calculus.integrals.summing import series
 from derive.calculus.integrals.textbook_form import neat
 from derive.calculus.integrals.written_lines import Working
@@ -258,6 +259,8 @@ class Integrals:
                 "entry by entry",
             )
             work.then(close(entries))
+        elif node.op == "limit" and (powers := [p for p in body.walk() if p.op == "matpow" and p.args[1] is x]):
+            settle_powers(work, Letters(around), node, powers[0])
         elif node.op == "series" and not node.is_scalar:
             work.then(neumann(self.lowering.tidy, around, node), "the geometric series of a matrix")
         elif not x.is_scalar:
@@ -271,7 +274,7 @@ class Integrals:
             work.links = [link._replace(node=regrouped(link.node)) for link in work.links]
         elif node.op == "integral" and node.is_scalar and (line := by_fundamental_theorem(self.lowering, around, node)):
             work.links.append(line)
-        elif node.op == "limit" and (lines := by_lhopital(self.lowering, node)):
+        elif node.op == "limit" and (lines := by_lhopital(self.lowering, around, node)):
             allowed = [[], [build.compare(">", x, node.args[2])]]
             if "integer" in node.domain or self._domain(node, variable, around) not in allowed:
                 raise Stuck

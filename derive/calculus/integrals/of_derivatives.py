@@ -1,18 +1,21 @@
-"""Integrals and limits of declared functions: the fundamental theorem of calculus, and l'Hôpital's rule."""
+"""The fundamental theorem of calculus and l'Hôpital's rule, for declared functions and sums over entries."""
 
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from derive.algebra.normal import scalars, signs
 from derive.algebra.normal.poly import GiveUp
 from derive.algebra.normal.readback import Writer
+from derive.algebra.properties import conditions
+from derive.algebra.sign_sets import NIL, POSITIVE
 from derive.calculus.integrals.circumstances import Circumstances
 from derive.core import build, declared
 from derive.core.operations import APPLICATIONS
 from derive.core.steps import Link
-from derive.core.substitute import substitute
+from derive.core.substitute import replaced, substitute
 from derive.core.tree import Node
 
 if TYPE_CHECKING:
@@ -27,20 +30,40 @@ def _is_smooth(node: Node) -> bool:
     return node.op in _SMOOTH or (node.op == "pow" and node.args[1].is_integer and node.args[1].value > 0)
 
 
-def by_lhopital(lowering: Lowering, limit: Node) -> list[Link]:
+def by_lhopital(lowering: Lowering, around: Circumstances, limit: Node) -> list[Link]:
     """The lines of a limit of a quotient whose two parts are smooth; none if it is not settled so."""
     x, body, point = limit.args
     parts = body.args if body.op == "div" else (body, build.ONE)
-    is_smooth = all(_is_smooth(inner) for part in parts for inner in part.walk() if x in inner.free)
-    if not is_smooth or not body.is_scalar or not body.contains(*APPLICATIONS) or point.contains("inf"):
+    moving = [inner for part in parts for inner in part.walk() if x in inner.free]
+    has_sum = any(inner.op == "reduce" for inner in moving)
+    if not body.is_scalar or not (has_sum or body.contains(*APPLICATIONS)) or point.contains("inf"):
         return []
     tidy, links = lowering.tidy, list[Link]()
+    assumed = [
+        test
+        for known in around.sheet.assumptions
+        for test in conditions.conjuncts(known.node)
+        if around.is_outside(test)
+    ]
+    totals = [t.args for t in assumed if t.relation == "=" and t.args[0].op == "reduce" and not t.args[1].free]
+
+    def there(part: Node) -> Node:
+        part = tidy.visit(substitute(part, {x: point}))
+        return tidy.visit(reduce(lambda tree, pair: replaced(tree, *pair), totals, part))
+
+    def is_smooth(node: Node) -> bool:
+        if node.function == "log" or (node.op == "pow" and not _is_smooth(node)):
+            return conditions.form_sign(around.reader(), around.opened(there(node.args[0]))) == POSITIVE
+        return _is_smooth(node) or node.function == "exp" or (node.op, node.kind) == ("reduce", "sum")
+
+    if not all(map(is_smooth, moving)):
+        return []
     for _ in range(_MOST_DERIVATIVES + 1):
-        above, below = (tidy.visit(substitute(part, {x: point})) for part in parts)
-        if tidy.terms(below):
+        above, below = map(there, parts)
+        if (side := around.plain_sign(below)) != NIL:
             why = ("by continuity, at ", build.compare("=", x, point))
-            return [] if below.free else [*links, Link("=", tidy.visit(build.div(above, below)), why)]
-        if tidy.terms(above):
+            return [] if side & NIL else [*links, Link("=", there(build.div(above, below)), why)]
+        if around.plain_sign(above) != NIL:
             break
         parts = tuple(tidy.visit(lowering.derivative(part, x)) for part in parts)
         if not tidy.terms(parts[1]):

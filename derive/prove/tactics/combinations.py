@@ -36,7 +36,10 @@ def after_an_assumption(goal: Subgoal) -> Fact | None:
         if shares and (len(known.terms) > 2 or known.has_kind("max", "sum")):
             share = min(shares, key=lambda share: (len((p - known * share).terms), -share))
             rest, scale = p - known * share, facts.by_signs(ctx, Poly.of(share))
-            if scale and len(rest.terms) <= len(p.terms) and (left := goal.prove_step(rest, goal.is_strict)):
+            # A term of either sign that nothing else in the goal can offset has to go, whatever that brings in.
+            loose = (atom for atom in p.atoms if atom.poly in (part / part.lead for part in p.parts()))
+            frees = any(not rest.mentions(atom) and signs.sign(ctx, atom.poly) == signs.ANY for atom in loose)
+            if scale and (frees or len(rest.terms) <= len(p.terms)) and (left := goal.prove_step(rest, goal.is_strict)):
                 return facts.total(ctx, [facts.product(ctx, [scale, fact]), left])
     return None
 

@@ -14,7 +14,7 @@ from derive.core.programme import Programme
 from derive.core.steps import Link, Phrase, Step
 from derive.core.substitute import replaced, transform
 from derive.core.tree import SINGLE, Node, Shape
-from derive.solve.by_hand import by_pieces, closed_bounds, matrix_equations, small_systems
+from derive.solve.by_hand import broken_lines, by_pieces, closed_bounds, matrix_equations, small_systems
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
 from derive.solve.by_hand.rearranging import simplified
@@ -46,6 +46,9 @@ class Optimisation:
             self.objective, self.label = (build.power(part, build.TWO) for part in (self.objective, self.label))
             self.noun = "the square"
             work.say(f"A norm is {self.words.least} where its square is, so {self.verb} ", self.label, ".")
+        if unknown.is_scalar and self.objective.contains("map") and work.derived.free_symbols(work.search):
+            with suppress(Stuck):
+                return work.finished([broken_lines.at_a_corner(work, self.label, self.objective)])
         if unknown.is_scalar and (bounds := (*work.closed, *work.domain)):
             self._keep_to_one_piece(bounds)
         if unknown.is_scalar and build.entrywise("abs", unknown) in self.objective.walk():
