@@ -94,3 +94,20 @@ def test_a_claim_about_a_mode_states_its_condition():
 
 def test_a_declared_whole_number_is_not_tested_again():
     assert "⌊" not in str(solved("n : positive integer; k ~ Binomial(n, 1/2); disprove E(k) = 1/2"))
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "c : real; x ~ Normal(0, 1); u ~ Normal(0, 1); prove P(c*x + c*u < 0) = 1/2",
+        "w : vector(d); x ~ Normal(zeros(d), eye(d)); prove P(w'*x < 0) = 1/2",
+    ],
+)
+def test_a_normal_tail_does_not_hold_where_the_variance_is_zero(sheet):
+    assert solved(sheet).record()["claims"][0]["verdict"] == "refuted"
+    assert solved(sheet.replace("real", "positive").replace("(d);", "(d), positive;")).status == 0
+
+
+def test_the_density_of_a_fold_is_not_zero_at_its_crease():
+    with raises("SheetError", "no method"):
+        solved("x ~ Normal(0, 1); find density(abs(x) = 0)")

@@ -98,10 +98,6 @@ def _cores(network: GaussianNet, node: Node) -> Iterator[Node]:
         yield from _cores(network, arg)
 
 
-def _is_level(node: Node) -> bool:
-    return node.relation in ("=", "!=")
-
-
 def _by_its_law(network: GaussianNet, query: Query) -> Reduction | None:
     """A query that reads normal expressions is asked again of one variable that has their joint law."""
     work = network.work
@@ -140,8 +136,8 @@ def _by_its_law(network: GaussianNet, query: Query) -> Reduction | None:
         found = inner.stated(inner.reduced(at_mean))
         return found._replace(steps=(Step(("As its variance is 0, ", joint, " is equal to its mean.")),))
     found = inner.stated(inner.reduced(asked.node))
-    has_level = joint.is_scalar and query.kind != "density" and any(map(_is_level, asked.node.walk()))
-    if has_level and not facts.holds(varies := build.compare(">", spread, build.ZERO)):
+    has_event = joint.is_scalar and query.kind != "density" and any(part.contains("compare") for part in subjects)
+    if has_event and not facts.holds(varies := build.compare(">", spread, build.ZERO)):
         formula = build.make("cases", varies, found.formula, inner.reduced(at_mean).formula)
         return Reduction(formula, "A normal variable is a constant if its variance is 0", guards=found.guards)
     given = " given the observations" * bool(query.conditions)

@@ -66,7 +66,9 @@ def change_of_variable(view: ModelView, *events: Node) -> Rewrite | None:
     side = view.facts.provisos(*tests).side(slope)
     size = slope if side > 0 else negative(slope) if side else build.entrywise("abs", slope)
     if (kept := remaining_tests(view, [substitute(test, {s: t}) for test in tests], not view.conditions)) is None:
-        return build.ZERO, (u, " never takes this value")
+        # Where two branches meet, as those of |x| do at 0, it does take the value.
+        is_join = branches[1:] and view.facts.holds(build.compare("=", t, build.ZERO))
+        return None if is_join else (build.ZERO, (u, " never takes this value"))
     terms = [density(inner, substitute(branch, {s: t})) for branch in branches]
     return only_if(kept, product(substitute(size, {s: t}), reduce(build.add, terms))), _CHANGE
 

@@ -116,7 +116,8 @@ def law_of(view: ModelView, u: Node) -> tuple[Law, Phrase] | None:
         moments = [view.mean(u), view.covariance(u, u)]
         if not u.reads_locals and not view.conditions:
             moments = [view.work.ask(Query.of(moment)) for moment in moments]
-            if u.is_scalar and view.facts.holds(build.compare("=", moments[1], build.ZERO)):
+            # With variance 0 it is a constant, for which the normal formulas are false.
+            if u.is_scalar and not view.facts.holds(build.compare(">", moments[1], build.ZERO)):
                 return None
         name = "Normal" if u.is_scalar else "MultivariateNormal"
         return Law(law(name, moments), u), (u, " is normal, as it is affine in normal variables")
