@@ -49,9 +49,9 @@ class HtmlWriter(Writer):
     def _narrow_room(self) -> float:
         return _NARROW - 0.7 * self.depth
 
-    def inline(self, text: Inline) -> str:
+    def inline(self, text: Inline, room: float | None = None) -> str:
         def formula(box: Box) -> str:
-            return "<wbr>".join(map(mathml, pieces(box, self._narrow_room - 3)))
+            return "<wbr>".join(map(mathml, pieces(box, min(room or self.room, self._narrow_room - 3))))
 
         return "".join(inert_html(part) if isinstance(part, str) else formula(part) for part in text)
 
@@ -114,7 +114,8 @@ class HtmlWriter(Writer):
         aligns = table.aligns
 
         def row(cells: Sequence[Inline], tag: str) -> str:
-            tags = [f'<{tag} class="{align}">{self.inline(cell)}</{tag}>' for cell, align in zip(cells, aligns)]
+            texts = map(self.inline, cells, table.widths)
+            tags = [f'<{tag} class="{align}">{text}</{tag}>' for text, align in zip(texts, aligns)]
             return f"<tr>{''.join(tags)}</tr>"
 
         header = f"<thead>{row(table.header, 'th')}</thead>\n" if table.header else ""

@@ -80,7 +80,7 @@ def minimise_on_line(scalars: Scalars, node: Node, x: Node, words: Wording) -> O
         else:
             yield sentence(f"The derivative is never zero{scalars.where}.")
         if corners := [cut for cut in breakpoints if line.at(node, cut) is not None and slopes.get(cut) is None]:
-            yield sentence(f"The {words.subject} has a corner or an edge at ", *where(corners), ".")
+            yield sentence(f"The {words.subject} has a corner, or the allowed values end, at ", *where(corners), ".")
         if "integer" in scalars.domain:
             yield sentence("It is monotone between such points, so only the integers beside them can be best.")
         no_better = (
