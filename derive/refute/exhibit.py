@@ -88,7 +88,8 @@ class Exhibit:
         """The values that bear on the claim. The rest only meet assumptions that were made for other claims."""
         names = self.trials.bearing[0]
         pairs = [pair for pair in (*self._sizes, *self._choices) if pair[0].name in names or pair[0].op != "name"]
-        return [(name, transform(value, self._without_lone_index)) for name, value in pairs]
+        plain = [(name, transform(value, self._without_lone_index)) for name, value in pairs]
+        return [(_with_arguments_of(value, name), value) for name, value in plain]
 
     def _without_lone_index(self, node: Node) -> Node:
         """t for t₁, where that is its only entry."""
@@ -233,3 +234,9 @@ class Exhibit:
         name = f.name if f.op == "name" else unused_name(derived, "h" if "f" in derived.sheet.signatures else "f")
         pairs = [node for pair in zip(parameters.values(), points) for node in pair]
         return build.make("call", substitute(formula, parameters), *pairs, name=name)
+
+
+def _with_arguments_of(formula: Node, label: Node) -> Node:
+    """f(t), where t is the very letter that its formula has, which may have become a number."""
+    letters = {free.name: free for free in formula.free}
+    return build.rebuild(label, [letters.get(arg.name, arg) for arg in label.args])

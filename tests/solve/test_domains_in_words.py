@@ -11,7 +11,8 @@ import derive
         ("solutions((p + 1)*(p + 2) = 0, p)", "There is no positive solution."),
         ("solve(p^2 = 4, p)", "take the positive root"),
         ("solutions((p^2 - 1)*(p - 3) = 0, p)", "is not zero"),
-        ("argmin(p^3 - 3*abs(p), p)", "The derivative on the positive numbers is zero only at"),
+        ("argmin(p^3 - 3*abs(p), p)", "take the positive root"),
+        ("argmin(p^4 + p^3 - 3*abs(p), p)", "The derivative on the positive numbers is zero only at"),
     ],
 )
 def test_the_working_names_the_domain(search, wanted):
