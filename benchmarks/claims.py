@@ -17,7 +17,9 @@ from tests.frozen.results import sheets, solved
 def rows() -> Iterator[Row]:
     """Each claim is timed once, as SymPy would remember a second run."""
     timed = []
-    for sheet in (solved(name).sheet for name in sheets()):
+    # A claim about random variables may take another route than `decide`.
+    plain = [sheet for sheet in (solved(name).sheet for name in sheets()) if not sheet.is_random]
+    for sheet in plain:
         for claim in sheet.claims:
             start = perf_counter()
             verdict = decide(Derived(sheet), claim)
