@@ -48,7 +48,7 @@ def selecting_mask(selector: Node) -> Node | None:
 
 
 def variables_of(variable: Node) -> tuple[Node, ...]:
-    """The variables of a claim of convexity. Several are held as `groups`."""
+    """The variables of a claim of convexity or independence. Several are held as `groups`."""
     return variable.args if variable.op == "groups" else (variable,)
 
 
@@ -90,3 +90,13 @@ def condition_at(mask: Node, position: Node) -> Node | None:
 def is_taylor(node: Node) -> bool:
     """Whether it is a call of `taylor`, whose body is the polynomial."""
     return node.op == "call" and node.is_built_in and node.name == "taylor"
+
+
+def inverse_of(node: Node) -> Node:
+    """The reciprocal of a scalar, or the inverse of a matrix."""
+    return build.div(build.ONE, node) if node.is_scalar else build.make("inv", node)
+
+
+def identity_for(node: Node) -> Node:
+    """1 for a scalar, or the identity matrix with as many rows."""
+    return build.ONE if node.is_scalar else build.make("eye", build.rows(node))

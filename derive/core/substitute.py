@@ -131,3 +131,8 @@ class _Rewriter:
 
         read = reachable((variable for body in bodies for variable in body.free), read_by)
         return [variable for variable in read if variable not in bound and self._definition(variable) is None]
+
+
+def with_parts(node: Node, parts: Mapping[Node, Node]) -> Node:
+    """The tree with each of these parts replaced. It knows nothing of scopes."""
+    return transform(node, lambda part: parts.get(part, part))

@@ -8,7 +8,7 @@ from functools import partial
 from derive.algebra.simplify.as_written import product
 from derive.core import build
 from derive.core.queries import Query, whole
-from derive.core.substitute import fresh_local, transform
+from derive.core.substitute import fresh_local, with_parts
 from derive.core.tree import Node
 from derive.probability.inference import Inference, Reduction
 from derive.probability.model.common_formulas import covariance_by_means, only_if
@@ -72,7 +72,7 @@ def _integrated(work: Inference, subject: Node, events: Sequence[Node], counted:
     values = observed | {variable.node: _value(variable, letters[variable.node]) for variable in hidden}
 
     def fixed(node: Node) -> Node:
-        return transform(node, lambda part: values.get(part, part))
+        return with_parts(node, values)
 
     total = fixed(only_if(tests, subject))
     for variable in reversed(variables):

@@ -201,12 +201,10 @@ class Solution:
         elif value.is_formula and (stated := self._in_closed_form(node)):
             conditions = tuple(test for test in stated.conditions if not self.evaluator.truth(test))
             self._spot_check(node, stated.formula, conditions)
-            has_entries = stated.formula.contains("matrix", "table") or not stated.formula.free
-            value = self.evaluator.value(stated.formula) if has_entries else Formula(stated.formula, self.sheet)
+            value = self._as_value(stated.formula)
         if has_work_left(value) and (closed := self.evaluator.derivations.closed_form(node, False)):
             self._spot_check(node, closed.formula, closed.conditions)
-            has_entries = closed.formula.contains("matrix", "table") or not closed.formula.free
-            value = self.evaluator.value(closed.formula) if has_entries else Formula(closed.formula, self.sheet)
+            value = self._as_value(closed.formula)
             conditions = closed.conditions
         if not self.use_numpy and (form := open_iteration(value)):
             from derive.prove.recurrences import without_iterations
@@ -226,6 +224,10 @@ class Solution:
         if not self.use_numpy:
             _ = answer.digits  # A digit that cannot be settled is reported now, with the line that asks for it.
         return answer
+
+    def _as_value(self, formula: Node) -> Value:
+        has_entries = formula.contains("matrix", "table") or not formula.free
+        return self.evaluator.value(formula) if has_entries else Formula(formula, self.sheet)
 
     def _require_value(self, form: Node) -> None:
         """Raises if the assumed values leave a formula with none, as a sum of 0 does its logarithm."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 
 from derive.algebra.simplify.as_written import summands
 from derive.calculus.chain import Chain
@@ -11,7 +10,7 @@ from derive.calculus.working.by_entries import indices
 from derive.core import build
 from derive.core.operations import APPLICATIONS
 from derive.core.steps import Link, Step
-from derive.core.substitute import transform
+from derive.core.substitute import with_parts
 from derive.core.tree import Node
 
 
@@ -70,9 +69,9 @@ class Signals:
         if not self.letters or step.start is None:
             return step
         gradient, (*links, last) = step.start, step.links
-        short = self.chain.tidy.visit(_with(passed_back, self._known)) if passed_back else last.node
+        short = self.chain.tidy.visit(with_parts(passed_back, self._known)) if passed_back else last.node
         if passed_back:
-            links = [link._replace(node=_with(link.node, self._lettered)) for link in links or [last]]
+            links = [link._replace(node=with_parts(link.node, self._lettered)) for link in links or [last]]
             links = [*links[:1], *[link for link in links[1:] if link.node is not short]]
             links += [Link("=", short)] * (short is not links[-1].node)
             links += [last._replace(rule=())] * (name == self.chain.variable.name and last.node is not short)
@@ -82,7 +81,3 @@ class Signals:
             return step
         self._known[gradient] = self._lettered[gradient] = build.make("call", gradient, name=self.letters[name])
         return Step((), self._known[gradient], (Link("=", gradient, ("the error signal",)), *step.links))
-
-
-def _with(line: Node, values: Mapping[Node, Node]) -> Node:
-    return transform(line, lambda part: values.get(part, part))

@@ -10,8 +10,9 @@ from derive.algebra.normal.matrices import Matrix
 from derive.algebra.normal.poly import ZERO
 from derive.algebra.written import added, multiplied, product_of, terms
 from derive.core import build
+from derive.core.idioms import inverse_of
 from derive.core.steps import Assertion, Link, Step, listed
-from derive.core.substitute import transform
+from derive.core.substitute import transform, with_parts
 from derive.core.tree import Node, Shape
 from derive.explain.proofs.bounding.workbench import Workbench
 from derive.explain.proofs.identity_steps import between
@@ -48,7 +49,7 @@ class Blocks:
         """The pivot, the blocks beside and below it, and its Schur complement by name."""
         a, b, c, d = map(self._written, matrices.quarters(self.bench.matrix(matrix)))
         if matrix not in self.complements:
-            value = build.sub(d, _times(c, _inverse(a), b))
+            value = build.sub(d, _times(c, inverse_of(a), b))
             taken = [letter.name for letter in self.complements.values()]
             letter = build.make("call", value, name=self.bench.index("scr" if value.is_scalar else "SMZ", taken).name)
             self.complements[matrix] = letter
@@ -65,7 +66,7 @@ class Blocks:
             return self._read(node)
         if node.op == "inv" and node not in self.inverses and self._is_partitioned(node):
             a, b, c, s = self._pivoted(node.args[0])
-            a, s, turn = _inverse(a), _inverse(s), self.ctx.pivot
+            a, s, turn = inverse_of(a), inverse_of(s), self.ctx.pivot
             rows = [[build.add(a, _times(a, b, s, c, a)), _times(_MINUS, a, b, s)], [_times(_MINUS, s, c, a), s]]
             self.inverses[node] = [row[::turn] for row in rows[::turn]]
             whole = Link("=", from_blocks(self.inverses[node]))
@@ -115,7 +116,7 @@ class Blocks:
                 self.steps.append(Step(PROOF, inverse, links))
                 entries |= dict.fromkeys(x for x in node.walk() if x.op == "index" and inverse in x.walk())
         values = {x: writer.factored(self.bench.value(x)) for x in entries if x.is_scalar}
-        return transform(node, lambda part: values.get(part, part))
+        return with_parts(node, values)
 
     def without_letters(self, node: Node) -> Node:
         return transform(node, lambda part: part.args[0] if part in self.complements.values() else part)
@@ -126,10 +127,6 @@ _MINUS = build.number(-1)
 
 def _is_positive(node: Node) -> Assertion:
     return asserted("compared", build.compare(">", node, build.ZERO)) if node.is_scalar else asserted("pd", node)
-
-
-def _inverse(node: Node) -> Node:
-    return build.div(build.ONE, node) if node.is_scalar else build.make("inv", node)
 
 
 def _times(*parts: Node) -> Node:

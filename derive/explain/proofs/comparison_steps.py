@@ -10,7 +10,7 @@ from derive.algebra.written import is_square, summed
 from derive.core import build
 from derive.core.operations import APPLICATIONS
 from derive.core.steps import FLIPPED, Link, Phrase, Step, listed
-from derive.core.substitute import substitute, transform
+from derive.core.substitute import substitute, with_parts
 from derive.core.tree import Node
 from derive.explain.proofs.bounding.sign_chains import by_eigenbasis, end_of, opened, visible_sign
 from derive.explain.proofs.bounding.workbench import Workbench
@@ -229,7 +229,7 @@ def compared(bench: Workbench, left: Node, relation: str, right: Node, fact: Fac
 def with_extremes_as_written(steps: list[Step], trees: Sequence[Node]) -> list[Step]:
     """The steps with max(x), which the bounds write with an index, as the claim has it."""
     written = {with_indices(part): part for tree in trees for part in tree.walk() if part.kind in ("max", "min")}
-    return [step.with_lines(lambda line: transform(line, lambda part: written.get(part, part))) for step in steps]
+    return [step.with_lines(lambda line: with_parts(line, written)) for step in steps]
 
 
 def _cites(steps: list[Step]) -> bool:

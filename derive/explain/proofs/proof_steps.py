@@ -10,7 +10,7 @@ from derive.algebra.written import product_of
 from derive.core import build
 from derive.core.operations import FACTORS
 from derive.core.steps import Link, Step, enumerated
-from derive.core.substitute import transform
+from derive.core.substitute import with_parts
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs import equation_steps, identity_steps, property_steps
@@ -58,7 +58,7 @@ def _with_named_factors(setting: Setting, step: Step) -> Step:
     names = {entry.formula: entry.node for entry in entries if entry.formula and entry.formula.op in FACTORS}
     if not names or not step.start or any(part in names for side in setting.stated for part in side.walk()):
         return step
-    named = step.with_lines(lambda line: transform(line, lambda part: names.get(part, part)))
+    named = step.with_lines(lambda line: with_parts(line, names))
     return named._replace(
         links=tuple(
             link for before, link in zip(named.lines, named.links) if link.node is not before or link.relation != "="

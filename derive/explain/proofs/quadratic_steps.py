@@ -7,7 +7,7 @@ from derive.algebra.normal.context import STEPS
 from derive.algebra.normal.poly import ZERO, Poly
 from derive.core import build
 from derive.core.steps import FLIPPED, Link, Phrase, Step, listed
-from derive.core.substitute import replaced, substitute, transform
+from derive.core.substitute import replaced, substitute, with_parts
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.explain.proofs.bounding.workbench import Workbench
@@ -198,5 +198,5 @@ def in_coordinates(bench: Workbench, steps: list[Step]) -> list[Step]:
         " has orthonormal eigenvectors. With these as the columns of ",
         basis,
     )
-    named = [step.with_nodes(lambda node: transform(node, lambda part: names.get(part, part))) for step in steps]
+    named = [step.with_nodes(lambda node: with_parts(node, names)) for step in steps]
     return [Step((*opening, ", write ", *listed(said), ":")), *named] if said else steps

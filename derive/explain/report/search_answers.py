@@ -16,8 +16,9 @@ from derive.explain.report.matrix_answers import matrix_answer
 from derive.explain.report.results import answer_step
 from derive.explain.report.sizes_found import size_of, sizes_asked
 from derive.explain.worked import listings
+from derive.explain.worked.formulas import has_givens
 from derive.explain.worked.numerals import tree_size
-from derive.explain.worked.worked_searches import has_numbers, is_any_number, label_for
+from derive.explain.worked.worked_searches import is_any_number, label_for
 from derive.explain.worked.worked_taylor import stated_polynomial
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ def _steps(solution: Solution, answer: Answer, in_full: bool) -> tuple[list[Step
         is_plain = answer.value.is_formula and not any(part.op == "iterate" for part in derived.parts(node))
         is_plain &= not derived.sheet.query_conditions
         return [plain], () if is_plain else answer.conditions
-    if has_numbers(derived, node):
+    if has_givens(derived, node):
         return [plain._replace(links=plain.links[-1:])], answer.conditions
     typed = derived.lower(derived.formula_of(node))
     derivations = solution.evaluator.derivations

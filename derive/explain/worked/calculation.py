@@ -13,7 +13,7 @@ from derive.core.errors import SheetError
 from derive.core.idioms import extreme_position, extreme_sought
 from derive.core.operations import ALL_SEARCHES, DERIVATIVES
 from derive.core.steps import Link, Phrase, Step
-from derive.core.substitute import transform
+from derive.core.substitute import with_parts
 from derive.core.tree import Node
 from derive.exact.numbers.value import Formula
 from derive.explain.worked.lines import Demand, Line, Slots, presented, tidied_algebra
@@ -135,7 +135,7 @@ class Calculation:
                 chain.seen.add(with_literals(form, False))
             elif is_printable(form):
                 reason = next((link.rule for link in task.reasons if link.node is form), ())
-                chain.add(True, transform(form, lambda part: results.get(part, part)) if results else form, reason)
+                chain.add(True, with_parts(form, results) if results else form, reason)
         general = len(chain.links)
         # The digits of a value on the way may be past the limits, though those of the answer are not.
         with suppress(SheetError):

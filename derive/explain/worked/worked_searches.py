@@ -13,6 +13,7 @@ from derive.core.substitute import unfold
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
 from derive.explain.worked.calculation import Task
+from derive.explain.worked.formulas import has_givens
 from derive.explain.worked.linearity import coefficients, is_cut_off, prepare_constants
 from derive.explain.worked.listings import columns_of, phrase
 from derive.explain.worked.numerals import is_printable, literal, tree_size
@@ -101,7 +102,7 @@ def _by_hand(planner: Planner, task: Task, result: Quantity) -> bool:
     variable, is_formula = search.args[0], result.value.is_formula
     # A system in whole matrices of numbers is better solved by elimination.
     has_entries = any(part.op == "index" and part.args[0] is variable for part in planner.derived.parts(search))
-    has_entries = has_entries and not has_numbers(planner.derived, search)
+    has_entries = has_entries and not has_givens(planner.derived, search)
     if (scope.bound and not is_called) or not (is_formula or variable.is_scalar or has_entries):
         return False
     found = scope.evaluator.derivations.of(search)
@@ -122,7 +123,7 @@ def _by_hand(planner: Planner, task: Task, result: Quantity) -> bool:
 def _by_derivation(planner: Planner, task: Task, result: Quantity, search: Node, found: Derivation) -> None:
     variable, is_formula, steps = search.args[0], result.value.is_formula, list(found.steps)
     task = task if task.minor else task._replace(label=label_for(planner.derived, task.label))
-    is_final = search.op != "solutions" and is_formula and not has_numbers(planner.derived, search)
+    is_final = search.op != "solutions" and is_formula and not has_givens(planner.derived, search)
     last = steps[-1].substeps[-1] if steps and steps[-1].substeps and search.op != "solutions" else None
     # A last line that gives the result is not followed by the result again.
     is_stated = last is not None and last.start is variable and not task.minor and not task.scope.bound
@@ -164,11 +165,6 @@ def is_any_number(derived: Derived, search: Node, value: Value) -> bool:
     return (
         form is not None and form.op == "name" and form.name not in {*derived.sheet.symbols, *derived.sheet.definitions}
     )
-
-
-def has_numbers(derived: Derived, node: Node) -> bool:
-    definitions = [derived.sheet.definitions.get(name) for name in derived.depends_on(node)]
-    return any(definition and definition.given for definition in definitions)
 
 
 def reads_a_formula_found(planner: Planner, node: Node, scope: Scope) -> bool:

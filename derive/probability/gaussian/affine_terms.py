@@ -11,6 +11,7 @@ from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.build import ALL, ALWAYS, ONE
 from derive.core.caching import cached_method
+from derive.core.idioms import identity_for
 from derive.core.substitute import substitute
 from derive.core.tree import Node
 from derive.probability.inference import Inference
@@ -33,18 +34,14 @@ class Term(NamedTuple):
         """The coefficient, with a column for each entry that is picked."""
         entries = picked(column(self.source), self.picks)
         is_scaling = self.coefficient.is_scalar and not entries.is_scalar
-        return product(self.coefficient, identity(entries)) if is_scaling else self.coefficient
+        return product(self.coefficient, identity_for(entries)) if is_scaling else self.coefficient
 
     @property
     def whole_matrix(self) -> Node:
         """The coefficient, with a column for each entry of the source."""
         if self.picks is ALL:
             return self.matrix
-        return product(self.coefficient, build.index(identity(column(self.source)), self.picks, ALL))
-
-
-def identity(vector: Node) -> Node:
-    return ONE if vector.is_scalar else build.make("eye", build.rows(vector))
+        return product(self.coefficient, build.index(identity_for(column(self.source)), self.picks, ALL))
 
 
 def picked(matrix: Node, rows: Node, columns: Node = ALL) -> Node:

@@ -11,10 +11,11 @@ from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.build import ALL, ONE, ZERO
 from derive.core.caching import cached_method
+from derive.core.idioms import identity_for
 from derive.core.queries import whole
 from derive.core.substitute import substitute
 from derive.core.tree import Node, reachable
-from derive.probability.gaussian.affine_terms import AffineReader, NotLinear, Term, identity, parts_of, picked
+from derive.probability.gaussian.affine_terms import AffineReader, NotLinear, Term, parts_of, picked
 from derive.probability.inference import Inference
 from derive.probability.model.common_formulas import column, filled_with, stack
 
@@ -122,7 +123,7 @@ class Blocks:
             return Block(
                 plus(parts) or filled("zeros", node), build.make("diag", self.reader.vector(noise, index, source))
             )
-        return Block(plus(parts) or filled("zeros", node), product(noise, identity(node)))
+        return Block(plus(parts) or filled("zeros", node), product(noise, identity_for(node)))
 
     @cached_method
     def blocks(self, node: Node) -> tuple[Node, ...]:

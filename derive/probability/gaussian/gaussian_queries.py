@@ -10,7 +10,7 @@ from derive.core.build import ONE
 from derive.core.errors import Unsettled
 from derive.core.queries import Query, law
 from derive.core.steps import Step
-from derive.core.substitute import substitute, transform
+from derive.core.substitute import substitute, with_parts
 from derive.core.tree import SINGLE, Node, Size
 from derive.core.unparse import brief
 from derive.probability.gaussian.affine_terms import NotLinear
@@ -125,7 +125,7 @@ def _by_its_law(network: GaussianNet, query: Query) -> Reduction | None:
         last = build.size_node(before)
         values[core] = build.index(name, first if core.is_scalar else build.span(first, last)) if cores[1:] else name
     stated = normal(network.mean(joint, query.conditions), network.covariance(joint, joint, query.conditions))
-    subjects = tuple(transform(subject, lambda part: values.get(part, part)) for subject in subjects)
+    subjects = tuple(with_parts(subject, values) for subject in subjects)
     if any(free is not name and work.is_random(free) for subject in subjects for free in subject.free):
         return None
     asked, (mean, spread), facts = query._replace(subjects=subjects, conditions=()), stated.args, Facts(work)

@@ -12,6 +12,7 @@ from derive.core import build
 from derive.core.caching import cached_method
 from derive.core.dependencies import parts_reached
 from derive.core.errors import Place, Unsettled
+from derive.core.idioms import variables_of
 from derive.core.operations import DERIVATIVES, ITERATIONS
 from derive.core.programme import conjuncts
 from derive.core.queries import Query, is_event, whole
@@ -27,10 +28,6 @@ from derive.probability.model.variables import Variable
 ANYTHING = build.local("anything")
 _MOST_CONTRACTED = 6
 Group = tuple[Node, ...]
-
-
-def members(group: Node) -> Group:
-    return group.args if group.op == "groups" else (group,)
 
 
 def bare_conditions(query: Node) -> Group:
@@ -208,7 +205,7 @@ class GeneralModel:
     def assumed_for(self, first: Group, second: Group, given: Group) -> Query | None:
         """An assumption from which it follows by decomposition and weak union."""
         for assumed in self.independences:
-            known, groups = assumed.conditions, [members(group) for group in assumed.subjects]
+            known, groups = assumed.conditions, [variables_of(group) for group in assumed.subjects]
             if len(groups) == 1 or any(self.leaves(part, given) for part in known):
                 continue
             touched = [

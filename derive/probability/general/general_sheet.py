@@ -11,6 +11,7 @@ from derive.algebra.written import is_square
 from derive.core import build
 from derive.core.dependencies import parts_reached
 from derive.core.errors import Place, SheetError, Unsettled
+from derive.core.idioms import variables_of
 from derive.core.programme import conjuncts
 from derive.core.queries import Query, is_event
 from derive.core.sheet import Definition, Sheet, Symbol
@@ -19,7 +20,7 @@ from derive.core.substitute import fresh_name
 from derive.core.tree import Node, reachable
 from derive.core.unparse import brief
 from derive.probability.general.expectation_rules import Rewriter
-from derive.probability.general.general_model import GeneralModel, members
+from derive.probability.general.general_model import GeneralModel
 from derive.probability.general.moment_forms import on_queries, queries_in, query_key
 from derive.probability.inference import Method
 
@@ -123,7 +124,7 @@ def _check_assumption(known: GeneralModel, node: Node) -> None:
             raise SheetError(f"{brief(node.args[0])} can't be above 1")
     if node.name == "independent" and not any(map(known.is_general, node.args)):
         _, subjects, given, _ = Query.of(known.opened(node))
-        groups = [members(group) for group in subjects]
+        groups = [variables_of(group) for group in subjects]
         pairs = [(group, sum(groups[:place], ())) for place, group in enumerate(groups) if place]
         if not all(known.is_separated(*pair, given) for pair in pairs) or not (pairs or known.plate(subjects[0])):
             raise SheetError(f"the ~ lines settle whether {brief(node, 60)}, so it can't be assumed; use prove")

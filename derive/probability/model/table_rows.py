@@ -11,7 +11,7 @@ from derive.core.names import scratch
 from derive.core.queries import Draw, law
 from derive.core.sheet import Sheet
 from derive.core.steps import Phrase
-from derive.core.substitute import transform
+from derive.core.substitute import with_parts
 from derive.core.tree import Node
 
 
@@ -72,7 +72,7 @@ class TableRows:
 
     def named(self, node: Node) -> Node:
         """The node as it prints, with each column under its own name."""
-        return transform(node, lambda part: self._names.get(part, part)) if self._names else node
+        return with_parts(node, self._names) if self._names else node
 
     def in_grid(self, grid: Grid) -> Grid:
         def worded(phrase: Phrase) -> Phrase:

@@ -11,6 +11,7 @@ from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.build import ONE, ZERO
 from derive.core.conjugate_forms import CONJUGATES, LIKELIHOODS, PRIORS
+from derive.core.idioms import inverse_of
 from derive.core.queries import Query, law, whole
 from derive.core.steps import Link, Step
 from derive.core.substitute import fresh_local, fresh_name, substitute, transform
@@ -136,7 +137,7 @@ class Update:
         collected = build.entrywise("exp", build.add(build.div(build.neg(square), build.TWO), line))
         letters = self._letters(["m", "v" if theta.is_scalar else "S"], (mean, covariance))
         steps = self._working(collected, law(self.prior.node.name, letters))
-        spread = self.work.define(letters[1], _inverse(precision), "The posterior, in which precisions add", steps)
+        spread = self.work.define(letters[1], inverse_of(precision), "The posterior, in which precisions add", steps)
         centre = self.work.define(letters[0], product(spread, shift), "The posterior's mean", steps)
         posterior = Law(law(self.prior.node.name, (centre, spread)), theta)
 
@@ -155,7 +156,7 @@ class Update:
             if covariance.op == "div" and covariance.args[0] is ONE:
                 return product(covariance.args[1], top)
             return top if covariance is ONE else build.div(top, covariance)
-        inverse = _inverse(covariance)
+        inverse = inverse_of(covariance)
         return product(left, inverse if covariance.op == "matrix" else self.tidy.visit(inverse), factor or ONE)
 
     def _normal_gains(self, reader: AffineReader, seen: Observation) -> tuple[Node, Node]:
@@ -274,7 +275,3 @@ def _in_family(prior: Law) -> Law:
     if prior.node.name == "Exponential":
         return prior._replace(node=law("Gamma", (ONE, *prior.node.args)))
     return prior
-
-
-def _inverse(node: Node) -> Node:
-    return build.div(ONE, node) if node.is_scalar else build.make("inv", node)

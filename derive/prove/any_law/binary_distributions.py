@@ -10,10 +10,11 @@ from random import Random
 
 from derive.core import build
 from derive.core.errors import Place, Unsettled
+from derive.core.idioms import variables_of
 from derive.core.queries import Query, is_event, whole
 from derive.core.steps import Phrase
 from derive.core.tree import Node
-from derive.probability.general.general_model import ANYTHING, GeneralModel, Group, members
+from derive.probability.general.general_model import ANYTHING, GeneralModel, Group
 from derive.probability.general.separation import Trail
 from derive.prove.any_law.outcomes_table import Outcome, Table
 from derive.prove.any_law.rulings import exact
@@ -28,7 +29,7 @@ _HALF = Fraction(1, 2)
 
 def groups_of(known: GeneralModel, query: Query) -> list[Group]:
     if query.subjects[1:]:
-        return [tuple(entry for part in members(group) for entry in _entries(part)) for group in query.subjects]
+        return [tuple(entry for part in variables_of(group) for entry in _entries(part)) for group in query.subjects]
     x = query.subjects[0]
     return [(build.index(x, build.number(k + 1)),) for k in range(known.sheet.bound_size(x.shape.rows) or 0)]
 

@@ -11,10 +11,11 @@ from derive.algebra.simplify.terms import filled
 from derive.core import build
 from derive.core.document import Block
 from derive.core.errors import SheetError, Unsettled
+from derive.core.idioms import variables_of
 from derive.core.queries import Query, is_event
 from derive.core.steps import Link, Phrase, Step, enumerated, listed
 from derive.core.tree import Node
-from derive.probability.general.general_model import ANYTHING, GeneralModel, Group, members
+from derive.probability.general.general_model import ANYTHING, GeneralModel, Group
 from derive.probability.general.moment_forms import fixed_by
 from derive.probability.general.separation import Trail
 from derive.prove.any_law.binary_distributions import BinaryDistributions, Recipe, groups_of, recipe_in_words
@@ -103,7 +104,7 @@ def _why(known: GeneralModel, first: Group, second: Group, given: Group) -> Iter
             yield Step((opening, ", so by d-separation ", statement, "."))
     elif assumed := known.assumed_for(first, second, given):
         shown = (
-            _statement(known, members(assumed.subjects[0]), members(assumed.subjects[1]), assumed.conditions)
+            _statement(known, variables_of(assumed.subjects[0]), variables_of(assumed.subjects[1]), assumed.conditions)
             if len(assumed.subjects) == 2
             else assumed.node
         )

@@ -10,11 +10,12 @@ from itertools import product
 
 from derive.core import build
 from derive.core.errors import Place, SheetError, Unsettled
+from derive.core.idioms import variables_of
 from derive.core.queries import Query, whole
 from derive.core.sheet import Symbol
 from derive.core.substitute import transform
 from derive.core.tree import Node
-from derive.probability.general.general_model import ANYTHING, GeneralModel, Group, members
+from derive.probability.general.general_model import ANYTHING, GeneralModel, Group
 from derive.probability.general.moment_forms import query_key
 from derive.prove.any_law.outcomes_table import Outcome, Table
 from derive.refute.stand_ins import testable
@@ -106,7 +107,7 @@ class SymbolicTable:
     def _groups(self) -> Iterator[tuple[Group, list[Group]]]:
         """Each with its parents. With no parents and one variable in each, any independence holds."""
         known, assumed = self.known, self.known.independences
-        sides = [[known.variables(members(group)) for group in own.subjects] for own in assumed]
+        sides = [[known.variables(variables_of(group)) for group in own.subjects] for own in assumed]
         given = dict.fromkeys(node for own in assumed for node in own.conditions)
         is_plain = all(node in known.declared for node in given) and all(
             {*own.conditions} == {*given} for own in assumed

@@ -7,11 +7,12 @@ from derive.algebra.simplify.terms import atom, filled, write
 from derive.core import build
 from derive.core.names import scratch
 from derive.core.steps import Link
+from derive.core.substitute import with_parts
 from derive.core.tree import Node
 from derive.solve.by_hand.matrix_equations import is_definite
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
-from derive.solve.by_hand.rearranging import Algebra, over, with_parts
+from derive.solve.by_hand.rearranging import Algebra, over
 from derive.solve.by_hand.scalar_equations import Line
 from derive.solve.by_hand.textbook_order import in_order
 from derive.solve.by_hand.write_up import Derivation, WriteUp

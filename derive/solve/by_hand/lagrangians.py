@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from derive.algebra.properties.degree import degree, named
 from derive.algebra.simplify.terms import filled
+from derive.calculus.programmes import gap
 from derive.core import build
 from derive.core.steps import Link, Phrase, Step, listed
+from derive.core.substitute import with_parts
 from derive.core.tree import Node
 from derive.solve.by_hand.one_at_a_time import best, put_in, solved_together
 from derive.solve.by_hand.plain_conditions import tests_for
 from derive.solve.by_hand.provisos import FAILURES, Stuck
-from derive.solve.by_hand.rearranging import with_parts
 from derive.solve.by_hand.workroom import NOTHING, Tests, Worked, Workroom, reading, results, without
 from derive.solve.by_hand.write_up import in_words, rewritten, strict
 from derive.solve.outcomes import WORDINGS
@@ -35,12 +36,6 @@ class Task(NamedTuple):
 
     def degree(self, node: Node) -> float:
         return degree(self.room.opened(node), named(*[unknown.name for unknown in self.unknowns]))
-
-
-def excess(constraint: Node) -> Node:
-    """What the multiplier multiplies: it is zero or less where the constraint holds."""
-    low, high = constraint.args[:: -1 if ">" in constraint.relation else 1]
-    return low if high is build.ZERO else build.neg(high) if low is build.ZERO else build.sub(low, high)
 
 
 def under_constraints(task: Task, constraints: Tests) -> Worked:
@@ -125,7 +120,7 @@ def _lagrangian(task: Task, multipliers: dict[Node, Node]) -> Node:
     for letter, constraint in multipliers.items():
         if not constraint.shape.is_column:
             raise Stuck
-        term = build.times(letter if letter.is_scalar else build.transpose(letter), excess(constraint))
+        term = build.times(letter if letter.is_scalar else build.transpose(letter), gap(constraint))
         total = (build.add if task.goal == "argmin" else build.sub)(total, term)
     return total
 
@@ -248,7 +243,7 @@ def _by_eliminating(task: Task, constraints: Tests, known: Tests) -> Worked:
     found = first.after(Step(("Solve ", constraint, " for ", last, ":"))).then(rest)
     found = found.then(NOTHING.after(results(("Then",), back)))._replace(values=rest.values | back, multipliers={})
     # The Lagrangian's derivative by the last unknown is zero.
-    slopes = [room.opened(build.make("diff", part, last)) for part in (task.objective, excess(constraint))]
+    slopes = [room.opened(build.make("diff", part, last)) for part in (task.objective, gap(constraint))]
     above, below = (room.simplified(found.at_values(slope), found.conditions) for slope in slopes)
     if more or not room.algebra(found.conditions).provisos.side(below):
         return found

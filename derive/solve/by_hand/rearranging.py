@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from math import gcd, isqrt, lcm
@@ -15,7 +15,7 @@ from derive.algebra.simplify import Simplifier
 from derive.algebra.simplify.rational_functions import RationalFunctions, TooBig, is_sum, letters_in
 from derive.algebra.simplify.terms import UNIT, Term, atom, collect, filled, write
 from derive.core import build
-from derive.core.substitute import replaced, substitute, transform
+from derive.core.substitute import replaced, substitute, transform, with_parts
 from derive.core.tree import Node
 from derive.solve.by_hand.provisos import FAILURES, NO_UNKNOWN, Provisos, Stuck, needs_of
 
@@ -388,11 +388,6 @@ class Algebra:
 
     def is_nonnegative(self, node: Node) -> bool:
         return not self.provisos.sign(node) & NEGATIVE
-
-
-def with_parts(node: Node, parts: Mapping[Node, Node]) -> Node:
-    """As `replaced`, for several parts at once."""
-    return transform(node, lambda part: parts.get(part, part))
 
 
 def over(a: Node, b: Node) -> Node:

@@ -13,10 +13,11 @@ from derive.algebra.simplify.terms import UNIT, Term, atom, collect, write
 from derive.core import build
 from derive.core.functions import FUNCTIONS
 from derive.core.steps import Phrase, listed
+from derive.core.substitute import with_parts
 from derive.core.tree import Node
 from derive.solve.by_hand.plain_conditions import require
 from derive.solve.by_hand.provisos import Stuck
-from derive.solve.by_hand.rearranging import Algebra, over, with_parts
+from derive.solve.by_hand.rearranging import Algebra, over
 from derive.syntax.record_formulas import formula
 
 _MOST_LINES = 14

@@ -11,7 +11,7 @@ from derive.core import build
 from derive.core.names import GREEK
 from derive.core.programme import Programme
 from derive.core.steps import Link, Step, listed
-from derive.core.substitute import substitute
+from derive.core.substitute import substitute, with_parts
 from derive.core.tree import Node
 from derive.solve.by_hand import small_systems
 from derive.solve.by_hand.extreme_directions import extreme_direction
@@ -19,7 +19,6 @@ from derive.solve.by_hand.lagrangians import Task, under_constraints
 from derive.solve.by_hand.one_at_a_time import best, solved_together
 from derive.solve.by_hand.plain_conditions import tests_for
 from derive.solve.by_hand.provisos import Stuck, needs_of
-from derive.solve.by_hand.rearranging import with_parts
 from derive.solve.by_hand.textbook_order import in_order
 from derive.solve.by_hand.workroom import NOTHING, Tests, Worked, Workroom, reading, without
 from derive.solve.by_hand.write_up import in_words, rewritten, strict

@@ -13,10 +13,10 @@ from derive.core.errors import Place
 from derive.core.programme import conjuncts
 from derive.core.sheet import Condition, Definition, Symbol
 from derive.core.steps import Link, Phrase, Step
-from derive.core.substitute import fresh_name, substitute
+from derive.core.substitute import fresh_name, substitute, with_parts
 from derive.core.tree import Node, Shape
 from derive.solve.by_hand.provisos import NO_UNKNOWN, Stuck
-from derive.solve.by_hand.rearranging import Algebra, simplified, with_parts
+from derive.solve.by_hand.rearranging import Algebra, simplified
 from derive.solve.by_hand.write_up import Derivation, rewritten
 
 if TYPE_CHECKING:

@@ -14,11 +14,11 @@ from derive.core.functions import FUNCTIONS, Smoothness
 from derive.core.names import scratch
 from derive.core.operations import SPREADING
 from derive.core.steps import Link, Phrase, Step, listed
-from derive.core.substitute import fresh_local, substitute, transform
+from derive.core.substitute import fresh_local, substitute, transform, with_parts
 from derive.core.tree import Node
 from derive.solve.by_hand.plain_conditions import tests_for
 from derive.solve.by_hand.provisos import Background, Provisos, Stuck, needs_of
-from derive.solve.by_hand.rearranging import Algebra, with_parts
+from derive.solve.by_hand.rearranging import Algebra
 from derive.solve.by_hand.scalar_equations import Line, Solved
 from derive.solve.by_hand.textbook_order import in_order
 

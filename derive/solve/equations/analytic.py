@@ -12,7 +12,7 @@ from flint import fmpq, fmpq_poly
 from derive.core import build, functions
 from derive.core.errors import Undefined, Unsettled
 from derive.core.names import scratch
-from derive.core.substitute import transform
+from derive.core.substitute import transform, with_parts
 from derive.core.tree import Node
 from derive.exact.numbers import certain, elementary
 from derive.exact.numbers.algebraic import real_roots
@@ -152,7 +152,7 @@ class Analytic:
             letter: build.mul(scalars.constant(FUNCTIONS["exp"](shift)), build.power(t, scalars.constant(ratio / unit)))
             for (letter, (_, shift)), ratio in zip(lines.items(), ratios)
         }
-        _, factors = scalars.split(scalars.factorised(transform(node, lambda part: powers.get(part, part))))
+        _, factors = scalars.split(scalars.factorised(with_parts(node, powers)))
         found = []
         for factor, exponent in factors:
             coefficients = scalars.coefficients(factor, t) if exponent > 0 else [ONE]

@@ -8,12 +8,12 @@ from itertools import chain, islice
 from derive.core import build
 from derive.core.operations import DERIVATIVES
 from derive.core.steps import Phrase
-from derive.core.substitute import substitute, transform
+from derive.core.substitute import replaced, substitute, transform
 from derive.core.tree import Node
 from derive.core.unparse import unparse
 from derive.refute.edits import Edit, conforms, edits
 from derive.teaching.causes.confusions import confused_with
-from derive.teaching.causes.route import Route, is_data, replace_subtree
+from derive.teaching.causes.route import Route, is_data
 from derive.teaching.causes.slip import Slip
 from derive.teaching.causes.update_slips import misordered_updates
 
@@ -133,7 +133,7 @@ def _confusions(formula: Node) -> Iterator[Edit]:
         if part is formula and part.op == "index" and part.is_scalar:
             continue  # Another entry is another quantity.
         for other in confused_with(part):
-            yield Edit("function", part, other, replace_subtree(formula, part, other))
+            yield Edit("function", part, other, replaced(formula, part, other))
 
 
 def _mistaken_names(route: Route, name: str, formula: Node) -> Iterator[Edit]:

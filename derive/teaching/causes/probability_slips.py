@@ -12,13 +12,13 @@ from derive.core.build import ONE, TWO, ZERO
 from derive.core.errors import SheetError
 from derive.core.queries import Draw, Query, is_event, law, whole
 from derive.core.steps import Phrase
-from derive.core.substitute import fresh_local, unfold
+from derive.core.substitute import fresh_local, replaced, unfold
 from derive.core.tree import Node
 from derive.probability.inference import Inference
 from derive.probability.lowered_sheet import METHODS
 from derive.probability.model.variables import Variable
 from derive.teaching.causes.confusions import shifted
-from derive.teaching.causes.route import Route, replace_subtree
+from derive.teaching.causes.route import Route
 from derive.teaching.causes.slip import Slip
 
 _MOST_QUERIES, _MOST_MODELS = 6, 4
@@ -125,7 +125,7 @@ def _other_queries(work: Inference, query: Query) -> Iterator[tuple[float, Node,
         yield _LIKELY, best, ("the prior of ", subjects[0], " is left out, and the likelihood alone is maximised")
     for part in work.opened(subjects[0]).walk() if kind in ("E", "Var") else ():
         for count in _miscounts(part.args[1]) if part.op == "div" and work.is_random(part.args[0]) else ():
-            changed = (replace_subtree(work.opened(subjects[0]), part, build.div(part.args[0], count)),)
+            changed = (replaced(work.opened(subjects[0]), part, build.div(part.args[0], count)),)
             clause = ("the sum is divided by ", count, ", not ", part.args[1], ", in ", own)
             yield _LIKELY, query._replace(subjects=changed).node, clause
 

@@ -12,7 +12,7 @@ from derive.core import build
 from derive.core.dependencies import Dependencies
 from derive.core.errors import SheetError
 from derive.core.steps import Phrase
-from derive.core.substitute import transform
+from derive.core.substitute import replaced
 from derive.core.tree import Node
 from derive.exact.numbers.value import Value
 from derive.teaching.causes.budget import Budget
@@ -56,7 +56,7 @@ class Route:
 
     def edited(self, name: str, before: Node, after: Node) -> dict[str, Node]:
         """For `slip`: the name's formula with one part replaced."""
-        return {name: replace_subtree(self.formulas[name] if name else self.lowered, before, after)}
+        return {name: replaced(self.formulas[name] if name else self.lowered, before, after)}
 
     def named(self, name: str) -> Node:
         return self.sheet.node(name) if name else self.subject
@@ -160,10 +160,6 @@ class SlippedRoute:
             for arg, bound in zip(node.args, node.scopes())
         ]
         return build.rebuild(node, args)
-
-
-def replace_subtree(tree: Node, before: Node, after: Node) -> Node:
-    return transform(tree, lambda part: after if part is before else part)
 
 
 def is_data(node: Node) -> bool:

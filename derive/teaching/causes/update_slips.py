@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from derive.core import build
 from derive.core.operations import DERIVATIVES, ITERATIONS
 from derive.core.steps import Phrase
-from derive.core.substitute import substitute
+from derive.core.substitute import replaced, substitute
 from derive.core.tree import Node
 from derive.teaching.causes.confusions import shifted
-from derive.teaching.causes.route import Route, replace_subtree
+from derive.teaching.causes.route import Route
 from derive.teaching.causes.slip import Slip, normalised
 
 # Nobody updates a longer vector one entry at a time by hand.
@@ -131,7 +131,7 @@ def _parts_in_sequence(route: Route, state: Node, update: Node, owner: Node) -> 
     for part in update.walk():
         if part.op == "index" and part.args[0] is state and not part.reads_locals:
             updated = build.rebuild(part, [update, *part.args[1:]])
-            yield (owner, " uses ", part, " after its update"), replace_subtree(update, part, updated)
+            yield (owner, " uses ", part, " after its update"), replaced(update, part, updated)
     rows, cols = route.size(state)
     if cols == 1 and rows is not None and 1 < rows <= _MOST_ENTRIES:
         result = state

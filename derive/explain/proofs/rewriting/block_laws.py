@@ -14,6 +14,7 @@ from derive.algebra.written import (
     terms,
 )
 from derive.core import build
+from derive.core.idioms import identity_for
 from derive.core.tree import Node
 from derive.explain.proofs.rewriting.aim import Aim
 from derive.explain.proofs.rewriting.entry_laws import entry
@@ -96,10 +97,9 @@ def _identity_like(grid: Grid) -> Grid | None:
     if [row[0].shape.rows for row in grid] != [block.shape.cols for block in grid[0]]:
         return None
 
-    def unit(block: Node) -> Node:
-        return build.ONE if block.is_scalar else build.make("eye", build.rows(block))
-
-    return [[unit(own) if i == j else added([], own) for j, own in enumerate(row)] for i, row in enumerate(grid)]
+    return [
+        [identity_for(own) if i == j else added([], own) for j, own in enumerate(row)] for i, row in enumerate(grid)
+    ]
 
 
 def combine(node: Node, aim: Aim) -> Node | None:

@@ -24,7 +24,7 @@ from derive.algebra.written import (
 )
 from derive.core import build
 from derive.core.operations import SPREADING
-from derive.core.substitute import fresh_local, substitute, transform
+from derive.core.substitute import fresh_local, substitute, transform, with_parts
 from derive.core.tree import SINGLE, Node
 from derive.explain.proofs.rewriting.aim import Aim
 from derive.explain.proofs.rewriting.sum_laws import is_plain, moved
@@ -148,7 +148,7 @@ def over_own_range(node: Node) -> Node:
     is_whole = source is build.span(build.ONE, build.rows(lists[0])) and lists[0].args[3] is build.ALWAYS
     if index in rest.free or not is_whole:
         return node
-    return build.fold("sum", index, lists[0].args[1], transform(body, lambda part: terms.get(part, part)))
+    return build.fold("sum", index, lists[0].args[1], with_parts(body, terms))
 
 
 def take_entry(node: Node, aim: Aim) -> Node | None:
